@@ -1,0 +1,3 @@
+from .core.errors import LesionlabError as LesionlabError
+
+__version__: str

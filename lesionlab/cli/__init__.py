@@ -1,0 +1,27 @@
+"""The ``lesionlab`` command: a thin layer over the public functions.
+
+Command modules import nothing heavy until they run, so that ``--help`` answers at once.
+"""
+
+from typing import Any
+
+import click
+
+from lesionlab import __version__
+from lesionlab.core.errors import LesionlabError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (LesionlabError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, name="lesionlab")
+@click.version_option(__version__)
+def main() -> None:
+    """Lesion, information and topology analysis of evolved neural agents."""

@@ -1,0 +1,5 @@
+"""Trends over evolutionary time."""
+
+from lesionlab.schema.variable import Variable
+
+VARIABLES: tuple[Variable, ...] = ()

@@ -1,0 +1,1 @@
+"""Slow, plain implementations that the benchmarks and tests compare against."""

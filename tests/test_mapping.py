@@ -1,0 +1,71 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.mapping import map_agents
+
+
+def mean_activity(activation, seed, *, scale):
+    real = ~np.isnan(activation).all(axis=0)
+    if not real.any():
+        raise UndefinedError("no steps")
+    return {"bias": scale * activation[:, real].mean(axis=0), "fitness": seed % 1000}
+
+
+def mapped(activation):
+    return map_agents(
+        partial(mean_activity, scale=2),
+        {"activation": (activation, ["time", "neuron"])},
+        {"bias": ["neuron"], "fitness": []},
+        seed=1,
+    )
+
+
+@pytest.fixture
+def activation():
+    values = np.arange(24.0).reshape(4, 2, 3)
+    values[1, :, 2] = values[2] = np.nan
+    coords = {"agent": [7, 8, 9, 10], "birth": ("agent", [0, 0, 5, 6], {"units": "step"})}
+    return xr.DataArray(values, dims=["agent", "time", "neuron"], coords=coords)
+
+
+def test_short_results_are_padded_and_undefined_agents_get_a_status(activation):
+    result = mapped(activation)
+    np.testing.assert_array_equal(result.bias[:2], [[3, 5, 7], [15, 17, np.nan]])
+    assert result.bias[2].isnull().all()
+    assert result.status.values.tolist() == ["ok", "ok", "no steps", "ok"]
+    assert result.birth.attrs["units"] == "step"
+
+
+def test_a_single_undefined_agent_raises(activation):
+    with pytest.raises(UndefinedError, match="no steps"):
+        mapped(activation.sel(agent=9))
+
+
+def test_an_absent_agent_is_not_reported(activation):
+    result = mapped(activation.assign_coords(present=("agent", [True, True, False, True])))
+    assert result.status.values.tolist() == ["ok", "ok", "", "ok"]
+
+
+def test_seeds_follow_the_agent(activation):
+    seeds = mapped(activation).fitness
+    assert seeds.sel(agent=10) == mapped(activation.sel(agent=10)).fitness
+    assert seeds.sel(agent=10) != seeds.sel(agent=7)
+
+
+def test_stays_lazy(activation, never_compute):
+    assert mapped(activation.chunk(agent=2)).bias.chunks == ((2, 2), (3,))
+
+
+def test_chunks_and_workers_change_nothing(activation, on_workers):
+    chunked = activation.chunk(agent=3, time=1, neuron=2).transpose("neuron", "agent", "time")
+    xr.testing.assert_identical(mapped(chunked).compute(), mapped(activation))
+
+
+def test_inputs_with_different_labels_are_refused(activation):
+    inputs = {"a": (activation, ["time"]), "b": (activation[:2], ["time"])}
+    with pytest.raises(InputError, match="labels of a and b differ"):
+        map_agents(dict, inputs, {"fitness": []})
