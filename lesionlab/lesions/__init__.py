@@ -1,0 +1,1 @@
+"""The causal view: what lesion experiments say about each element."""

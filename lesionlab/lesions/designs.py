@@ -1,0 +1,93 @@
+"""Lesion designs: float32 masks over (configuration, element), where 1 is intact and 0 lesioned."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import InputError, check_choice, check_count
+
+Masks = NDArray[np.float32]
+
+FIXED_DESIGNS = ("full", "random", "single")
+MAX_LISTED_ELEMENTS = 20
+MAX_MASK_VALUES = 2**28
+
+
+def make_design(
+    design: str,
+    n_elements: int,
+    *,
+    budget: int | None = None,
+    seed: int = 0,
+    lesion_rate: float | None = None,
+) -> Masks:
+    """The design of that name. ``budget`` is the size of a random design and caps the others."""
+    check_choice("design", design, FIXED_DESIGNS)
+    if budget is not None:
+        check_count("budget", budget, minimum=2)
+    if design == "random":
+        if budget is None:
+            raise InputError("A random design needs a budget: the number of configurations.")
+        return random_design(n_elements, budget, seed=seed, lesion_rate=lesion_rate)
+    masks = full_design(n_elements) if design == "full" else single_design(n_elements)
+    if budget is not None and len(masks) > budget:
+        raise InputError(
+            f"The {design} design of {n_elements} elements has {len(masks):,} configurations, more "
+            f"than the budget of {budget:,}. Raise the budget or use the random design."
+        )
+    return masks
+
+
+def full_design(n_elements: int) -> Masks:
+    """Every configuration. Element i is intact in row k when bit i of k is 1."""
+    check_count("The number of elements", n_elements)
+    if n_elements > MAX_LISTED_ELEMENTS:
+        raise InputError(
+            f"The full design of {n_elements} elements has 2^{n_elements} configurations, and the "
+            f"limit is 2^{MAX_LISTED_ELEMENTS}. Use the random design with a budget."
+        )
+    codes = np.arange(2**n_elements, dtype="<u4").view(np.uint8).reshape(-1, 4)
+    return np.unpackbits(codes, axis=1, count=n_elements, bitorder="little").astype(np.float32)
+
+
+def single_design(n_elements: int) -> Masks:
+    """All intact, and then each element lesioned alone."""
+    _check_size(n_elements, n_elements + 1)
+    return 1 - np.eye(n_elements + 1, n_elements, k=-1, dtype=np.float32)
+
+
+def random_design(
+    n_elements: int, budget: int, *, seed: int = 0, lesion_rate: float | None = None
+) -> Masks:
+    """All intact, all lesioned, and then distinct random configurations: ``budget`` at most.
+
+    Each element is lesioned with probability ``lesion_rate``. By default every configuration draws
+    its own rate, because half of a large system lesioned nearly always performs at its floor.
+    """
+    check_count("budget", budget, minimum=2)
+    check_count("seed", seed, minimum=0)
+    if lesion_rate is not None and not 0 < lesion_rate < 1:
+        raise InputError(f"lesion_rate must lie between 0 and 1, not {lesion_rate!r}.")
+    budget = min(budget, 2 ** min(n_elements, 62))
+    _check_size(n_elements, budget)
+    rng = np.random.default_rng(seed)
+    ends = np.repeat([[True], [False]], n_elements, axis=1)
+    rows = dict.fromkeys(map(bytes, np.packbits(ends, axis=1)))
+    draws = int(np.clip(budget, 64, max(64, 2**20 // n_elements)))
+    while len(rows) < budget:
+        rates = rng.random((draws, 1)) if lesion_rate is None else lesion_rate
+        drawn = rng.random((draws, n_elements)) >= rates
+        before = len(rows)
+        rows |= dict.fromkeys(map(bytes, np.packbits(drawn, axis=1)))
+        if len(rows) - before < draws / 20:  # The likely configurations have run out.
+            lesion_rate = 0.5 if lesion_rate is None else 0.9 * lesion_rate + 0.05
+    packed = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1)[:budget]
+    return np.unpackbits(packed, axis=1, count=n_elements).astype(np.float32)
+
+
+def _check_size(n_elements: int, n_configurations: int) -> None:
+    check_count("The number of elements", n_elements)
+    if n_elements * n_configurations > MAX_MASK_VALUES:
+        raise InputError(
+            f"{n_configurations:,} configurations of {n_elements:,} elements exceed the limit of "
+            f"{MAX_MASK_VALUES:,} mask values. Lower the budget or group the elements."
+        )
