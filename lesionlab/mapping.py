@@ -37,7 +37,8 @@ def map_agents(
     inputs
         Each keyword's array, and the dimensions that the kernel consumes, in its order.
     outputs
-        Each declared variable's own dimensions.
+        Each declared variable's own dimensions. ``status`` is always an output; name it to give it
+        dimensions, and return it from the kernel, if only parts of an answer can be undefined.
     coords
         Labels of the output dimensions that no input has.
     seed
@@ -48,6 +49,7 @@ def map_agents(
     The outputs and ``status``, lazily if any input is lazy.
     """
     coords = coords or {}
+    outputs = {**outputs, "status": outputs.get("status", [])}
     arrays = [_whole_along(array, dims) for array, dims in inputs.values()]
     try:
         arrays = list(xr.align(*arrays, join="exact", copy=False))
@@ -75,15 +77,13 @@ def map_agents(
             "seed": seed,
         },
         input_core_dims=[*core_dims, [], []],
-        output_core_dims=[*map(list, outputs.values()), []],
+        output_core_dims=[list(dims) for dims in outputs.values()],
         dask="parallelized",
-        output_dtypes=[*(dtype for _, dtype in layout.values()), object],
+        output_dtypes=[dtype for _, dtype in layout.values()],
         dask_gufunc_kwargs={"output_sizes": new_sizes},
         keep_attrs=False,
     )
-    variables = {
-        name: result.variable for name, result in zip([*outputs, "status"], results, strict=True)
-    }
+    variables = {name: result.variable for name, result in zip(outputs, results, strict=True)}
     kept_dims = {dim for variable in variables.values() for dim in variable.dims}
     kept = {
         name: coordinate
@@ -130,7 +130,7 @@ def _map_block(
         name: np.full(batch + shape, "" if dtype == "object" else np.nan, dtype)
         for name, (shape, dtype) in layout.items()
     }
-    status = np.full(batch, "", object)
+    status = results["status"]
     for index in np.ndindex(batch):
         if not present[index]:
             continue
@@ -150,4 +150,4 @@ def _map_block(
         for name, result in results.items():
             if name in values:
                 result[(*index, *map(slice, np.shape(values[name])))] = values[name]
-    return (*results.values(), status)
+    return tuple(results.values())

@@ -1,0 +1,1 @@
+"""Zarr stores with atomic commits and checked reads."""

@@ -1,0 +1,85 @@
+"""Join several runs along a labelled ``run`` dimension."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from lesionlab.archive.location import Location
+from lesionlab.archive.stored import StoredGroup
+from lesionlab.core.errors import InputError
+
+RUN_FACTS = ("id", "model", "seed", "condition", "twin_of")
+
+
+def run_labels(locations: Sequence[Location]) -> list[str]:
+    """The stores' names, with as many of their folders as it takes to tell them apart."""
+    paths = [place.address.removesuffix(".zarr").replace(os.sep, "/") for place in locations]
+    for depth in range(1, max(path.count("/") for path in paths) + 2):
+        labels = ["-".join(path.split("/")[-depth:]) for path in paths]
+        if len(set(labels)) == len(labels):
+            return labels
+    raise InputError(f"A store is listed twice in {', '.join(map(str, locations))}.")
+
+
+def run_coordinates(facts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """``run``, ``seed``, ``condition`` and ``twin_of``, from each run's attributes."""
+    label_of = {attrs["id"]: label for label, attrs in facts.items()} | {n: n for n in facts}
+    runs = facts.values()
+    return {
+        "run": np.array(list(facts), object),
+        "seed": ("run", np.array([attrs.get("seed", np.nan) for attrs in runs])),
+        "condition": ("run", np.array([str(attrs.get("condition", "")) for attrs in runs], object)),
+        "twin_of": ("run", np.array([label_of.get(a.get("twin_of"), "") for a in runs], object)),
+    }
+
+
+def join_runs(
+    groups: Mapping[str, StoredGroup], facts: Mapping[str, Mapping[str, Any]]
+) -> xr.Dataset:
+    """One dataset in which ``present`` tells each run's agents from padding."""
+    layouts = [group.layout for group in groups.values()]
+    widths = {
+        dim: max(other.sizes.get(dim, 0) for other in layouts)
+        for layout in layouts
+        for dim in layout.positional
+    }
+    runs = [group.lazy(widths) for group in groups.values()]
+    runs = [
+        run.assign_coords(present=("agent", np.ones(run.sizes["agent"], bool)))
+        if "agent" in run.dims
+        else run
+        for run in runs
+    ]
+    units = {run.birth.attrs.get("units") for run in runs if "birth" in run.coords}
+    if len(units) > 1:
+        raise InputError(
+            f"The runs count time in different units ({', '.join(sorted(map(str, units)))}). "
+            "Open and analyse each kind of run on its own."
+        )
+    # As data, coordinates that belong to agents are padded and stacked like everything else.
+    own = sorted(
+        {str(n) for run in runs for n, c in run.coords.items() if "agent" in c.dims} - {"agent"}
+    )
+    text = {name: "" for layout in layouts for name, a in layout.arrays.items() if a.padding == ""}
+    joined = xr.concat(
+        [run.reset_coords([name for name in own if name in run.coords]) for run in runs],
+        "run",
+        data_vars="all",
+        coords="minimal",
+        compat="override",
+        join="outer",
+        fill_value=text | {"present": False},
+        combine_attrs="drop_conflicts",
+    )
+    for dim, labels in runs[0].indexes.items():
+        # An outer join sorts, which would scramble text labels such as incept, birth, death.
+        if labels.dtype.kind == "O" and not joined.indexes[dim].equals(labels):
+            order = dict.fromkeys(label for run in runs for label in run.indexes.get(dim, ()))
+            joined = joined.sel({dim: list(order)})
+    for name in RUN_FACTS[2:]:
+        joined.attrs.pop(name, None)
+    coords = run_coordinates({label: facts[label] for label in groups})
+    return joined.set_coords(own).assign_coords(coords)

@@ -1,0 +1,135 @@
+"""A committed group as a dataset: lazily and whole, or a few agents in memory."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from lesionlab.archive.chunks import padded, read_box, read_fixed, read_rows
+from lesionlab.archive.layout import ArrayLayout, GroupLayout
+from lesionlab.archive.location import Location
+from lesionlab.archive.padding import corner
+
+
+@dataclass(frozen=True)
+class StoredGroup:
+    """One commit's view of a group. It is small, and travels to workers in place of data."""
+
+    location: Location
+    layout: GroupLayout
+
+    def column(self, name: str) -> NDArray[Any]:
+        """All of a one-dimensional appended array."""
+        rows = range(self.layout.shape(name)[0])
+        return read_rows(self.location, self.layout, name, rows)
+
+    def lazy(self, widths: Mapping[str, int] | None = None) -> xr.Dataset:
+        """The whole group, with one Dask chunk for each block.
+
+        ``widths`` pads positional dimensions further, at no cost in tasks.
+        """
+        group = self.layout
+        sizes = group.sizes | {d: n for d, n in (widths or {}).items() if d in group.positional}
+        return self._dataset({name: self._lazy_values(name, sizes) for name in group.arrays})
+
+    def agents(self, positions: NDArray[np.intp], names: Collection[str]) -> xr.Dataset:
+        """These variables of the agents at increasing positions, padded only to their blocks."""
+        group = self.layout
+        names = [name for name in group.arrays if name in names]
+        dims = {"agent"} | {dim for name in names for dim in group.arrays[name].dims}
+        coords = [name for name in group.coordinates if dims.issuperset(group.arrays[name].dims)]
+        blocks = positions // group.block_size("agent")
+        sizes = {dim: group.sizes[dim] for dim in dims} | {"agent": len(positions)}
+        shared = {
+            d for n in names + coords if n in group.fixed_shapes for d in group.arrays[n].dims
+        }
+        for dim, lengths in group.extents["agent"].items():
+            if dim in dims and dim in group.positional and dim not in shared:
+                sizes[dim] = max(lengths[block] for block in np.unique(blocks))
+        parts = np.split(positions, np.flatnonzero(np.diff(blocks)) + 1)
+        return self._dataset(
+            {
+                name: self._fixed(name, sizes)
+                if name in group.fixed_shapes
+                else self._rows_at(name, parts, sizes)
+                for name in [*(dim for dim in group.arrays if dim in dims), *coords, *names]
+            }
+        )
+
+    def _dataset(self, values: dict[str, Any]) -> xr.Dataset:
+        group = self.layout
+        variables = {}
+        for name, array in values.items():
+            layout = group.arrays[name]
+            # xarray would hand text to pandas, which guesses at dates in it.
+            variables[name] = xr.Variable(layout.dims, array, dict(layout.attrs), fastpath=True)
+            if layout.masked:
+                variables[name].encoding = {"dtype": layout.dtype, "_FillValue": layout.stored_fill}
+        coords = {
+            name: variables.pop(name)
+            for name in values
+            if name in group.sizes or name in group.coordinates
+        }
+        return xr.Dataset(variables, coords, dict(group.attrs))
+
+    def _fixed(self, name: str, sizes: Mapping[str, int]) -> NDArray[Any]:
+        if name in self.layout.positional:
+            return np.arange(sizes[name])
+        layout = self.layout.arrays[name]
+        values = read_fixed(self.location, self.layout, name)
+        return padded(values, [sizes[dim] for dim in layout.dims], layout)
+
+    def _rows_at(
+        self, name: str, parts: list[NDArray[np.intp]], sizes: Mapping[str, int]
+    ) -> NDArray[Any]:
+        layout = self.layout.arrays[name]
+        pieces = []
+        for part in parts:
+            rows = range(int(part[0]), int(part[-1]) + 1)
+            values = read_rows(self.location, self.layout, name, rows)
+            values = values if len(part) == len(rows) else values[part - rows.start]
+            pieces.append(padded(values, [len(part), *(sizes[d] for d in layout.dims[1:])], layout))
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    def _lazy_values(self, name: str, sizes: Mapping[str, int]) -> Any:
+        import dask.array
+        from dask.tokenize import tokenize
+
+        group, layout = self.layout, self.layout.arrays[name]
+        if name in group.fixed_shapes:
+            return self._fixed(name, sizes)
+        dim, *others = layout.dims
+        shape = [sizes[other] for other in others]
+        if not group.sizes[dim]:
+            return np.empty([0, *shape], layout.memory_dtype)
+        if not others and (name == dim or name in group.coordinates):
+            return self.column(name)
+        blocks = group.spans(dim, 0, group.sizes[dim])
+        extents = np.array([group.extents[dim][other] for other in others], np.int32)
+        read = partial(_read_block, self.location, group.key(name), layout, extents, shape)
+        source = (self.location.address, group.key(name), group.attrs, group.sizes, shape)
+        return dask.array.map_blocks(
+            read,
+            name=f"read-{name}-{tokenize(source)}",
+            chunks=(tuple(map(len, blocks)), *((n,) for n in shape)),
+            meta=np.empty([0] * len(layout.dims), layout.memory_dtype),
+            dtype=layout.memory_dtype,
+        )
+
+
+def _read_block(
+    location: Location,
+    key: str,
+    layout: ArrayLayout,
+    extents: NDArray[np.int32],
+    shape: list[int],
+    block_info: Any,
+) -> NDArray[Any]:
+    start, stop = block_info[None]["array-location"][0]
+    extent = [int(lengths[start // layout.chunks[0]]) for lengths in extents]
+    values = read_box(location, key, layout, (slice(start, stop), *corner(extent)))
+    return padded(values, [stop - start, *shape], layout)

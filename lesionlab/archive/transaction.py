@@ -1,0 +1,128 @@
+"""The commit protocol: hold the lock, write chunks, then replace the catalogue."""
+
+import copy
+import io
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.archive.catalogue import ROOT_KEY, Catalogue, encode_json, is_ours
+from lesionlab.archive.location import Location
+from lesionlab.archive.locking import LOCK_KEY, sole_writer
+from lesionlab.core.errors import StoreError
+
+Checkpoint = Mapping[str, NDArray[Any]]
+
+# Users' own files inside a store are never touched.
+_OUR_FILES = re.compile(r".+/(c(\.\d+)*|zarr\.json)|.*\.partial|checkpoint-[0-9a-f]+\.npz")
+
+
+class LockedStore:
+    """A store that this process alone may change, and its catalogue as last committed."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.catalogue = Catalogue()
+        self._published: dict[str, dict[str, Any]] = {}
+        self._has_strays = False
+        self._release = ExitStack()
+        self._refuse_foreign()
+        self._check_lock = self._release.enter_context(sole_writer(location))
+
+    def _refuse_foreign(self) -> None:
+        location = self.location
+        if is_ours(location):
+            return
+        path = Path(location.address)
+        with location.named_errors():
+            entries = location.entries() if location.remote or path.is_dir() else ()
+        if path.is_file() or any(e != LOCK_KEY and not e.endswith(".partial") for e in entries):
+            raise StoreError(
+                f"{location} exists and is not a lesionlab store, so it is never overwritten. "
+                "Choose another path, or remove it yourself."
+            )
+
+    def load(self) -> None:
+        self.catalogue = Catalogue.read(self.location)
+        self._has_strays = not self.catalogue.finished
+
+    def start_afresh(self, attrs: dict[str, Any]) -> None:
+        self.catalogue = Catalogue()
+        self.catalogue.attrs.update(attrs, state="unfinished")
+        self.location.write(ROOT_KEY, self.catalogue.encode())
+        self._sweep()
+
+    @contextmanager
+    def draft(self) -> Iterator[Catalogue]:
+        """A catalogue to change and `commit`. If anything fails, the last commit stands."""
+        if self._has_strays:
+            self._sweep()
+        self._has_strays = True
+        yield copy.deepcopy(self.catalogue)
+        self._has_strays = False
+
+    def commit(self, draft: Catalogue, checkpoint: Checkpoint | None = None) -> None:
+        if checkpoint is not None:
+            buffer = io.BytesIO()
+            np.savez(buffer, allow_pickle=False, **checkpoint)
+            draft.checkpoint = _checkpoint_key(buffer.getvalue())
+            self.location.write(draft.checkpoint, buffer.getvalue())
+        self._check_lock()
+        self.location.write(ROOT_KEY, draft.encode())
+        outdated, self.catalogue = self.catalogue.checkpoint, copy.deepcopy(draft)
+        if outdated and outdated != draft.checkpoint:
+            self.location.delete(outdated)
+        # Readers that ignore the catalogue see each array's own metadata.
+        for path, node in self.catalogue.nodes().items():
+            if self._published.get(path) != node:
+                self.location.write(f"{path}/{ROOT_KEY}", encode_json(node))
+                self._published[path] = node
+
+    def release(self) -> None:
+        self._release.close()
+
+    def remove(self) -> None:
+        """Take away a store that holds nothing, after a start that failed."""
+        with suppress(StoreError, OSError):
+            self._sweep()
+            self.location.delete(ROOT_KEY)
+            self.release()
+            if not self.location.remote:
+                Path(self.location.address, LOCK_KEY).unlink(missing_ok=True)
+                Path(self.location.address).rmdir()
+
+    def _sweep(self) -> None:
+        """Delete what was written but never committed: plain Zarr would later read it as data."""
+        catalogue = self.catalogue
+        keep = {catalogue.checkpoint, *(f"{path}/{ROOT_KEY}" for path in catalogue.nodes())}
+        for group in catalogue.groups.values():
+            for name in group.arrays:
+                keep.update(group.chunk_keys(name))
+        for key in self.location.files():
+            if key not in keep and _OUR_FILES.fullmatch(key):
+                self.location.delete(key)
+        if not self.location.remote:
+            for folder in sorted(Path(self.location.address).glob("*/**/"), reverse=True):
+                with suppress(OSError):
+                    folder.rmdir()
+
+
+def read_checkpoint(location: Location, key: str) -> dict[str, NDArray[Any]]:
+    content = location.read(key)
+    if content is None or _checkpoint_key(content) != key:
+        raise StoreError(
+            f"The checkpoint {location}/{key} is missing or corrupt, so the run cannot resume. "
+            "Restore it from a copy, or start again with --overwrite."
+        )
+    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def _checkpoint_key(content: bytes) -> str:
+    return f"checkpoint-{blake2b(content, digest_size=8).hexdigest()}.npz"

@@ -1,0 +1,92 @@
+import json
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import lesionlab as ll
+from lesionlab.archive.location import Location
+from lesionlab.archive.reading import stored_archive
+from lesionlab.core.errors import InputError, StoreError
+from tests.archive.agents import make_agents, write_agents
+
+
+@pytest.fixture
+def path(tmp_path):
+    return write_agents(tmp_path / "run.zarr", range(10))
+
+
+def test_opening_is_lazy_with_one_chunk_a_block(path, never_compute):
+    run = ll.open_archive(path)
+    assert run.activation.chunks[0] == (4, 4, 2)
+    assert run.birth.attrs["units"] == "generation"
+
+
+def test_workers_read_their_own_chunks(path, on_workers):
+    xr.testing.assert_equal(ll.open_archive(path).compute(), make_agents(range(10)))
+
+
+def test_a_few_agents_load_without_the_archives_padding(path):
+    chosen = stored_archive(Location.of(path)).agents(np.array([1, 3, 8]), ["activation"])
+    expected = make_agents([1, 3, 8]).activation
+    xr.testing.assert_equal(
+        chosen.activation.dropna("time", how="all").dropna("neuron", how="all"), expected
+    )
+
+
+def test_several_runs(tmp_path):
+    driven = write_agents(tmp_path / "a.zarr", [5, 1, 2], attrs={"seed": 4, "condition": "driven"})
+    twin = {"seed": 4, "condition": "passive", "twin_of": ll.open_archive(driven).id}
+    passive = write_agents(tmp_path / "b.zarr", [2, 7], attrs=twin)
+    runs = ll.open_archive([driven, passive])
+    assert runs.run.values.tolist() == ["a", "b"]
+    assert runs.twin_of.values.tolist() == ["", "a"]
+    assert runs.condition.values.tolist() == ["driven", "passive"]
+    assert runs.agent.values.tolist() == [1, 2, 5, 7]
+    assert runs.present.values.tolist() == [[True, True, True, False], [False, True, False, True]]
+    assert runs.birth.attrs["units"] == "generation"
+    np.testing.assert_array_equal(runs.birth[1], [np.nan, 20, np.nan, 70])
+    assert runs.activation.sel(run="b", agent=5).isnull().all()
+    assert (runs.role.sel(run="b", agent=5) == "").all()
+    seventh = runs.activation.sel(run="b", agent=7).compute()
+    np.testing.assert_array_equal(
+        seventh.dropna("time", how="all").dropna("neuron"), make_agents([7]).activation[0]
+    )
+
+
+def test_runs_of_one_name_are_told_apart_by_folder(tmp_path):
+    paths = [write_agents(tmp_path / name / "run.zarr", [1]) for name in "xy"]
+    assert ll.open_archive(paths).run.values.tolist() == ["x-run", "y-run"]
+    with pytest.raises(InputError, match="listed twice"):
+        ll.open_archive([paths[0], paths[0]])
+
+
+def test_paths_that_are_no_archive(tmp_path):
+    (tmp_path / "file.txt").write_text("hello")
+    for name in ("absent", "file.txt", "."):
+        with pytest.raises(StoreError, match="is not a lesionlab store"):
+            ll.open_archive(tmp_path / name)
+    assert not (tmp_path / "absent").exists()
+    xr.Dataset({"a": ("x", [1])}).to_zarr(tmp_path / "other.zarr", consolidated=False)
+    with pytest.raises(StoreError, match="lesionlab did not write"):
+        ll.open_archive(tmp_path / "other.zarr")
+
+
+def test_a_newer_format_is_refused(path):
+    root = json.loads((path / "zarr.json").read_text())
+    root["attributes"]["lesionlab_format"] = 2
+    (path / "zarr.json").write_text(json.dumps(root))
+    with pytest.raises(StoreError, match=r"format version 2.*Upgrade"):
+        ll.open_archive(path)
+
+
+@pytest.mark.parametrize("damage", ["missing", "empty", "cut", "flipped"])
+def test_a_damaged_chunk_is_named(path, damage):
+    chunk = path / "activation" / "c.1.0.0"
+    content = chunk.read_bytes()
+    chunk.unlink()
+    if damage != "missing":
+        flipped = content[:20] + bytes([content[20] ^ 1]) + content[21:]
+        chunk.write_bytes({"empty": b"", "cut": content[:-9], "flipped": flipped}[damage])
+    with pytest.raises(StoreError, match=r"activation/c\.1\.0\.0 is (missing|corrupt)"):
+        ll.open_archive(path).compute()

@@ -1,0 +1,206 @@
+import errno
+import json
+import subprocess
+import sys
+
+import dask
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from zarr.storage import LocalStore
+
+import lesionlab as ll
+from lesionlab.archive.writer import JobWriter
+from lesionlab.core.errors import InputError, StoreError, UnfinishedWarning
+from tests.archive.agents import assert_holds, make_agents, plain, write_agents
+
+SMALL = {"block_size": 4, "tiles": {"time": 16, "neuron": 4}}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.zarr"
+
+
+def files(path):
+    found = (file for file in path.rglob("*") if file.is_file() and file.name != "writer.lock")
+    return {str(file.relative_to(path)): file.read_bytes() for file in found}
+
+
+@settings(max_examples=8)
+@given(st.lists(st.integers(1, 7), min_size=1, max_size=4), st.integers(1, 5))
+def test_any_series_of_appends_reads_back(tmp_path_factory, batches, block_size):
+    path = tmp_path_factory.mktemp("appends") / "run.zarr"
+    ends = np.cumsum(batches)
+    with ll.ArchiveWriter(path, block_size=block_size, tiles=SMALL["tiles"]) as writer:
+        for size, end in zip(batches, ends, strict=True):
+            writer.append(make_agents(range(end - size, end)))
+    assert_holds(path, range(ends[-1]))
+    xr.testing.assert_equal(plain(path, consolidated=True), make_agents(range(ends[-1])))
+
+
+def test_generations_and_shared_variables(path):
+    intact = xr.DataArray([[1, 0], [0, 1]], dims=["configuration", "element"])
+    with ll.ArchiveWriter(path, attrs={"seed": np.int64(3)}) as writer:
+        for start in (0, 3):
+            fitness = np.arange(start, start + 3.0)[:, None] * [1, 2]
+            writer.append(
+                xr.Dataset({"population_fitness": (["generation", "individual"], fitness)})
+            )
+            writer.append(make_agents([start]).assign(intact=intact, note=xr.Variable((), "a")))
+        with pytest.raises(InputError, match="'intact' differs"):
+            writer.append(make_agents([9]).assign(intact=1 - intact))
+    run = ll.open_archive(path)
+    assert run.generation.values.tolist() == list(range(6))
+    assert run.population_fitness.sel(individual=1).values.tolist() == [0, 2, 4, 6, 8, 10]
+    assert run.intact.values.tolist() == [[1, 0], [0, 1]]
+    assert (run.seed, run.state, run.note.item()) == (3, "finished", "a")
+    xr.testing.assert_equal(plain(path), run.compute())
+
+
+def test_labels_align_and_grow(path):
+    with ll.ArchiveWriter(path) as writer:
+        writer.append(ll.recording([[1.0, 2]], dims=("time", "neuron"), neurons=["a", "b"]))
+        writer.append(ll.recording([[3.0, 4]], dims=("time", "neuron"), neurons=["long name", "a"]))
+    activation = ll.open_archive(path).activation.squeeze("time")
+    assert activation.neuron.values.tolist() == ["a", "b", "long name"]
+    np.testing.assert_array_equal(activation, [[1, 2, np.nan], [4, np.nan, 3]])
+
+
+def test_whole_numbers_pad_with_nan_not_zero(path):
+    with ll.ArchiveWriter(path) as writer:
+        writer.append(xr.Dataset({"count": (["agent", "slot"], np.uint8([[255]]))}))
+        writer.append(xr.Dataset({"count": (["agent", "slot"], np.uint8([[0, 1]]))}))
+    np.testing.assert_array_equal(plain(path)["count"], [[255, np.nan], [0, 1]])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.assign_coords(agent=[1]), "agent 1 would be in .* twice"),
+        (lambda d: d.assign(extra=("agent", [1.0])), "'extra' was not in the first append"),
+        (lambda d: d.drop_vars("birth"), "'birth' is missing"),
+        (lambda d: d.assign(activation=d.activation.astype(float) / 3), "cannot hold"),
+        (lambda d: d.assign(wiring=d.wiring + 0.5), "cannot hold"),
+        (lambda d: d.rename(time="step"), "lacks the dimension 'time'"),
+        (lambda d: d.assign(activation=d.activation.expand_dims(trial=2)), "is stored over"),
+        (lambda d: d.activation.values, "Append an xarray Dataset"),
+    ],
+)
+def test_a_refused_append_changes_nothing(path, change, message):
+    with ll.ArchiveWriter(path, **SMALL) as writer:
+        writer.append(make_agents([0, 1]))
+        with pytest.raises(InputError, match=message):
+            writer.append(change(make_agents([7])))
+        writer.append(make_agents([2]))
+    assert_holds(path, range(3))
+
+
+def test_modes(path):
+    write_agents(path, range(3))
+    with pytest.raises(StoreError, match=r"run\.zarr already exists"):
+        ll.ArchiveWriter(path)
+    write_agents(path, range(3, 6), mode="append")
+    assert_holds(path, range(6))
+    (path / "notes.txt").write_text("mine")
+    write_agents(path, [11], mode="overwrite")
+    assert_holds(path, [11])
+    assert (path / "notes.txt").read_text() == "mine"
+
+
+def test_other_files_are_never_overwritten(tmp_path):
+    (tmp_path / "thesis.txt").write_text("years of work")
+    for target in (tmp_path, tmp_path / "thesis.txt"):
+        with pytest.raises(StoreError, match="never overwritten"):
+            ll.ArchiveWriter(target, mode="overwrite")
+    assert files(tmp_path) == {"thesis.txt": b"years of work"}
+
+
+def test_a_failed_start_leaves_nothing(path):
+    with pytest.raises(InputError), ll.ArchiveWriter(path) as writer:
+        writer.append(make_agents([1, 2]).assign_coords(agent=[1, 1]))
+    assert not path.exists()
+
+
+def test_a_second_writer_is_refused_and_a_reader_is_not(path):
+    with ll.ArchiveWriter(path, **SMALL) as writer:
+        writer.append(make_agents(range(3)))
+        code = f"import lesionlab as ll; ll.ArchiveWriter({str(path)!r}, mode='overwrite')"
+        other = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+        assert "Another process is writing" in other.stderr
+        with pytest.warns(UnfinishedWarning):
+            early = ll.open_archive(path)
+        writer.append(make_agents(range(3, 9)))
+    assert early.state == "unfinished"
+    xr.testing.assert_equal(early.compute(), make_agents(range(3)))
+
+
+@pytest.mark.parametrize("room", [0, 3, 11, 25])
+def test_a_full_disk_leaves_the_last_commit(path, monkeypatch, room):
+    write_agents(path, range(3))
+    real_set, writes = LocalStore.set, iter(range(10_000))
+
+    async def set_until_full(store, key, value):
+        if next(writes) >= room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        await real_set(store, key, value)
+
+    writer = ll.ArchiveWriter(path, mode="append")
+    with monkeypatch.context() as patch, pytest.raises(StoreError, match="No space left"), writer:
+        patch.setattr(LocalStore, "set", set_until_full)
+        patch.setattr(LocalStore, "set_sync", None, raising=False)
+        writer.append(make_agents(range(20, 40)))
+    with pytest.warns(UnfinishedWarning):
+        assert_holds(path, range(3))
+    write_agents(path, range(3, 12), mode="append")
+    assert_holds(path, range(12))
+
+
+def test_a_job_resumes_from_its_checkpoint_and_only_as_itself(path):
+    attrs = {"settings": json.dumps({"size": 1, "rate": 2})}
+    with pytest.raises(KeyboardInterrupt), JobWriter(path, attrs) as writer:
+        writer.append(make_agents([0]), checkpoint={"step": np.array(5)})
+        writer.append(make_agents([1]))
+        raise KeyboardInterrupt
+    with pytest.raises(StoreError, match=r"other settings or input \(rate\)"):
+        JobWriter(path, {"settings": json.dumps({"size": 1, "rate": 3})})
+    with JobWriter(path, attrs) as writer:
+        assert (writer.sizes["agent"], writer.checkpoint["step"]) == (2, 5)
+    assert not list(path.glob("checkpoint*"))
+    with pytest.raises(StoreError, match="already exists"):
+        JobWriter(path, attrs)
+
+
+def test_fill_writes_the_same_bytes_on_every_scheduler(tmp_path, worker_pool):
+    stores = []
+    for scheduler in ("synchronous", "threads", worker_pool):
+        path = tmp_path / f"{len(stores)}.zarr"
+        with dask.config.set(scheduler=scheduler), JobWriter(path, {}, **SMALL) as writer:
+            writer.fill(make_agents, range(23))
+        stores.append(files(path))
+    assert stores[0] == stores[1] == stores[2]
+    assert_holds(path, range(23))
+
+
+def test_fill_skips_what_is_committed(path):
+    built = []
+
+    def build(ids):
+        built.extend(ids)
+        return make_agents(ids)
+
+    for count in (6, 13):
+        with JobWriter(path, {}, extend=True, **SMALL) as writer:
+            writer.fill(build, range(count))
+    assert sorted(built) == list(range(13))
+    assert_holds(path, range(13))
+
+
+def test_dimensions_may_start_empty(path):
+    with ll.ArchiveWriter(path) as writer:
+        writer.append(ll.recording(np.zeros((0, 0)), dims=("time", "neuron")))
+        assert writer.sizes == {"agent": 1, "time": 0, "neuron": 0}
+        writer.append(ll.recording(np.ones((1, 2)), dims=("time", "neuron")))
+    np.testing.assert_array_equal(plain(path).activation, [[[np.nan, np.nan]], [[1, 1]]])
