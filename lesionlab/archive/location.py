@@ -111,21 +111,20 @@ class _CheckedChunks(WrapperStore[Store]):
         super().__init__(store)
         self._address = address
 
-    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Buffer:
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Buffer | None:
         chunk = await self._store.get(key, prototype, byte_range)
-        if chunk is None:
-            raise self._damaged(key, "missing")
-        content = chunk.to_bytes()
-        if len(content) <= 4 or _checksum(content[:-4]) != content[-4:]:
-            raise self._damaged(key, "corrupt or cut short")
+        if fault := chunk_fault(None if chunk is None else chunk.to_bytes()):
+            raise StoreError(
+                f"The chunk {self._address}/{key} is {fault}. Restore it from a copy; "
+                "`lesionlab verify` lists all damage."
+            )
         return chunk
 
-    def _damaged(self, key: str, fault: str) -> StoreError:
-        return StoreError(
-            f"The chunk {self._address}/{key} is {fault}. Restore it from a copy; "
-            "`lesionlab verify` lists all damage."
-        )
 
-
-def _checksum(content: bytes) -> bytes:
-    return google_crc32c.value(content).to_bytes(4, "little")
+def chunk_fault(content: bytes | None) -> str | None:
+    """What is wrong with a chunk, whose last four bytes are the checksum of the rest."""
+    if content is None:
+        return "missing"
+    if len(content) <= 4 or google_crc32c.value(content[:-4]).to_bytes(4, "little") != content[-4:]:
+        return "corrupt or cut short"
+    return None

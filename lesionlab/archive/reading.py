@@ -47,7 +47,7 @@ def open_results(path: StorePath, *, allow_unfinished: bool = False) -> xr.DataT
         )
     if not allow_unfinished:
         check_finished(location, catalogue)
-    facts = json.loads(catalogue.attrs["runs"])
+    facts = json.loads(catalogue.attrs.get("runs", "{}"))
     nodes = {"/": xr.Dataset(attrs=catalogue.attrs)}
     for analysis, runs in stored_results(location, catalogue).items():
         nodes[analysis] = join_runs(runs, facts) if len(facts) > 1 else runs.popitem()[1].lazy()
@@ -82,7 +82,7 @@ def stored_archive(location: Location) -> StoredGroup:
 
 def stored_results(location: Location, catalogue: Catalogue) -> dict[str, dict[str, StoredGroup]]:
     """The groups of a results store, by analysis and then by run."""
-    only_run = next(iter(json.loads(catalogue.attrs["runs"])))
+    only_run = next(iter(json.loads(catalogue.attrs.get("runs", "{}"))), "")
     found: dict[str, dict[str, StoredGroup]] = {}
     for path, layout in catalogue.groups.items():
         analysis, _, run = path.partition("/")
@@ -92,7 +92,7 @@ def stored_results(location: Location, catalogue: Catalogue) -> dict[str, dict[s
 
 
 def holds_results(catalogue: Catalogue) -> bool:
-    return catalogue.attrs.get("operation") == "analyse" and "runs" in catalogue.attrs
+    return catalogue.attrs.get("operation") == "analyse"
 
 
 def check_finished(location: Location, catalogue: Catalogue) -> None:

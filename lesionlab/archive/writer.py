@@ -4,27 +4,28 @@ import json
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from hashlib import blake2b
+from operator import call
 from typing import Any, Literal, Self, get_args
 
 import xarray as xr
 
-from lesionlab.archive.appending import Receipt, Written, record, write_data
+from lesionlab.archive.appending import Receipt, record, write_data
 from lesionlab.archive.catalogue import Catalogue, is_ours
 from lesionlab.archive.chunks import read_rows
-from lesionlab.archive.layout import GroupLayout
+from lesionlab.archive.filling import Build, Filling
 from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.planning import Chunking, user_attrs
 from lesionlab.archive.transaction import Checkpoint, LockedStore, read_checkpoint
 from lesionlab.core.errors import InputError, StoreError, check_choice, check_count
+from lesionlab.core.files import exists_error
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar
 from lesionlab.schema import to_json
 
 Mode = Literal["create", "append", "overwrite"]
-Build = Callable[[Any], xr.Dataset | Mapping[str, xr.Dataset]]
 
 _SECONDS_BETWEEN_COMMITS = 2.0
 
@@ -93,7 +94,10 @@ class ArchiveWriter:
             self._store.start_afresh(attrs | {"id": self._identity(attrs)})
             return
         if mode == "create":
-            raise exists_error(self._location)
+            raise StoreError(
+                f"{self._location} already exists. Choose another path, or pass "
+                'mode="append" or mode="overwrite".'
+            )
         self._store.load()
         self._take_over(attrs)
         for path, group in self._store.catalogue.groups.items():
@@ -157,60 +161,57 @@ class ArchiveWriter:
         dimensions align by label and grow when they must. ``None`` commits a checkpoint alone.
         """
         with self._draft() as draft:
-            receipts = {}
+            receipts: dict[str, list[Receipt]] = {}
             if dataset is not None:
                 groups, receipts = write_data(self._location, self._chunking, draft.groups, dataset)
                 draft.groups |= groups
             self._commit(draft, [receipts], checkpoint)
 
-    def fill(
-        self,
-        build: Build,
-        items: Sequence[Any],
-        *,
-        description: str = "writing",
-        group: str = "",
-    ) -> None:
+    def fill(self, build: Build, items: Sequence[Any], *, description: str = "writing") -> None:
         """Append one agent for each item, in parallel, skipping those already committed.
 
-        ``build(items[a:b])`` runs on the active Dask client's workers, or on threads, which write
-        their own chunks. It may return datasets by group path, of which ``group`` is one.
+        ``build(items[a:b])`` returns a dataset of those agents. It runs on the active Dask client's
+        workers, or on threads, which write their own chunks.
         """
-        dim = self._chunking.along[0]
-        done = self._store.catalogue.groups.get(group, GroupLayout(group)).sizes.get(dim, 0)
-        with progress_bar(description, total=len(items), unit=f"{dim}s", done=done) as progress:
-            if done == 0 and len(items):
-                # One agent settles the layout, which the parallel writers then only read.
-                self._fill_spans(build, items, [range(1)], progress, settled=False)
-                done = 1
-            if done < len(items):
-                spans = self._store.catalogue.groups[group].spans(dim, done, len(items))
-                self._fill_spans(build, items, spans, progress, settled=True)
+        self.fill_groups([Filling(build, items)], description=description)
 
-    def _fill_spans(
-        self,
-        build: Build,
-        items: Sequence[Any],
-        spans: list[range],
-        progress: Any,
-        *,
-        settled: bool,
-    ) -> None:
+    def fill_groups(self, fillings: Sequence[Filling], *, description: str) -> None:
+        """Do several fills as one stream of tasks."""
+        total, done = sum(len(f.items) for f in fillings), sum(map(self.done, fillings))
+        unit = f"{self._chunking.along[0]}s"
+        with progress_bar(description, total=total, unit=unit, done=done) as progress:
+            # One row settles a group's layout, which the parallel writers then only read.
+            firsts = [(f, range(1)) for f in fillings if len(f.items) and not self.done(f)]
+            self._run(firsts, progress)
+            self._run([(f, rows) for f in fillings for rows in self._spans_left(f)], progress)
+
+    def done(self, filling: Filling) -> int:
+        """How many of the filling's items are committed."""
+        group = self._store.catalogue.groups.get(filling.groups[0])
+        return group.sizes.get(self._chunking.along[0], 0) if group else 0
+
+    def _spans_left(self, filling: Filling) -> list[range]:
+        if self.done(filling) >= len(filling.items):
+            return []
+        group = self._store.catalogue.groups[filling.groups[0]]
+        return group.spans(self._chunking.along[0], self.done(filling), len(filling.items))
+
+    def _run(self, work: list[tuple[Filling, range]], progress: Any) -> None:
+        if not work:
+            return
         with self._draft() as draft:
             groups = self._store.catalogue.groups
-            write = partial(write_data, self._location, self._chunking, groups, settled=settled)
-            task = partial(_build_and_write, write, build)
-            tasks = ((rows, items[rows.start : rows.stop]) for rows in spans)
+            tasks = (f.task(self._location, self._chunking, groups, rows) for f, rows in work)
             waiting, last_commit = [], time.monotonic()
-            for rows, (new, receipts) in zip(spans, run_in_order(task, tasks), strict=True):
-                draft.groups |= new
+            for step, (layouts, receipts) in zip(work, run_in_order(call, tasks), strict=True):
+                draft.groups |= layouts
                 waiting.append(receipts)
-                progress.update(len(rows))
-                if rows is spans[-1] or time.monotonic() - last_commit > _SECONDS_BETWEEN_COMMITS:
+                progress.update(len(step[1]))
+                if step is work[-1] or time.monotonic() - last_commit > _SECONDS_BETWEEN_COMMITS:
                     self._commit(draft, waiting)
                     waiting, last_commit = [], time.monotonic()
 
-    def _draft(self) -> Any:
+    def _draft(self) -> AbstractContextManager[Catalogue]:
         if self._closed:
             raise StoreError(f"The writer of {self._location} is closed. Open one to append.")
         if self._store.catalogue.finished:
@@ -271,13 +272,6 @@ class JobWriter(ArchiveWriter):
             raise exists_error(self._location)
 
 
-def exists_error(location: Location, reason: str = "") -> StoreError:
-    return StoreError(
-        f"{location} already exists{reason}. Choose another path, or replace it with "
-        "--overwrite (in Python, overwrite=True or ArchiveWriter's mode)."
-    )
-
-
 def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
     names = []
     for name, value in wanted.items():
@@ -287,10 +281,3 @@ def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
         elif stored.get(name) != value:
             names.append(name)
     return f" and was made with other settings or input ({', '.join(names[:6])})"
-
-
-def _build_and_write(
-    write: Callable[..., Written], build: Build, task: tuple[range, Any]
-) -> Written:
-    rows, items = task
-    return write(build(items), rows=rows)

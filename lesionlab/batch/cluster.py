@@ -1,0 +1,87 @@
+"""Choose where a command's work runs."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+
+from lesionlab.core.errors import InputError
+
+# A worker process takes a few seconds to start and to load the kernels.
+_SECONDS_WORTH_A_WORKER = 5.0
+_LOCAL_CONFIG = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    # Dask's default gives each block's memory back at once, only to fault it in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 256 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
+}
+
+
+@contextmanager
+def cluster(
+    *, workers: int | None = None, scheduler: str | None = None, cpu_seconds: float = math.inf
+) -> Iterator[None]:
+    """Make a Dask client current: of ``scheduler``, or of local worker processes on loopback.
+
+    Unless ``workers`` says otherwise, a job of few ``cpu_seconds`` stays in this process.
+    """
+    if scheduler is not None and workers is not None:
+        raise InputError("Give either --workers or --scheduler, not both.")
+    if workers is None:
+        useful = int(min(CPU_COUNT, cpu_seconds / _SECONDS_WORTH_A_WORKER))
+        workers = useful if useful > 1 else 0
+    if scheduler is not None:
+        with _connect(scheduler), _named_losses():
+            yield
+    elif workers:
+        from distributed import Client
+
+        with (
+            dask.config.set(_LOCAL_CONFIG),
+            Client(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                silence_logs=logging.CRITICAL,
+            ),
+            _named_losses(),
+        ):
+            yield
+    else:
+        yield
+
+
+def _connect(scheduler: str) -> Any:
+    from distributed import Client
+
+    is_file = Path(scheduler).is_file()
+    if not is_file and ":" not in scheduler:
+        raise InputError(
+            f"{scheduler} is neither a scheduler file nor an address (tcp://HOST:PORT)."
+        )
+    try:
+        return Client(scheduler_file=scheduler) if is_file else Client(scheduler)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach the Dask scheduler {scheduler}: {error}") from None
+
+
+@contextmanager
+def _named_losses() -> Iterator[None]:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except (KilledWorker, CancelledError) as error:
+        raise InputError(
+            "The Dask cluster lost the job, perhaps for want of memory. What was committed is "
+            f"kept: run the same command again to resume. ({error})"
+        ) from None

@@ -1,0 +1,36 @@
+"""Find the archives that a results store came from."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import xarray as xr
+
+from lesionlab.archive.catalogue import Catalogue
+from lesionlab.archive.location import Location, StorePath
+from lesionlab.archive.reading import stored_archive
+from lesionlab.core.errors import StoreError
+
+
+def reference(source: Location, results: Location) -> str:
+    """An address that stays right when both stores move together, and names no one's home."""
+    if source.remote:
+        return source.address
+    return source.stem if results.remote else os.path.relpath(source.address, results.address)
+
+
+def source_archives(results: StorePath, *, lesions: bool = False) -> dict[str, xr.Dataset]:
+    """The archives, or their lesion stores, that are still in place, by the label of their run."""
+    location = Location.of(results)
+    attrs = Catalogue.read(location).attrs
+    ids = json.loads(attrs["lesion_ids" if lesions else "archive_ids"])
+    found = {}
+    for run, address in json.loads(attrs["lesion_stores" if lesions else "archives"]).items():
+        with suppress(StoreError):
+            source = stored_archive(
+                Location.of(address if "://" in address else Path(location.address, address))
+            )
+            if source.layout.attrs["id"] == ids[run]:
+                found[run] = source.lazy()
+    return found
