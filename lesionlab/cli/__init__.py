@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from lesionlab import __version__
+from lesionlab.cli.inspecting import info_command, verify_command
 from lesionlab.core.errors import LesionlabError
 
 
@@ -25,3 +26,7 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Lesion, information and topology analysis of evolved neural agents."""
+
+
+main.add_command(info_command, "info")
+main.add_command(verify_command, "verify")
