@@ -1,0 +1,1 @@
+"""Read the run directories that Polyworld writes."""

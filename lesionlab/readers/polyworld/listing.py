@@ -1,0 +1,46 @@
+"""Find each agent's files in a run directory."""
+
+import os
+import re
+from collections import defaultdict
+from hashlib import blake2b
+from pathlib import Path
+
+# For each agent and kind of file, the copies that exist, best first, relative to the run directory.
+Listing = dict[int, dict[str, list[str]]]
+
+_NAME = re.compile(
+    r"(?:\d+_)?(incomplete_)?(brainFunction|brainAnatomy|synapses|genome)_(\d+)"
+    r"(_incept|_birth|_death)?\.txt(\.gz)?"
+)
+_HOMES = ("brain/function", "brain/anatomy", "brain/synapses", "genome/agents")
+_COPIES = ("brain/Recent", "brain/bestRecent", "brain/bestSoFar")
+
+
+def list_files(run_dir: Path) -> Listing:
+    """Kinds are named as the files are: ``brainFunction``, ``brainAnatomy_birth`` and so on."""
+    epochs = [
+        epoch.relative_to(run_dir).as_posix()
+        for folder in _COPIES
+        for epoch in sorted((run_dir / folder).glob("*"))
+    ]
+    listing: Listing = defaultdict(lambda: defaultdict(list))
+    for folder in (*_HOMES, *epochs):
+        if (run_dir / folder).is_dir():
+            for name in sorted(os.listdir(run_dir / folder)):  # noqa: PTH208
+                if match := _NAME.fullmatch(name):
+                    listing[int(match[3])][match[2] + (match[4] or "")].append(f"{folder}/{name}")
+    return {agent: dict(listing[agent]) for agent in sorted(listing)}
+
+
+def only_in_best_lists(files: dict[str, list[str]]) -> bool:
+    return all(name.startswith("brain/best") for copies in files.values() for name in copies)
+
+
+def fingerprint(run_dir: Path, listing: Listing) -> str:
+    """A hash of names and sizes, which is the same wherever the run is copied to."""
+    logs = ("BirthsDeaths.log", "lifespans.txt", "population.txt", "endStep.txt")
+    names = [name for name in logs if (run_dir / name).is_file()]
+    names += [copies[0] for files in listing.values() for copies in files.values()]
+    sizes = [os.stat(f"{run_dir}/{name}").st_size for name in names]  # noqa: PTH116
+    return blake2b(repr((names, sizes)).encode(), digest_size=16).hexdigest()
