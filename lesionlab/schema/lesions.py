@@ -2,4 +2,145 @@
 
 from lesionlab.schema.variable import Variable
 
-VARIABLES: tuple[Variable, ...] = ()
+INTERACTION_TYPES = ("paradoxical", "inverse paradoxical", "modulating")
+
+
+def _result(name: str, dims: str, label: str, meaning: str, dtype: str = "float64") -> Variable:
+    return Variable(name, f"[agent], [task], {dims}".rstrip(", "), label, meaning, dtype=dtype)
+
+
+def _interval(prefix: str, dims: str, of: str) -> list[Variable]:
+    return [
+        _result(f"{prefix}_{end}", dims, f"{word} limit", f"The {word} bootstrap limit of `{of}`.")
+        for end, word in (("low", "lower"), ("high", "upper"))
+    ]
+
+
+_FIT = (
+    _result(
+        "contribution",
+        "element",
+        "contribution",
+        "c in p = f(m.c). The sizes of the elements' and compounds' contributions sum to 1.",
+    ),
+    _result("contribution_se", "element", "standard error", "The standard error of c."),
+    _result(
+        "corrected_contribution",
+        "element",
+        "corrected contribution",
+        "c with each compound credited to its members, and sizes that sum to 1.",
+    ),
+    _result(
+        "compound_contribution",
+        "slot",
+        "contribution",
+        "The contribution of each selected compound. NaN in unused slots.",
+    ),
+    _result("compound_se", "slot", "standard error", "The standard error of that contribution."),
+    _result("compound_member", "slot, element", "member", "1 for a compound's members.", "float32"),
+    _result(
+        "compound_covariance",
+        "slot, element",
+        "covariance",
+        "The covariance of a compound's contribution with each element's.",
+    ),
+    _result("curve_input", "knot", "m.c", "The summed contributions at which f is tabulated."),
+    _result(
+        "curve_performance",
+        "knot",
+        "predicted performance",
+        "f at those points. It is straight between them and constant outside.",
+    ),
+    _result(
+        "nmse",
+        "",
+        "normalised MSE",
+        "Mean squared error on the fitted rows, over the variance of their performance.",
+    ),
+    _result("n_configurations", "", "configurations", "The distinct configurations fitted."),
+    _result(
+        "effective_elements",
+        "",
+        "effective elements",
+        "One over the sum of the squared corrected contributions.",
+    ),
+    _result("path_nmse", "n_compounds", "normalised MSE", "`nmse` by number of compounds."),
+    _result(
+        "path_cv_nmse",
+        "n_compounds",
+        "held-out normalised MSE",
+        "The cross-validated error by which the number of compounds was chosen.",
+    ),
+)
+
+_READINGS = (
+    _result(
+        "pair_contribution",
+        "element, partner",
+        "pair contribution",
+        "A pair's contribution where the data support it, else 0.",
+    ),
+    _result(
+        "interaction_type",
+        "element, partner",
+        "interaction",
+        "How the partner changes the element's effect: `paradoxical`, `inverse paradoxical`, "
+        "`modulating`, or empty.",
+        "str",
+    ),
+    _result(
+        "localisation", "", "localisation", "0 if all elements contribute alike, 1 if one does."
+    ),
+    Variable(
+        "specialisation",
+        "[agent], element",
+        "specialisation",
+        "0 if an element contributes alike to all tasks, 1 if it alone serves half of them.",
+    ),
+)
+
+_UNCERTAINTY = (
+    _result(
+        "cv_nmse", "", "held-out normalised MSE", "`nmse` on configurations left out of the fit."
+    ),
+    _result(
+        "held_out_performance",
+        "configuration",
+        "predicted performance",
+        "Each configuration's performance, as predicted by a fit that did not see it.",
+    ),
+    *_interval("contribution", "element", "contribution"),
+    *_interval("corrected", "element", "corrected_contribution"),
+    *_interval("compound", "slot", "compound_contribution"),
+    _result(
+        "selection_frequency",
+        "slot",
+        "selection frequency",
+        "The share of resamples that select this compound.",
+    ),
+    _result("order_cv_nmse", "order", "held-out normalised MSE", "`cv_nmse` at each order."),
+    _result("dimensionality", "", "dimensionality", "The order past which that no longer falls."),
+    _result(
+        "table_nmse",
+        "design, repeat, size",
+        "normalised MSE",
+        "The error on the whole table of a fit to `size` of its configurations.",
+    ),
+)
+
+_SHAPLEY = (
+    _result("shapley", "element", "Shapley value", "In the units of performance."),
+    _result("shapley_se", "element", "standard error", "Of a sampled Shapley value."),
+    _result(
+        "shapley_interaction",
+        "element, partner",
+        "Shapley interaction",
+        "The Shapley interaction index of a pair, not halved. The diagonal is 0.",
+    ),
+    _result(
+        "shapley_interaction_se", "element, partner", "standard error", "Of a sampled interaction."
+    ),
+    _result("shapley_method", "", "method", "`exact`, `estimated` or `sampled`.", "str"),
+)
+
+VARIABLES = (*_FIT, *_READINGS, *_UNCERTAINTY, *_SHAPLEY)

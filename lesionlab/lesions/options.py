@@ -1,0 +1,64 @@
+"""The options that every FCA shares."""
+
+from dataclasses import dataclass, fields
+from math import comb
+from numbers import Real
+from typing import Any, Self
+
+from lesionlab.core.errors import InputError, check_choice, check_count
+
+SELECTIONS = ("score", "linear-cere", "cere", "greedy", "highest", "random")
+RECIPES = ("default", "paper")
+MAX_AUTO_COMPOUNDS = 32
+MAX_TERMS = 4096
+N_KNOTS = 201
+
+
+def count_candidates(n_elements: int, order: int) -> int:
+    return sum(comb(n_elements, size) for size in range(2, min(order, n_elements) + 1))
+
+
+@dataclass(frozen=True)
+class FcaOptions:
+    """See `fca`."""
+
+    order: int = 1
+    compounds: int | str = "auto"
+    selection: str = "score"
+    target_error: float | None = None
+    recipe: str = "default"
+
+    @classmethod
+    def checked(cls, n_elements: int, **options: Any) -> Self:
+        for name in options:
+            check_choice("An option of fca", name, [field.name for field in fields(cls)])
+        self = cls(**options)
+        check_count("order", self.order)
+        check_choice("selection", self.selection, SELECTIONS)
+        check_choice("recipe", self.recipe, RECIPES)
+        if isinstance(self.compounds, str):
+            check_choice("compounds, if not a number,", self.compounds, ("auto", "all"))
+        else:
+            check_count("compounds", self.compounds, minimum=0)
+        if self.order == 1 and self.compounds not in ("auto", "all", 0):
+            raise InputError("Compounds need an order of at least 2.")
+        target = self.target_error
+        if target is not None and not (isinstance(target, Real) and 0 < target < 1):
+            raise InputError(f"target_error must lie between 0 and 1, not {target!r}.")
+        tried = self.slots(n_elements)
+        if self.selection in ("greedy", "highest"):
+            tried = count_candidates(n_elements, self.order)
+        if n_elements + tried > MAX_TERMS:
+            raise InputError(
+                f"This would fit {n_elements:,} elements and {tried:,} compounds, and the limit is "
+                f"{MAX_TERMS:,} in all. Use selection='score' with compounds='auto', or group the "
+                "elements."
+            )
+        return self
+
+    def slots(self, n_elements: int) -> int:
+        """The most compounds that a fit can hold."""
+        possible = count_candidates(n_elements, self.order)
+        if isinstance(self.compounds, str):
+            return possible if self.compounds == "all" else min(possible, MAX_AUTO_COMPOUNDS)
+        return min(possible, self.compounds)

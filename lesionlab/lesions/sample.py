@@ -1,0 +1,161 @@
+"""One agent's lesion table for one task, cleaned for analysis."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import UndefinedError
+
+Array = NDArray[np.float64]
+Compound = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Distinct configurations, in an order that does not depend on the table's."""
+
+    intact: Array  # (element, configuration)
+    target: Array  # The mean performance of each configuration, less `mean` and over `spread`.
+    count: Array  # The rows behind each mean.
+    scatter: Array  # Their sum of squares about it.
+    mean: float
+    spread: float
+    labels: NDArray[Any]  # Of the padded table's elements.
+    columns: NDArray[np.intp]  # Where these elements stand among them.
+    row_configuration: NDArray[np.intp]  # For each row of that table; -1 if it was left out.
+
+    @property
+    def n_elements(self) -> int:
+        return len(self.intact)
+
+    @property
+    def size(self) -> int:
+        return len(self.target)
+
+    def take(self, chosen: NDArray[Any]) -> Self:
+        return replace(
+            self,
+            intact=np.ascontiguousarray(self.intact[:, chosen]),
+            target=self.target[chosen],
+            count=self.count[chosen],
+            scatter=self.scatter[chosen],
+        )
+
+    def error(self, predicted: Array) -> float:
+        """The sum of squared errors over the rows, in units of the whole table's variance."""
+        return float(self.count @ (predicted - self.target) ** 2 + self.scatter.sum())
+
+    def nmse(self, predicted: Array) -> float:
+        return self.error(predicted) / float(self.count.sum())
+
+    def padded(self, values: Array) -> Array:
+        """Values whose last axis is these elements, with NaN for those that the agent lacks."""
+        result = np.full((*values.shape[:-1], len(self.labels)), np.nan)
+        result[..., self.columns] = values
+        return result
+
+    def in_units(self, predicted: Array) -> Array:
+        return self.mean + self.spread * predicted
+
+
+def clean_sample(intact: NDArray[Any], performance: NDArray[Any], labels: NDArray[Any]) -> Sample:
+    """Drop padding and missing scores, and merge repeated configurations."""
+    masks, rows, columns = _without_padding(intact, performance)
+    scores = performance[rows].astype(np.float64)
+    if not (masks.min() >= 0 and masks.max() <= 1):
+        raise UndefinedError("intact must lie between 0 and 1. Divide percentages by 100.")
+    if not np.isfinite(scores).all():
+        raise UndefinedError("performance holds infinite values. Set them to NaN to drop them.")
+    mean, spread = float(scores.mean()), float(scores.std())
+    if spread <= 1e-13 * abs(mean):
+        spread = 0.0
+    scores = (scores - mean) / (spread or np.inf)
+    keys = np.einsum("ij,j->i", masks, _key_weights(len(columns)))
+    _, group, count = np.unique(keys, return_inverse=True, return_counts=True)
+    target = np.bincount(group, scores) / count
+    example = np.empty(len(count), np.intp)
+    example[group] = np.arange(len(group))
+    row_configuration = np.full(len(performance), -1)
+    row_configuration[rows] = group
+    return Sample(
+        np.ascontiguousarray(masks.take(example, axis=0).T),
+        target,
+        count.astype(np.float64),
+        np.bincount(group, (scores - target[group]) ** 2).astype(np.float64),
+        mean,
+        spread,
+        labels,
+        columns,
+        row_configuration,
+    )
+
+
+def _without_padding(
+    intact: NDArray[Any], performance: NDArray[Any]
+) -> tuple[Array, NDArray[np.intp], NDArray[np.intp]]:
+    masks = np.ascontiguousarray(intact, np.float64)
+    missing, scored = np.isnan(masks), ~np.isnan(performance)
+    columns = np.arange(masks.shape[1])
+    if missing.any():
+        columns = np.flatnonzero(~missing.all(axis=0))
+        scored &= ~missing[:, columns].any(axis=1)
+    rows = np.flatnonzero(scored)
+    if not (len(rows) and len(columns)):
+        raise UndefinedError("No configuration has both a whole mask and a performance.")
+    if (len(rows), len(columns)) != masks.shape:
+        masks = masks[np.ix_(rows, columns)]
+    return masks, rows, columns
+
+
+@cache
+def _key_weights(n_elements: int) -> Array:
+    """Two different masks have the same weighted sum with a chance of about 1e-15."""
+    return np.random.default_rng(0).standard_normal(n_elements)
+
+
+def check_identifiable(sample: Sample) -> None:
+    """Refuse a table from which some element's effect cannot be told."""
+    if not sample.spread:
+        raise UndefinedError(
+            f"Performance is constant ({sample.mean:g}), so no element contributes to it."
+        )
+    if sample.size <= sample.n_elements:
+        raise UndefinedError(
+            f"{sample.size} distinct configurations are too few for {sample.n_elements} elements. "
+            f"Run at least {sample.n_elements + 1}, or group the elements."
+        )
+
+    def names(chosen: NDArray[np.bool_]) -> str:
+        listed = [repr(str(label)) for label in sample.labels[sample.columns[chosen]]]
+        return ", ".join(listed[:8]) + (f" and {len(listed) - 8} more" if listed[8:] else "")
+
+    lowest, highest = sample.intact.min(axis=1), sample.intact.max(axis=1)
+    for cause, chosen in (
+        ("never lesioned", lowest == 1),
+        ("always lesioned, and to the same degree", lowest == highest),
+    ):
+        if chosen.any():
+            raise UndefinedError(
+                f"These elements are {cause}, so their effect is unknown: {names(chosen)}. "
+                "Leave them out, or add configurations that vary them."
+            )
+    centred = sample.intact - sample.intact.mean(axis=1, keepdims=True)
+    covariance = centred @ centred.T
+    scale = np.sqrt(covariance.diagonal())
+    correlation = covariance / scale / scale[:, None]
+    twins = correlation > 1 - 1e-10
+    if twins.sum() > sample.n_elements:
+        raise UndefinedError(
+            "These elements are always lesioned together, so their effects cannot be told apart: "
+            f"{names(twins[twins.sum(axis=1).argmax()])}. Keep one to stand for the group."
+        )
+    values, vectors = np.linalg.eigh(correlation)
+    if values[0] < 1e-10:
+        raise UndefinedError(
+            "The state of one of these elements always follows from the others, so their effects "
+            f"cannot be told apart: {names(np.abs(vectors[:, 0]) > 1e-6)}. Leave one out, or add "
+            "configurations."
+        )

@@ -1,0 +1,169 @@
+"""Choose compounds, and how many."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from lesionlab.core.errors import UndefinedError
+from lesionlab.lesions import candidates
+from lesionlab.lesions.model import N_RISES, Model
+from lesionlab.lesions.options import FcaOptions
+from lesionlab.lesions.paper import paper_fit
+from lesionlab.lesions.sample import Compound, Sample
+from lesionlab.lesions.solver import fit_model
+
+Fitter = Callable[[Sample, tuple[Compound, ...], Model | None], Model]
+
+N_FOLDS = 5
+LEAST_FALL = 0.02
+ERROR_FLOOR = 1e-3  # Falls far below this are the spline's own error, not the data's.
+PATIENCE = 2
+BEAM_WIDTH = 5
+FEWEST_TO_HOLD_OUT = 9
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The chosen model, and the errors by number of compounds on the way to it."""
+
+    model: Model
+    errors: dict[int, float]
+    held_out_errors: list[float]
+
+
+def select(sample: Sample, options: FcaOptions, seed: int) -> Selection:
+    rng = np.random.default_rng(seed)
+    fitter: Fitter = partial(paper_fit, rng=rng) if options.recipe == "paper" else fit_model
+    wanted = options.slots(sample.n_elements)
+    held_out: list[float] = []
+    if wanted and options.compounds == "auto":
+        wanted, held_out = _cross_validated_count(sample, options, fitter, rng)
+    if wanted and options.compounds == "all":
+        everything = tuple(candidates.all_candidates(sample.n_elements, options.order))
+        models = iter([simple := fitter(sample, (), None), fitter(sample, everything, simple)])
+    else:
+        models = islice(_path(sample, options, fitter, rng), wanted + 1)
+    errors = {}
+    for model in models:
+        error = errors[len(model.compounds)] = sample.nmse(model.predict(sample.intact))
+        if options.compounds != "auto" and error <= (options.target_error or -1):
+            break
+    return Selection(model, errors, held_out)
+
+
+def check_room(sample: Sample, options: FcaOptions) -> None:
+    """Refuse a number of compounds that the configurations cannot determine."""
+    wanted = options.slots(sample.n_elements)
+    if options.compounds != "auto" and sample.size <= sample.n_elements + wanted:
+        raise UndefinedError(
+            f"{sample.size} distinct configurations are too few for {sample.n_elements} elements "
+            f"and {wanted} compounds. Ask for fewer compounds, or for 'auto'."
+        )
+
+
+def split(
+    sample: Sample, n_folds: int, rng: np.random.Generator
+) -> Iterator[tuple[Sample, Sample]]:
+    """Training and held-out parts. The repeats of a configuration stay together."""
+    fold = rng.permutation(sample.size) % n_folds
+    for index in range(min(n_folds, sample.size)):
+        yield sample.take(fold != index), sample.take(fold == index)
+
+
+def _cross_validated_count(
+    sample: Sample, options: FcaOptions, fitter: Fitter, rng: np.random.Generator
+) -> tuple[int, list[float]]:
+    """Add compounds while each lowers the held-out error by 2%, selecting inside every fold.
+
+    A tiny table has nothing to spare, so there a compound must halve the training error.
+    """
+    tiny = sample.size < FEWEST_TO_HOLD_OUT
+    parts = [(sample, sample)] if tiny else list(split(sample, N_FOLDS, rng))
+    room = min(training.size for training, _ in parts) - sample.n_elements - 1
+    most = max(min(options.slots(sample.n_elements), room), 0)
+    paths = [islice(_path(training, options, fitter, rng), most + 1) for training, _ in parts]
+    errors: list[float] = []
+    best = 0
+    for count, models in enumerate(zip(*paths, strict=False)):
+        squares = sum(
+            held.error(model.predict(held.intact))
+            for model, (_, held) in zip(models, parts, strict=True)
+        )
+        errors.append(squares / sample.count.sum())
+        needed = (count - best) * (0.5 if tiny else LEAST_FALL) * (errors[best] + ERROR_FLOOR)
+        if errors[best] - errors[count] > needed:
+            best = count
+        if count - best >= PATIENCE or errors[best] <= (options.target_error or -1):
+            break
+    return best, [] if tiny else errors
+
+
+def _path(
+    sample: Sample, options: FcaOptions, fitter: Fitter, rng: np.random.Generator
+) -> Iterator[Model]:
+    """The best model found with no compound, with one, with two, and so on."""
+    model = fitter(sample, (), None)
+    yield model
+    if options.selection == "score":
+        yield from _beam_search(sample, model, options.order, fitter)
+        return
+    propose = _proposals(sample, model, options, fitter, rng)
+    while proposed := propose(model):
+        fits = [fitter(sample, (*model.compounds, compound), model) for compound in proposed]
+        model = min(fits, key=lambda fit: fit.loss)
+        yield model
+
+
+def _beam_search(sample: Sample, start: Model, order: int, fitter: Fitter) -> Iterator[Model]:
+    """Keep several models, because the best pair alone is often not among the best few together.
+
+    Large tables get a narrower beam: fits cost more there, and the score test errs less.
+    """
+    work = sample.size * (sample.n_elements + N_RISES) ** 2
+    width = int(np.clip(2e7 // work, 1, BEAM_WIDTH))
+    beam = [start]
+    while True:
+        expected = [
+            (model.loss - gain, rank, compound)
+            for rank, model in enumerate(beam)
+            for compound, gain in candidates.score_test(sample, model, order).items()
+        ]
+        children: dict[frozenset[Compound], Model] = {}
+        for _, rank, compound in sorted(expected):
+            compounds = (*beam[rank].compounds, compound)
+            if frozenset(compounds) not in children:
+                children[frozenset(compounds)] = fitter(sample, compounds, beam[rank])
+            if len(children) == 2 * width:
+                break
+        if not children:
+            return
+        beam = sorted(children.values(), key=lambda model: model.loss)[:width]
+        yield beam[0]
+
+
+def _proposals(
+    sample: Sample, start: Model, options: FcaOptions, fitter: Fitter, rng: np.random.Generator
+) -> Callable[[Model], list[Compound]]:
+    """For the paper's methods, what to try next on a model."""
+    if options.selection in ("linear-cere", "cere"):
+        gains = candidates.cere if options.selection == "cere" else candidates.linear_cere
+        return lambda model: candidates.best_candidates(
+            sample, model, options.order, gains(sample, model), keep=1
+        )
+    if options.selection == "random":
+        return lambda model: candidates.best_candidates(
+            sample,
+            model,
+            options.order,
+            lambda states, _: rng.random((len(states), sample.n_elements)),
+            keep=1,
+        )
+    listed = candidates.all_candidates(sample.n_elements, options.order)
+    if options.selection == "greedy":
+        return lambda model: [compound for compound in listed if compound not in model.compounds]
+    size = np.abs(fitter(sample, tuple(listed), start).c[sample.n_elements :])
+    ranked = [listed[index] for index in np.argsort(-size, kind="stable")]
+    return lambda model: ranked[len(model.compounds) :][:1]
