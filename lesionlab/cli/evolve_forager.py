@@ -1,0 +1,48 @@
+"""``lesionlab evolve forager``."""
+
+import click
+
+from lesionlab.cli.options import overwrite_option, seed_option
+
+
+@click.command("forager")
+@click.argument("out")
+@seed_option
+@click.option(
+    "--preset",
+    type=click.Choice(["tuned", "paper"]),
+    default="tuned",
+    show_default=True,
+    help="The recipe that the other options change.",
+)
+@click.option("--generations", type=int, help="Generations of each start.")
+@click.option("--population", type=int, help="Individuals in a generation.")
+@click.option("--neurons", type=int, help="Neurons in a brain, with the four motors.")
+@click.option("--starts", type=int, help="Independent starts; the best is archived.")
+@click.option("--champions", type=int, help="Generations whose best agent is archived.")
+@click.option("--settings", metavar="FILE", help="A TOML file of settings.")
+@click.option(
+    "--set", "changes", metavar="NAME=VALUE", multiple=True, help="Any other setting. Repeatable."
+)
+@overwrite_option
+def forager_command(
+    out: str,
+    seed: int,
+    preset: str,
+    settings: str | None,
+    changes: tuple[str, ...],
+    overwrite: bool,
+    **sizes: int | None,
+) -> None:
+    """Evolve foragers into the archive OUT. The same command resumes a stopped run."""
+    from lesionlab.worlds.forager.evolution import evolve_forager
+    from lesionlab.worlds.forager.settings import gather_settings
+
+    named = dict(change.partition("=")[::2] for change in changes)
+    given = {name: size for name, size in sizes.items() if size is not None}
+    chosen = gather_settings(preset, settings, named, given)
+    run = evolve_forager(out, seed=seed, settings=chosen.model_dump(), overwrite=overwrite)
+    click.echo(
+        f"Wrote {out}: {chosen.generations:,} generations and {run.sizes['agent']:,} champions. "
+        f"The last scores {float(run.fitness[-1]):.3f} on {chosen.test_worlds:,} new worlds."
+    )

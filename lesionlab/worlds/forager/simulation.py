@@ -1,0 +1,153 @@
+"""Worlds and lives on plain arrays.
+
+Weights are (brain, source, neuron). The sources are the neurons, the five sensors and the bias.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.worlds.forager import encoding as code
+from lesionlab.worlds.forager.settings import ForagerSettings
+
+Array = NDArray[Any]
+
+# Worlds are drawn in batches of about this many bytes, which stay in the processor's cache.
+_BATCH_BYTES = 600_000
+_READING = np.array([0, -1, 1], np.int8)  # of nothing, a wall and an item
+
+
+@dataclass(frozen=True)
+class Worlds:
+    """Everything random about some lives."""
+
+    cells: Array  # (world, cell): rows of a square grid that includes the walls
+    poses: Array  # (world, 2): the starting cell and heading
+    noise: Array  # (world, step, draw): the smell of an empty cell, then lesion draws
+
+    @property
+    def width(self) -> int:
+        return round(self.cells.shape[1] ** 0.5)
+
+    @property
+    def headings(self) -> Array:
+        """The offset of the cell ahead: north, east, south and west, with rows running north."""
+        return np.array([self.width, 1, -self.width, -1], np.int32)
+
+
+def draw_worlds(
+    settings: ForagerSettings, seed: int, count: int, *, first: int = 0, start: str = "anywhere"
+) -> Worlds:
+    """Worlds ``first`` onwards of a seed. A start is "anywhere", "inside" or "outside"."""
+    from lesionlab.worlds.forager.kernels import scatter
+
+    empty, places = _floor_plan(settings.world_size, settings.zone_size)
+    zone = settings.zone_size**2
+    starts = {"anywhere": places, "inside": places[:zone], "outside": places[zone:]}[start]
+    arrays = (
+        np.empty((count, len(empty)), np.uint8),
+        np.empty((count, 2), np.int32),
+        np.empty((count, settings.steps, 1), np.uint16),
+    )
+    scatter(seed, first, empty, places, zone, settings.food, settings.poison, starts, *arrays)
+    return Worlds(*arrays)
+
+
+def batches(
+    settings: ForagerSettings, count: int, *, worlds_each: int = 1
+) -> Iterator[tuple[int, int]]:
+    """The first index and the size of each batch of ``count`` things that need worlds."""
+    world_bytes = (settings.world_size + 2) ** 2 + 10 * settings.steps
+    worlds = 32 * min(16, 1 + _BATCH_BYTES // (32 * world_bytes))
+    size = max(1, worlds // worlds_each)
+    for first in range(0, count, size):
+        yield first, min(size, count - first)
+
+
+@cache
+def _floor_plan(world_size: int, zone_size: int) -> tuple[Array, Array]:
+    """An empty grid, and the cells inside its walls, with the zone's first."""
+    inside = np.zeros((world_size, world_size), np.uint8)
+    inside[:zone_size, :zone_size] = code.ZONE
+    empty = np.pad(inside, 1, constant_values=code.WALL).ravel()
+    places = np.concatenate([np.flatnonzero(empty == kind) for kind in (code.ZONE, 0)])
+    return empty, places.astype(np.uint32)
+
+
+def live(weights: Array, worlds: Worlds, *, shared: bool = True) -> Array:
+    """Each brain's sums over its lives of net items eaten and of steps since reaching the zone.
+
+    Brains all live in every world, or else divide the worlds among them. With lesion draws in the
+    worlds, the sources come twice: first what they send, then what their stand-ins send.
+    """
+    return _live(weights, worlds, shared, np.empty((0, 0, 0), np.int64))
+
+
+def trace(weights: Array, worlds: Worlds) -> Array:
+    """One brain's (life, step, field) record of what it knew as each step began."""
+    record = np.empty((*worlds.noise.shape[:2], code.AHEAD + 1), np.int64)
+    _live(weights[None], worlds, True, record)
+    return record
+
+
+def _live(weights: Array, worlds: Worlds, shared: bool, record: Array) -> Array:
+    from lesionlab.worlds.forager import kernels
+    from lesionlab.worlds.forager.vectors import WIDTH
+
+    brains, sources, neurons = weights.shape
+    sets, blocks = sources // (neurons + len(code.SENSORS) + 1), -(-neurons // WIDTH)
+    lives = len(worlds.cells) // (1 if shared else brains)
+    slots = min(brains, (kernels.LANES - 2) // lives + 2)
+    totals = np.zeros((brains, 2), np.int64)
+    kernels.live(
+        np.require(weights, np.float32, "CW"),
+        code.table_recipe(neurons, sets),
+        worlds.cells,
+        worlds.poses,
+        worlds.noise,
+        worlds.headings,
+        lives,
+        0 if shared else lives,
+        (0,) * code.count_groups(neurons),
+        (0,) * blocks,
+        (0,) * worlds.noise.shape[2],
+        _aligned_zeros((slots, sets * code.count_rows(neurons), blocks * WIDTH)),
+        totals,
+        record,
+    )
+    return totals
+
+
+def _aligned_zeros(shape: tuple[int, int, int]) -> Array:
+    """Floats that start on a cache line, so that no row straddles two."""
+    size = shape[0] * shape[1] * shape[2]
+    floats = np.zeros(size + 16, np.float32)
+    return floats[-floats.ctypes.data % 64 // 4 :][:size].reshape(shape)
+
+
+def activations(record: Array, neurons: int) -> Array:
+    """A trace as (life, step, source) values of the neurons and the sensors."""
+    states = np.ascontiguousarray(record[..., code.STATE, None], "<i8").view(np.uint8)
+    firing = np.unpackbits(states, axis=-1, count=neurons, bitorder="little")
+    view, underfoot = record[..., code.VIEW], record[..., code.UNDERFOOT]
+    seen = [_READING[np.arange(27) // size % 3][view] for size in code.VIEW_PLACES]
+    sensed = np.stack([underfoot >> 1, *seen, 2 * (underfoot & 1) - 1], axis=-1, dtype=np.int8)
+    return np.concatenate([firing, sensed], axis=-1, dtype=np.int8)
+
+
+def recorded(weights: Array, worlds: Worlds) -> Array:
+    """One brain's activations. The neurons of a step are a function of the step before."""
+    return activations(trace(weights, worlds), weights.shape[1])
+
+
+def mean_fitness(weights: Array, settings: ForagerSettings, seed: int, count: int) -> Array:
+    """Each brain's fitness over the first ``count`` worlds of a seed."""
+    net = sum(
+        live(weights, draw_worlds(settings, seed, size, first=first))[:, 0]
+        for first, size in batches(settings, count)
+    )
+    return np.asarray(net) / (count * settings.food)
