@@ -12,5 +12,10 @@ from .lesions.readings import localisation as localisation
 from .lesions.readings import specialisation as specialisation
 from .lesions.table import lesion_table as lesion_table
 from .readers.polyworld.importing import import_polyworld as import_polyworld
+from .worlds.forager.agents import clamp_neurons as clamp_neurons
+from .worlds.forager.agents import forager_agent as forager_agent
+from .worlds.forager.behaviour import command_neurons as command_neurons
+from .worlds.forager.behaviour import forager_life as forager_life
+from .worlds.forager.experiments import forager_evaluator as forager_evaluator
 
 __version__: str

@@ -7,8 +7,11 @@ from lesionlab.core.methods import Methods, method
 class Accessor(Methods):
     """The analyses."""
 
+    clamp_neurons = method(ll.clamp_neurons)
+    command_neurons = method(ll.command_neurons)
     compounds = method(ll.compounds)
     fca = method(ll.fca)
+    forager_life = method(ll.forager_life)
     interactions = method(ll.interactions)
     localisation = method(ll.localisation)
     predict = method(ll.predict)
