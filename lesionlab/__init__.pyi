@@ -2,6 +2,7 @@ from .archive.reading import open_archive as open_archive
 from .archive.reading import open_results as open_results
 from .archive.recording import recording as recording
 from .archive.writer import ArchiveWriter as ArchiveWriter
+from .batch.exports.exporting import export as export
 from .batch.verification import verify as verify
 from .core.errors import LesionlabError as LesionlabError
 from .lesions.fca import fca as fca

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from lesionlab import __version__
+from lesionlab.cli.export import export_command
 from lesionlab.cli.import_polyworld import import_command
 from lesionlab.cli.inspecting import info_command, verify_command
 from lesionlab.core.errors import LesionlabError
@@ -29,6 +30,7 @@ def main() -> None:
     """Lesion, information and topology analysis of evolved neural agents."""
 
 
+main.add_command(export_command, "export")
 main.add_command(import_command, "import")
 main.add_command(info_command, "info")
 main.add_command(verify_command, "verify")
