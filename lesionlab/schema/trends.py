@@ -2,4 +2,25 @@
 
 from lesionlab.schema.variable import Variable
 
-VARIABLES: tuple[Variable, ...] = ()
+VARIABLES = (
+    Variable(
+        "period", "period", "period", "A block of agents in birth order, or a window of time."
+    ),
+    Variable(
+        "period_start",
+        "[run], period",
+        "start",
+        "A window's lower edge, or the first birth in a block.",
+    ),
+    Variable(
+        "period_end", "[run], period", "end", "A window's upper edge, or the last birth in a block."
+    ),
+    Variable("n_agents", "[run], period", "agents", "Agents born in the period, without padding."),
+    Variable(
+        "statistic",
+        "statistic",
+        "statistic",
+        "What `trend`, `slopes`, `plateau` or `compare` gives for each measure, such as `mean`.",
+        dtype="str",
+    ),
+)

@@ -1,0 +1,1 @@
+"""Change over evolutionary time, and tests of it with the run as the unit."""

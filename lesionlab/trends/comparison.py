@@ -1,0 +1,162 @@
+"""Selection against drift: driven runs beside their passive twins."""
+
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from lesionlab.core.errors import InputError, check_count
+from lesionlab.schema import Labelled, with_provenance
+from lesionlab.trends.averages import as_trend, map_measures, reduce_along
+from lesionlab.trends.periods import Window
+from lesionlab.trends.shapes import Floats, mean_and_error
+
+OVERALL_STATISTICS = ("difference", "standard_error", "t", "p_value", "n_pairs", "time")
+PERIOD_STATISTICS = OVERALL_STATISTICS[:-1]
+MAX_FLIPS = 1_000_000
+_ROUNDING = 1e-9
+
+
+def compare(
+    results: Labelled,
+    *,
+    window: Window | None = None,
+    by_period: bool = False,
+    flips: int = 10_000,
+    seed: int = 0,
+) -> Labelled:
+    """Test whether driven runs differ from their passive twins at any time.
+
+    Runs are paired by ``twin_of`` and averaged over the same windows of time. Each window gives a
+    paired t, and the largest absolute t is ranked among those found when the signs of whole pairs
+    are flipped. With n pairs no p-value is below 2 / 2**n, so six are needed to reach 0.05. A
+    single pair gets a difference and no p-value.
+
+    Parameters
+    ----------
+    results
+        Results over ``run`` and ``agent``, or a `trend` of them over windows. Runs with no twin are
+        left out, and several twins of one run are averaged.
+    window
+        As in `trend`; by default 20 equal windows. Only those in which each pair has a value count.
+    by_period
+        Give each window its own result, with a p-value that allows for all the windows.
+    flips, seed
+        Every pattern of signs is tried if there are at most ``flips``; else that many are drawn.
+
+    Returns
+    -------
+    Each measure over ``statistic``: the ``difference`` (driven minus passive, averaged over the
+    windows), its ``standard_error`` over pairs, the ``t`` of largest size, ``p_value``, ``n_pairs``
+    and the ``time`` of that t. Measures are tested one by one, with no correction between them.
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).normal(size=(12, 200))
+    >>> driven = np.arange(12)[:, None] < 6
+    >>> runs = [f"driven{i}" for i in range(6)] + [f"passive{i}" for i in range(6)]
+    >>> size = xr.DataArray(
+    ...     noise + 2 * driven,
+    ...     {"run": runs, "twin_of": ("run", [""] * 6 + runs[:6]), "birth": ("agent", range(200))},
+    ...     ("run", "agent"),
+    ... )
+    >>> compare(size).sel(statistic="p_value").item()
+    0.03125
+    """
+    check_count("flips", flips, maximum=MAX_FLIPS)
+    check_count("seed", seed, minimum=0)
+    course = as_trend(results, window)
+    twins = twins_of(course)
+    if not twins:
+        raise InputError(
+            "compare needs driven runs with their passive twins, and no run here is the twin_of "
+            "another. Make twins with `lesionlab evolve ecology OUT --passive-of DRIVEN` and open "
+            "or analyse them together, or label yours: assign_coords(twin_of=('run', labels))."
+        )
+    if "run" in course["period_start"].dims:
+        raise InputError("Blocks are not aligned in time. Use trend(window=...), or the results.")
+    middle = ((course["period_start"] + course["period_end"]) / 2).values
+    statistics = PERIOD_STATISTICS if by_period else OVERALL_STATISTICS
+    sizes = ({"period": middle.size} if by_period else {}) | {"statistic": len(statistics)}
+    kernel = partial(
+        _compare_block, twins=twins, time=None if by_period else middle, flips=flips, seed=seed
+    )
+
+    def tested(measure: xr.Variable) -> xr.Variable:
+        return reduce_along(kernel, [measure[{"statistic": 0}]], [["run", "period"]], sizes)
+
+    result = map_measures(course, tested, "period", statistics)
+    if by_period:
+        result = result.assign_coords(birth=("period", middle, course["birth"].attrs))
+    return with_provenance(
+        result, "compare", window=window, by_period=by_period, flips=flips, seed=seed
+    )
+
+
+def twins_of(data: xr.Dataset | xr.DataArray) -> dict[int, list[int]]:
+    """The position of each driven run that has twins, and the positions of those."""
+    if "run" not in data.dims or "twin_of" not in data.coords:
+        return {}
+    position = {label: at for at, label in enumerate(data["run"].values.tolist())}
+    twins: dict[int, list[int]] = {}
+    for passive, label in enumerate(data["twin_of"].values.tolist()):
+        if position.get(label, passive) != passive:
+            twins.setdefault(position[label], []).append(passive)
+    return dict(sorted(twins.items()))
+
+
+def _compare_block(
+    means: Floats, twins: dict[int, list[int]], time: Floats | None, flips: int, seed: int
+) -> Floats:
+    driven = means[..., list(twins), :]
+    passive = np.stack([mean_and_error(means[..., runs, :], -2)[0] for runs in twins.values()], -2)
+    differences = driven - passive
+    # The same values added in another order must not pass for a consistent difference.
+    differences[np.abs(differences) < 1e-12 * np.abs(driven)] = 0
+    batch, n_periods = differences.shape[:-2], differences.shape[-1]
+    shape = (n_periods, len(PERIOD_STATISTICS)) if time is None else (len(OVERALL_STATISTICS),)
+    results = np.full(batch + shape, np.nan)
+    results[..., PERIOD_STATISTICS.index("n_pairs")] = 0
+    for cell in np.ndindex(batch):
+        pairs = differences[cell][~np.isnan(differences[cell]).all(axis=1)]
+        shared = ~np.isnan(pairs).any(axis=0)
+        if not (pairs.size and shared.any()):
+            continue
+        table = _sign_flip_test(pairs[:, shared], flips, seed)
+        if time is None:
+            results[cell][shared] = table
+        else:
+            peak = np.argmax(np.nan_to_num(np.abs(table[:, 2])))
+            overall = mean_and_error(pairs[:, shared].mean(axis=1))[:2]
+            results[cell] = [
+                *overall,
+                *table[peak, 2:],
+                time[shared][peak] if len(pairs) > 1 else np.nan,
+            ]
+    return results
+
+
+def _sign_flip_test(differences: Floats, flips: int, seed: int) -> Floats:
+    """`PERIOD_STATISTICS` for each column of a complete table of pairs by periods."""
+    mean, error, count = mean_and_error(differences, 0)
+    if len(differences) < 2:
+        return np.stack([mean, error, error, error, count], -1)
+    with np.errstate(all="ignore"):
+        t = np.where(mean == 0, 0, mean / error)
+        # Flips keep a column's length, so t rises with the sum of the column scaled to length 1.
+        scaled = np.nan_to_num(differences / np.linalg.norm(differences, axis=0))
+    signs = _signs(len(differences), flips, seed)
+    parts = np.array_split(signs, 1 + len(signs) * mean.size // 2**22)
+    largest = np.sort(np.concatenate([np.abs(part @ scaled).max(axis=1) for part in parts]))
+    below = np.searchsorted(largest, np.abs(scaled.sum(axis=0)) - _ROUNDING)
+    return np.stack([mean, error, t, 1 - below / len(signs), count], -1)
+
+
+def _signs(n_pairs: int, flips: int, seed: int) -> Floats:
+    """Patterns of signs, the observed one first. Mirror images give the same statistic."""
+    if 2 ** (n_pairs - 1) <= flips:
+        flipped = np.arange(2 ** (n_pairs - 1))[:, None] >> np.arange(n_pairs) & 1
+    else:
+        flipped = np.random.default_rng(seed).integers(2, size=(flips + 1, n_pairs))
+        flipped[0] = 0
+    return 1.0 - 2 * flipped

@@ -1,0 +1,139 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lesionlab.core.errors import InputError
+from lesionlab.trends import averages
+from lesionlab.trends.averages import trend
+
+
+def results(n_agents=50, seed=0):
+    random = np.random.default_rng(seed)
+    values = random.normal(size=(n_agents, 2))
+    values[random.random(values.shape) < 0.2] = np.nan
+    return xr.Dataset(
+        {
+            "clustering": (("agent", "network"), values, {"long_name": "clustering"}),
+            "status": ("agent", np.full(n_agents, "ok", object)),
+            "compound_contribution": (("agent", "slot"), values),
+        },
+        {
+            "agent": random.permutation(n_agents),
+            "birth": ("agent", random.integers(0, 30, n_agents), {"units": "step"}),
+            "network": ["mi", "te"],
+            "directed": ("network", [False, True]),
+        },
+    )
+
+
+def two_runs():
+    runs = [
+        results(n, seed)
+        .sortby("agent")
+        .reset_coords("birth")
+        .assign(present=lambda d: d.birth >= 0)
+        for seed, n in enumerate((50, 23))
+    ]
+    joined = xr.concat(runs, "run", join="outer", fill_value={"present": False}, data_vars="all")
+    return joined.set_coords(["birth", "present"]).assign_coords(run=["a", "b"])
+
+
+@given(st.integers(1, 80), st.integers(1, 90), st.booleans())
+def test_agrees_with_pandas(n_agents, width, by_window):
+    data = results(n_agents, seed=width)
+    frame = data.clustering.sel(network="te").to_dataframe().sort_values(["birth", "agent"])
+    keys = frame.birth // width if by_window else np.arange(n_agents) // width
+    groups = frame.groupby(keys)
+    expected = groups.clustering.agg(["mean", "sem", "count", lambda v: v.isna().sum()])
+
+    course = trend(data, window=width) if by_window else trend(data, block=width)
+
+    course = course.isel(period=course.n_agents > 0)
+    np.testing.assert_allclose(course.clustering.sel(network="te"), expected, atol=1e-12)
+    np.testing.assert_allclose(course.birth, groups.birth.mean())
+
+
+def test_keeps_labels_and_drops_what_has_no_mean():
+    course = trend(results())
+    assert list(course) == ["clustering"]
+    assert course.clustering.dims == ("period", "network", "statistic")
+    assert course.clustering.long_name == "clustering"
+    assert course.birth.units == "step"
+    assert course.directed.values.tolist() == [False, True]
+    xr.testing.assert_equal(trend(results().clustering), course.clustering)
+
+
+@pytest.mark.parametrize("options", [{"block": 10}, {"window": [0, 10, 20, 29]}])
+def test_padding_is_neither_counted_nor_undefined(options):
+    course = trend(two_runs(), **options).sel(run="b")
+    alone = trend(results(23, seed=1), **options)
+    np.testing.assert_allclose(course.clustering[: alone.sizes["period"]], alone.clustering)
+    assert (course.clustering.sel(statistic=["count", "undefined"]).sum(axis=(0, 2)) == 23).all()
+
+
+def test_edges_close_the_last_window_and_leave_out_the_rest():
+    size = xr.DataArray([1.0, 2, 3, 4, np.inf], {"birth": ("agent", [0, 5, 10, 11, 6])}, "agent")
+    course = trend(size, window=[1, 6, 10])
+    assert course.sel(statistic="mean").values.tolist() == [2, 3]
+    assert course.sel(statistic="undefined").values.tolist() == [0, 1]
+
+
+def test_ids_stand_in_only_if_no_birth_is_known():
+    size = xr.DataArray(
+        [3.0, 1, 2], {"agent": [30, 10, 20], "birth": ("agent", [np.nan] * 3)}, "agent"
+    )
+    course = trend(size, block=1)
+    assert course.sel(statistic="mean").values.tolist() == [1, 2, 3]
+    assert course.birth.units == "agent id"
+    assert trend(size.assign_coords(birth=("agent", [5, np.nan, 1]))).n_agents.item() == 2
+
+
+def test_large_offsets_do_not_spoil_the_error():
+    size = xr.DataArray(1e9 + np.array([0.0, 1, 2]), dims="agent")
+    assert trend(size).sel(statistic="standard_error").item() == pytest.approx(3**-0.5)
+
+
+@pytest.mark.parametrize("options", [{"block": 7}, {"window": 0.5}])
+@pytest.mark.parametrize("values_per_task", [10**6, 8])
+def test_chunks_and_turns_change_no_bit(monkeypatch, options, values_per_task):
+    expected = trend(two_runs(), **options)
+    monkeypatch.setattr(averages, "_VALUES_PER_TASK", values_per_task)
+    lazy = two_runs().assign(
+        clustering=lambda d: d.clustering.variable.chunk({"agent": 6, "run": 1})
+    )
+    xr.testing.assert_identical(trend(lazy, **options).compute(), expected)
+
+
+def test_on_workers(on_workers):
+    xr.testing.assert_identical(trend(results().chunk(agent=9)).compute(), trend(results()))
+
+
+def test_adds_few_tasks_and_computes_nothing(never_compute):
+    size = xr.DataArray(np.zeros(300_000), dims="agent").chunk(640)
+    size = size.assign_coords(birth=("agent", np.arange(300_000)))
+    assert len(trend(size).data.dask) - len(size.data.dask) < 10
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (results(), {"block": 0}, "block must be"),
+        (results(), {"block": 2, "window": 2}, "not both"),
+        (results(), {"window": -1}, "positive width"),
+        (results(), {"window": "long"}, "positive width"),
+        (results(), {"window": [3, 2]}, "increasing edges"),
+        (results(), {"window": 1e-9}, "wider"),
+        (results(), {"window": [100, 200]}, "No agent was born"),
+        (results().isel(agent=0), {}, "dimension 'agent'"),
+        (results().isel(agent=[]), {}, "no agents"),
+        (pd.DataFrame(), {}, "Dataset or DataArray"),
+        (results().compound_contribution, {}, r"compounds\(fit\)"),
+        (xr.DataArray([1], {"agent": ["a"]}), {}, "time of birth"),
+    ],
+)
+def test_bad_input(data, options, message):
+    with pytest.raises(InputError, match=message):
+        trend(data, **options)

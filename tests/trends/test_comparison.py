@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import stats
+
+from lesionlab.core.errors import InputError
+from lesionlab.trends.averages import trend
+from lesionlab.trends.comparison import compare
+from scripts.checks.trends import simulate
+
+
+def study(n_pairs, **options):
+    return simulate(n_pairs, 1, seed=1, population=10, generations=12, **options).isel(study=0)
+
+
+def test_matches_scipys_permutation_test():
+    trait = study(7)
+    means = trait.values.astype(float).reshape(14, 4, 30).mean(-1)
+    differences = means[:7] - means[7:]
+    t = stats.ttest_1samp(differences, 0).statistic
+
+    def largest(signs):
+        return np.abs(stats.ttest_1samp(signs[:, None] * differences, 0).statistic).max()
+
+    test = stats.permutation_test(
+        [np.ones(7)], largest, permutation_type="samples", alternative="greater"
+    )
+    peak, overall = np.abs(t).argmax(), differences.mean(1)
+    expected = [overall.mean(), stats.sem(overall), t[peak], test.pvalue, 7, 1.5 + 3 * peak]
+    np.testing.assert_allclose(compare(trait, window=3), expected)
+    by_period = compare(trait, window=3, by_period=True)
+    np.testing.assert_allclose(by_period.sel(statistic="t"), t)
+    assert by_period.sel(statistic="p_value").min() == test.pvalue
+
+
+def test_false_positives_under_drift():
+    trait = simulate(8, 1500, seed=0, population=8, generations=20)
+    assert 0.03 < (compare(trait).sel(statistic="p_value") <= 0.05).mean() < 0.07
+
+
+def test_finds_selection():
+    result = compare(study(6, selection=2)).to_series()
+    assert result.p_value == 2 / 64
+    assert result["difference"] > 0
+
+
+def test_pairs_by_twin_and_aligns_on_time():
+    trait = study(5)
+    random = np.random.default_rng(0)
+    shuffled = trait.isel(run=random.permutation(10), agent=random.permutation(120))
+    np.testing.assert_allclose(compare(shuffled), compare(trait))
+
+
+def test_uses_only_the_time_that_all_pairs_share():
+    trait = study(5)
+    short = trait.where((trait.run != "passive2") | (trait.birth < 6))
+    np.testing.assert_allclose(compare(short, window=3), compare(trait[:, :60], window=3))
+
+
+def test_a_run_without_values_or_twin_loses_only_its_pair():
+    trait = study(5)
+    without = compare(trait.drop_sel(run="passive2"))
+    assert without.sel(statistic="n_pairs") == 4
+    xr.testing.assert_allclose(compare(trait.where(trait.run != "driven2")), without)
+
+
+def test_two_twins_of_one_run_are_one_pair_and_one_pair_has_no_p_value():
+    trait = study(2).assign_coords(twin_of=("run", ["", "", "driven0", "driven0"]))
+    result = compare(trait, window=100).to_series()
+    assert result["difference"] == pytest.approx(
+        float(trait[0].mean() - trait[2:].mean()), abs=1e-6
+    )
+    assert result["n_pairs"] == 1
+    assert np.isnan(result["p_value"])
+
+
+def test_identical_twins_do_not_differ():
+    assert compare(study(6) * 0 + 0.1).sel(statistic="p_value") == 1
+
+
+def test_drawn_flips_approach_all_flips():
+    exact, drawn = (compare(study(14), flips=n).to_series()["p_value"] for n in (10_000, 4000))
+    assert drawn != exact
+    assert drawn == pytest.approx(exact, abs=0.03)
+
+
+@pytest.mark.parametrize("by_period", [False, True])
+def test_lazy_equals_eager(by_period, on_workers):
+    trait = study(3)
+    lazy = compare(trait.copy(data=trait.chunk(run=1, agent=50).data), by_period=by_period)
+    assert lazy.chunks
+    xr.testing.assert_identical(lazy.compute(), compare(trait, by_period=by_period))
+
+
+def test_bad_input():
+    with pytest.raises(InputError, match="passive twins"):
+        compare(study(2).isel(run=0))
+    with pytest.raises(InputError, match="not aligned"):
+        compare(trend(study(2), block=10))
