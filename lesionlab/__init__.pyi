@@ -13,6 +13,10 @@ from .lesions.readings import localisation as localisation
 from .lesions.readings import specialisation as specialisation
 from .lesions.table import lesion_table as lesion_table
 from .readers.polyworld.importing import import_polyworld as import_polyworld
+from .trends.averages import trend as trend
+from .trends.comparison import compare as compare
+from .trends.shapes import plateau as plateau
+from .trends.shapes import slopes as slopes
 from .worlds.forager.agents import clamp_neurons as clamp_neurons
 from .worlds.forager.agents import forager_agent as forager_agent
 from .worlds.forager.behaviour import command_neurons as command_neurons
