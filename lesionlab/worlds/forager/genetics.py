@@ -59,7 +59,7 @@ class Lineage:
         from lesionlab.worlds.forager.breeding_kernels import breed
 
         settings = self.settings
-        parents = np.require(population, np.int8, "CW").reshape(len(population), -1)
+        parents = np.require(population, np.int8, ["C", "W"]).reshape(len(population), -1)
         children = np.empty_like(parents)
         proportional = settings.selection == "proportional"
         if proportional:

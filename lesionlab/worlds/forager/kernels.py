@@ -147,7 +147,7 @@ def _think(
             for draw in range(1, len(draws)):
                 field = add(field, load(tables, own + noise[drawn + draw] * size))
             for group in range(len(groups)):
-                row = (states[lane] >> (group * GROUP_SIZE)) & (GROUP_ROWS - 1)
+                row = np.int64(states[lane] >> np.uint64(group * GROUP_SIZE)) & (GROUP_ROWS - 1)
                 field = add(
                     field, load(tables, own + (NEURON_ROW + group * GROUP_ROWS + row) * size)
                 )
@@ -199,7 +199,7 @@ def live(
     flat_noise = noise.reshape(noise.size)
     grids = np.empty(LANES * area, np.uint8)
     lanes = np.empty(_NOISE + LANES, np.int32)
-    states = np.empty(LANES, np.int64)
+    states = np.empty(LANES, np.uint64)
     padded = np.zeros((weights.shape[1], len(blocks) * WIDTH), np.float32)
     brain, life, slot = 0, 0, 0
     for first in range(0, len(weights) * lives, LANES):

@@ -104,7 +104,7 @@ def _live(weights: Array, worlds: Worlds, shared: bool, record: Array) -> Array:
     slots = min(brains, (kernels.LANES - 2) // lives + 2)
     totals = np.zeros((brains, 2), np.int64)
     kernels.live(
-        np.require(weights, np.float32, "CW"),
+        np.require(weights, np.float32, ["C", "W"]),
         code.table_recipe(neurons, sets),
         worlds.cells,
         worlds.poses,

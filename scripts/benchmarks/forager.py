@@ -1,0 +1,68 @@
+"""Forager evolution and lesion sweeps, beside a batched NumPy simulator."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lesionlab.lesions.designs import full_design
+from lesionlab.worlds.forager.agents import forager_agent
+from lesionlab.worlds.forager.evolution import evolve_forager
+from lesionlab.worlds.forager.experiments import lesion_agents
+from scripts.baselines import numpy_forager
+from scripts.benchmarks.timing import Figure, cpu_seconds, speedup
+
+WEIGHTS = Path(__file__).parents[2] / "tests/data/forager/weights_1.csv"
+PEER = "batched NumPy simulator"
+
+
+def run(quick: bool) -> Iterator[Figure]:
+    yield _evolution(10, 2 if quick else 500, "8x")
+    if not quick:
+        yield _evolution(40, 200)
+    yield _sweep(2 if quick else 1000)
+
+
+def _evolution(neurons: int, generations: int, target: str = "") -> Figure:
+    """A whole run, with breeding and the archive, against the peer's lives alone."""
+    with tempfile.TemporaryDirectory() as folder:
+        ours = cpu_seconds(
+            lambda: evolve_forager(
+                Path(folder) / "run.zarr",
+                overwrite=True,
+                neurons=neurons,
+                generations=generations,
+                starts=1,
+                late_share=0,
+                champions=1,
+                lesion_worlds=1,
+            ),
+            repeats=2,
+        )
+    rng = np.random.default_rng(0)
+    population = rng.integers(-32, 33, (1000, neurons + 6, neurons))
+    theirs = cpu_seconds(
+        lambda: numpy_forager.simulate(population, numpy_forager.random_worlds(rng, 4)), repeats=5
+    )
+    millions = 1000 * 4 * 150 / 1e6
+    return Figure(
+        f"Forager evolution, 1,000 brains of {neurons} neurons, agent-steps a second",
+        f"{millions * generations / ours:.0f} million",
+        f"{PEER}: {millions / theirs:.1f} million",
+        f"{theirs * generations / ours:.1f}x",
+        target,
+    )
+
+
+def _sweep(worlds: int) -> Figure:
+    weights = pd.read_csv(WEIGHTS, index_col=0).to_numpy()
+    agent, seeds = forager_agent(weights), iter(range(10))  # New seeds defeat the cache of worlds.
+    ours = cpu_seconds(lambda: lesion_agents(agent, worlds=worlds, seed=next(seeds)))
+    rng = np.random.default_rng(0)
+    theirs = cpu_seconds(
+        lambda: numpy_forager.lesion_sweep(weights, full_design(10), rng, worlds), repeats=1
+    )
+    work = f"Forager lesion sweep, 1,024 configurations x {worlds:,} worlds"
+    return speedup(work, ours, PEER, theirs, "15x")
