@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dposv
 from lesionlab.lesions.model import Model, compound_states, slopes
 from lesionlab.lesions.options import count_candidates
 from lesionlab.lesions.sample import Array, Compound, Sample
-from lesionlab.lesions.solver import linearised
+from lesionlab.lesions.solver import Problem, linearised
 
 # From some compounds' states and their order, the gain of extending each by each element.
 Gains = Callable[[Array, int], Array]
@@ -56,7 +56,10 @@ def score_test(sample: Sample, model: Model, order: int) -> dict[Compound, float
     if count_candidates(sample.n_elements, order) <= SHORTLIST:
         listed = [c for c in all_candidates(sample.n_elements, order) if c not in model.compounds]
     else:
-        listed = best_candidates(sample, model, order, _rough_scores(sample, model), SHORTLIST)
+        position = model.position(sample.intact)
+        residual, slope = sample.target - model.curve(position), slopes(position, model.rises)
+        gains = _rough_scores(sample, residual, slope)
+        listed = best_candidates(sample, model, order, gains, SHORTLIST)
     _, hessian, descent = linearised(sample, model, tuple(listed))
     new = slice(len(model.c), len(model.c) + len(listed))
     old = np.r_[: new.start, new.stop : len(hessian)]
@@ -67,11 +70,17 @@ def score_test(sample: Sample, model: Model, order: int) -> dict[Compound, float
     return dict(zip(listed, (pull**2 / curvature).tolist(), strict=True))
 
 
-def _rough_scores(sample: Sample, model: Model) -> Gains:
+def straight_scores(sample: Sample, model: Model) -> Gains:
+    """Rough scores for the model's terms with a straight f, which has no flat part to hide in."""
+    problem = Problem(sample, model.compounds)
+    residual = sample.target - problem.linear_start()[0] @ problem.terms
+    residual -= np.average(residual, weights=sample.count)
+    return _rough_scores(sample, residual, np.ones(sample.size))
+
+
+def _rough_scores(sample: Sample, residual: Array, slope: Array) -> Gains:
     """The score test, with centring in place of the projection."""
-    position = model.position(sample.intact)
-    slope = slopes(position, model.rises)
-    pull = (sample.target - model.curve(position)) * slope * sample.count
+    pull = residual * slope * sample.count
     weight = slope**2 * sample.count + 1e-12
 
     def deviations(states: Array) -> Array:

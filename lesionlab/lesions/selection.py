@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 
 import numpy as np
 
@@ -24,6 +25,8 @@ PATIENCE = 2
 BEAM_WIDTH = 5
 FEWEST_TO_HOLD_OUT = 9
 
+_LOSS = attrgetter("loss")
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -36,13 +39,16 @@ class Selection:
 
 def select(sample: Sample, options: FcaOptions, seed: int) -> Selection:
     rng = np.random.default_rng(seed)
-    fitter: Fitter = partial(paper_fit, rng=rng) if options.recipe == "paper" else fit_model
+    fitter: Fitter = fit_model if options.selection == "score" else _fit_warm_and_afresh
+    if options.recipe == "paper":
+        fitter = partial(paper_fit, rng=rng)
     wanted = options.slots(sample.n_elements)
     held_out: list[float] = []
     if wanted and options.compounds == "auto":
         wanted, held_out = _cross_validated_count(sample, options, fitter, rng)
     if wanted and options.compounds == "all":
         everything = tuple(candidates.all_candidates(sample.n_elements, options.order))
+        fitter = _fit_warm_and_afresh if fitter is fit_model else fitter
         models = iter([simple := fitter(sample, (), None), fitter(sample, everything, simple)])
     else:
         models = islice(_path(sample, options, fitter, rng), wanted + 1)
@@ -52,6 +58,13 @@ def select(sample: Sample, options: FcaOptions, seed: int) -> Selection:
         if options.compounds != "auto" and error <= (options.target_error or -1):
             break
     return Selection(model, errors, held_out)
+
+
+def _fit_warm_and_afresh(
+    sample: Sample, compounds: tuple[Compound, ...], start: Model | None
+) -> Model:
+    fresh = fit_model(sample, compounds)
+    return fresh if start is None else min(fresh, fit_model(sample, compounds, start), key=_LOSS)
 
 
 def check_room(sample: Sample, options: FcaOptions) -> None:
@@ -113,7 +126,7 @@ def _path(
     propose = _proposals(sample, model, options, fitter, rng)
     while proposed := propose(model):
         fits = [fitter(sample, (*model.compounds, compound), model) for compound in proposed]
-        model = min(fits, key=lambda fit: fit.loss)
+        model = min(fits, key=_LOSS)
         yield model
 
 
@@ -138,9 +151,16 @@ def _beam_search(sample: Sample, start: Model, order: int, fitter: Fitter) -> It
                 children[frozenset(compounds)] = fitter(sample, compounds, beam[rank])
             if len(children) == 2 * width:
                 break
+        # A model without a paradoxical pair hides the misfit where its f is flat, and there
+        # neither the score test nor a warm start can see it. So one child starts afresh.
+        gains = candidates.straight_scores(sample, beam[0])
+        for compound in candidates.best_candidates(sample, beam[0], order, gains, keep=1):
+            fresh = fitter(sample, (*beam[0].compounds, compound), None)
+            key = frozenset(fresh.compounds)
+            children[key] = min(fresh, children.get(key, fresh), key=_LOSS)
         if not children:
             return
-        beam = sorted(children.values(), key=lambda model: model.loss)[:width]
+        beam = sorted(children.values(), key=_LOSS)[:width]
         yield beam[0]
 
 
