@@ -1,11 +1,11 @@
 """One writer at a time."""
 
 import threading
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from time import time
 
 import filelock
 
@@ -61,7 +61,7 @@ def _lease(location: Location) -> Iterator[Callable[[], None]]:
                 location.write(LOCK_KEY, token)
 
     with location.named_errors():
-        if files.exists(path) and time.time() - files.modified(path).timestamp() > LEASE_SECONDS:
+        if files.exists(path) and time() - files.modified(path).timestamp() > LEASE_SECONDS:
             files.rm_file(path)
         try:
             files.pipe_file(path, token, mode="create")

@@ -74,6 +74,8 @@ def user_attrs(attrs: Mapping[Any, Any]) -> dict[str, Any]:
 def _block_rows(dim: str, arrays: list[ArrayLayout], chunking: Chunking) -> int:
     if chunking.block_size and dim == chunking.along[0]:
         return chunking.block_size
+    if dim in chunking.tiles:
+        return chunking.tiles[dim]
     row_bytes = max(math.prod(array.chunks[1:]) * array.memory_dtype.itemsize for array in arrays)
     return max(1, min(_BLOCK_ROWS.get(dim, _OTHER_BLOCK_ROWS), _BLOCK_BYTES // row_bytes))
 

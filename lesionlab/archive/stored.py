@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -13,6 +14,7 @@ from lesionlab.archive.chunks import padded, read_box, read_fixed, read_rows
 from lesionlab.archive.layout import ArrayLayout, GroupLayout
 from lesionlab.archive.location import Location
 from lesionlab.archive.padding import corner
+from lesionlab.core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,13 @@ class StoredGroup:
         rows = range(self.layout.shape(name)[0])
         return read_rows(self.location, self.layout, name, rows)
 
+    def positions_of(self, agents: Any) -> NDArray[np.intp]:
+        positions = pd.Index(self.column("agent")).get_indexer(pd.Index(agents))
+        if (positions < 0).any():
+            absent = ", ".join(map(str, np.asarray(agents)[positions < 0][:5]))
+            raise InputError(f"{self.location} has no agent {absent}.")
+        return positions
+
     def lazy(self, widths: Mapping[str, int] | None = None) -> xr.Dataset:
         """The whole group, with one Dask chunk for each block.
 
@@ -37,26 +46,27 @@ class StoredGroup:
         return self._dataset({name: self._lazy_values(name, sizes) for name in group.arrays})
 
     def agents(self, positions: NDArray[np.intp], names: Collection[str]) -> xr.Dataset:
-        """These variables of the agents at increasing positions, padded only to their blocks."""
+        return self.rows("agent", positions, names)
+
+    def rows(self, along: str, positions: NDArray[np.intp], names: Collection[str]) -> xr.Dataset:
+        """Such of these variables as exist, at rising positions, padded only to their blocks."""
         group = self.layout
         names = [name for name in group.arrays if name in names]
-        dims = {"agent"} | {dim for name in names for dim in group.arrays[name].dims}
-        coords = [name for name in group.coordinates if dims.issuperset(group.arrays[name].dims)]
-        blocks = positions // group.block_size("agent")
-        sizes = {dim: group.sizes[dim] for dim in dims} | {"agent": len(positions)}
-        shared = {
-            d for n in names + coords if n in group.fixed_shapes for d in group.arrays[n].dims
-        }
-        for dim, lengths in group.extents["agent"].items():
-            if dim in dims and dim in group.positional and dim not in shared:
-                sizes[dim] = max(lengths[block] for block in np.unique(blocks))
+        dims = {along} | {dim for name in names for dim in group.arrays[name].dims}
+        names += [name for name in group.coordinates if dims.issuperset(group.arrays[name].dims)]
+        shared = {dim for n in names if n in group.fixed_shapes for dim in group.arrays[n].dims}
+        blocks = positions // group.block_size(along)
+        sizes = {dim: group.sizes[dim] for dim in dims} | {along: len(positions)}
+        for dim in dims.intersection(group.positional, group.extents[along]) - shared:
+            sizes[dim] = max(group.extents[along][dim][block] for block in np.unique(blocks))
         parts = np.split(positions, np.flatnonzero(np.diff(blocks)) + 1)
         return self._dataset(
             {
                 name: self._fixed(name, sizes)
                 if name in group.fixed_shapes
                 else self._rows_at(name, parts, sizes)
-                for name in [*(dim for dim in group.arrays if dim in dims), *coords, *names]
+                for name in group.arrays
+                if name in dims or name in names
             }
         )
 

@@ -61,6 +61,7 @@ class LockedStore:
     @contextmanager
     def draft(self) -> Iterator[Catalogue]:
         """A catalogue to change and `commit`. If anything fails, the last commit stands."""
+        self._check_lock()
         if self._has_strays:
             self._sweep()
         self._has_strays = True
@@ -90,6 +91,7 @@ class LockedStore:
     def remove(self) -> None:
         """Take away a store that holds nothing, after a start that failed."""
         with suppress(StoreError, OSError):
+            self._check_lock()
             self._sweep()
             self.location.delete(ROOT_KEY)
             self.release()

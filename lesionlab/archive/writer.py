@@ -27,7 +27,7 @@ from lesionlab.schema import to_json
 
 Mode = Literal["create", "append", "overwrite"]
 
-_SECONDS_BETWEEN_COMMITS = 2.0
+SECONDS_BETWEEN_COMMITS = 2.0
 
 
 class ArchiveWriter:
@@ -207,7 +207,7 @@ class ArchiveWriter:
                 draft.groups |= layouts
                 waiting.append(receipts)
                 progress.update(len(step[1]))
-                if step is work[-1] or time.monotonic() - last_commit > _SECONDS_BETWEEN_COMMITS:
+                if step is work[-1] or time.monotonic() - last_commit > SECONDS_BETWEEN_COMMITS:
                     self._commit(draft, waiting)
                     waiting, last_commit = [], time.monotonic()
 

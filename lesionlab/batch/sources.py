@@ -1,16 +1,18 @@
-"""Find the archives that a results store came from."""
+"""How an output relates to the archives that it came from."""
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import xarray as xr
 
 from lesionlab.archive.catalogue import Catalogue
 from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.reading import stored_archive
-from lesionlab.core.errors import StoreError
+from lesionlab.archive.stored import StoredGroup
+from lesionlab.core.errors import InputError, StoreError
 
 
 def reference(source: Location, results: Location) -> str:
@@ -18,6 +20,12 @@ def reference(source: Location, results: Location) -> str:
     if source.remote:
         return source.address
     return source.stem if results.remote else os.path.relpath(source.address, results.address)
+
+
+def refuse_as_output(out: Location, inputs: Iterable[StoredGroup]) -> None:
+    for source in (PurePath(group.location.address) for group in inputs):
+        if source.is_relative_to(out.address) or PurePath(out.address).is_relative_to(source):
+            raise InputError(f"The output {out} would overlap the input. Choose another path.")
 
 
 def source_archives(results: StorePath, *, lesions: bool = False) -> dict[str, xr.Dataset]:

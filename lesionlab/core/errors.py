@@ -1,6 +1,7 @@
 """Errors whose messages are written for users: each names the cause and the way out."""
 
 from collections.abc import Collection
+from inspect import Signature
 from numbers import Integral
 
 
@@ -34,3 +35,12 @@ def check_count(name: str, value: object, *, minimum: int = 1, maximum: int | No
         raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     if maximum is not None and int(value) > maximum:
         raise InputError(f"{name} can be at most {maximum:,}, not {int(value):,}.")
+
+
+def check_keywords(subject: str, given: Collection[str], signature: Signature) -> None:
+    """Refuse options that a function lacks, before any work is sent to it."""
+    parameters = signature.parameters.values()
+    known = [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+    open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    if not open_ended and (unknown := [name for name in given if name not in known]):
+        raise InputError(f"{subject}: there is no option {unknown[0]!r}. Use {', '.join(known)}.")

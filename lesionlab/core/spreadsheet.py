@@ -1,18 +1,24 @@
 """Keep users' labels from being run as formulas when a table is opened in a spreadsheet."""
 
+import re
+from typing import TypeVar
+
 import pandas as pd
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+Value = TypeVar("Value")
+
+FORMULA_START = r"[=+\-@\t\r]"
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with an apostrophe before each cell, row or column label that opens a formula."""
-    frame = frame.rename(index=_quoted, columns=_quoted).rename_axis(index=_quoted)
+    """The frame with every cell, row label and column label `quoted`."""
+    frame = frame.rename(index=quoted, columns=quoted).rename_axis(index=quoted)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biuf":
-            frame.isetitem(position, frame.iloc[:, position].map(_quoted).array)
+            frame.isetitem(position, frame.iloc[:, position].map(quoted).array)
     return frame
 
 
-def _quoted(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+def quoted(value: Value) -> Value | str:
+    """Text that would open a formula, behind an apostrophe. Anything else as it is."""
+    return f"'{value}" if isinstance(value, str) and re.match(FORMULA_START, value) else value

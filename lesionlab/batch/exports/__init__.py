@@ -1,0 +1,1 @@
+"""Results and archives as files for other programs."""
