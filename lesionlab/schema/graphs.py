@@ -2,4 +2,96 @@
 
 from lesionlab.schema.variable import Variable
 
-VARIABLES: tuple[Variable, ...] = ()
+_GRAPH = "agent, [network]"
+_NODE = "agent, [network], neuron"
+
+# The measures that null graphs normalise: a label and a meaning.
+SHAPE_MEASURES = {
+    "assortativity": ("assortativity", "The correlation of the degrees at the ends of a link."),
+    "modularity": ("modularity", "Q of the best partition found; Leicht and Newman's if directed."),
+    "clustering": ("clustering", "The mean share of a node's possible triangles that exist."),
+    "closeness": (
+        "mean distance (lower is closer)",
+        "Each node's mean distance to the nodes that it reaches, averaged over nodes.",
+    ),
+    "path_length": ("path length", "The mean distance over the pairs that a path joins."),
+    "efficiency": ("global efficiency", "The mean of 1 / distance over all pairs; 0 if no path."),
+    "reachable_fraction": ("reachable fraction", "The share of pairs that a path joins."),
+}
+SMALL_WORLD_INDICES = {
+    "small_world_sigma": (
+        "small-world index",
+        "Normalised clustering over normalised path length; well above 1 in a small world.",
+    ),
+    "small_world_efficiency": (
+        "small-world index by efficiency",
+        "Normalised clustering times normalised efficiency, which suits disconnected graphs.",
+    ),
+    "small_world_omega": (
+        "small-world omega",
+        "Near -1 for a lattice, 0 for a small world and 1 for a random graph.",
+    ),
+}
+_FACTS = {
+    "density": ("density", "The share of all pairs of nodes that are linked."),
+    "n_nodes": ("nodes", "Nodes of the graph, isolated ones included."),
+    "n_links": ("links", "Links of the graph, without self-loops."),
+    "n_tied": ("tied links", "Links that won a tie by lot."),
+    "shortfall": ("missing links", "Links that the rule wanted, but no positive value supplied."),
+    "overlap": ("overlap with the wiring", "Precision: the share of links that are wired."),
+    "overlap_chance": ("overlap by chance", "The share of candidate links that are wired."),
+    "recall": ("recall", "The share of wired candidates that are links."),
+    "recall_chance": ("recall by chance", "The share of candidates that are links."),
+    "auc": ("area under the curve", "The chance that a wired candidate outscores an unwired one."),
+    "auc_chance": ("area by chance", "One half, wherever `auc` is defined."),
+}
+NODE_MEASURES = {
+    "degree": ("degree", "A node's links, in and out."),
+    "in_degree": ("in-degree", "The links that reach a node."),
+    "out_degree": ("out-degree", "The links that leave a node."),
+    "node_clustering": ("clustering", "The share of a node's possible triangles that exist."),
+    "node_closeness": ("mean distance (lower is closer)", "To the nodes that a node reaches."),
+    "node_closeness_in": ("mean distance inward", "From the nodes that reach a node."),
+    "betweenness": ("betweenness", "The shortest paths through a node, ties shared."),
+    "local_assortativity": ("local assortativity", "A node's part of the assortativity."),
+    "local_assortativity_2008": ("local assortativity (2008)", "The same, by the first formula."),
+    "module": ("module", "A node's module in the best partition found."),
+}
+
+VARIABLES = (
+    Variable(
+        "adjacency",
+        "agent, [network], source, target",
+        "link",
+        "1 where there is a link, else 0. Symmetric where the network is not `directed`.",
+        dtype="float32",
+        stored="int8",
+    ),
+    Variable(
+        "can_receive",
+        "agent, target",
+        "can receive",
+        "1 for the nodes at which a link may end. Null graphs keep to it.",
+        dtype="float32",
+        stored="int8",
+    ),
+    *(
+        Variable(name, _GRAPH, *texts)
+        for name, texts in (SHAPE_MEASURES | _FACTS | SMALL_WORLD_INDICES).items()
+    ),
+    *(
+        Variable(f"null_{name}", _GRAPH, f"null {label}", f"The mean `{name}` of the null graphs.")
+        for name, (label, _) in SHAPE_MEASURES.items()
+    ),
+    *(
+        Variable(
+            f"normalised_{name}",
+            _GRAPH,
+            f"normalised {label}",
+            f"`{name}` {'minus' if name == 'assortativity' else 'over'} `null_{name}`.",
+        )
+        for name, (label, _) in SHAPE_MEASURES.items()
+    ),
+    *(Variable(name, _NODE, *texts) for name, texts in NODE_MEASURES.items()),
+    Variable("triad_count", "agent, [network], triad", "triads", "Triples of nodes of each class."),
+)

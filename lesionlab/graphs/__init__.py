@@ -1,0 +1,1 @@
+"""The structural view: networks of neurons and their topology."""

@@ -1,0 +1,105 @@
+"""The measures of one binary graph, by igraph wherever it has them."""
+
+import random
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.information.gaussian import Floats
+from lesionlab.information.surrogates import Mask
+
+# igraph has one random generator for the whole process.
+_GENERATOR_LOCK = threading.Lock()
+
+
+@dataclass
+class Graph:
+    """``links[source, target]`` has no loops, and is symmetric unless ``directed``."""
+
+    links: Mask
+    directed: bool
+
+    def __post_init__(self) -> None:
+        import igraph
+
+        self.sources, self.targets = self.links.nonzero()
+        once = slice(None) if self.directed else self.sources < self.targets
+        edges = list(zip(self.sources[once].tolist(), self.targets[once].tolist(), strict=True))
+        self.igraph = igraph.Graph(len(self.links), edges, self.directed)
+
+    def degrees(self, mode: str) -> NDArray[np.int64]:
+        return np.array(self.igraph.degree(mode=mode), np.int64)
+
+    def assortativity(self, ends: str, pooled: bool) -> float:
+        """The correlation of one degree of a link's source with one of its target."""
+        modes = ends.replace("total", "all").split("_")
+        leaving, reaching = (self.igraph.degree(mode=mode) for mode in modes)
+        if not self.directed:
+            return self.igraph.assortativity(leaving, directed=False)
+        if not pooled:
+            return self.igraph.assortativity(leaving, reaching)
+        first, second = np.take(leaving, self.sources), np.take(reaching, self.targets)
+        count, total = len(first), int(first.sum() + second.sum())
+        squares = int(first @ first + second @ second)
+        return ratio(4 * count * int(first @ second) - total**2, 2 * count * squares - total**2)
+
+    def clustering(self) -> Floats:
+        """Each node's share of its possible triangles, or 0; by Fagiolo (2007) if directed."""
+        if not self.directed:
+            return np.array(self.igraph.transitivity_local_undirected(mode="zero"))
+        both = self.links.astype(np.float32)
+        both = both + both.T
+        paths = both @ both
+        triangles = (paths * both).sum(axis=1, dtype=np.float64)
+        # The diagonal of the paths is the degree, plus two for each mutual link.
+        possible = 2 * (both.sum(axis=1, dtype=np.float64) ** 2 - paths.diagonal())
+        return triangles / np.maximum(possible, 1)
+
+    def closeness(self, mode: str = "out") -> Floats:
+        """Each node's mean distance to the nodes that it reaches; NaN if there are none."""
+        return 1 / np.array(self.igraph.closeness(mode=mode))
+
+    def paths(self) -> dict[str, float]:
+        import igraph
+
+        # The subclass's method would wrap these few counts in a histogram object.
+        counts, unreachable = igraph.GraphBase.path_length_hist(self.igraph)
+        reachable = sum(counts)
+        by_length = list(enumerate(counts, 1))
+        return {
+            "path_length": ratio(sum(length * n for length, n in by_length), reachable),
+            "efficiency": ratio(
+                sum(n / length for length, n in by_length), reachable + unreachable
+            ),
+            "reachable_fraction": ratio(reachable, reachable + unreachable),
+        }
+
+    def modules(self, starts: int, seed: int) -> Any:
+        """The best of several Leiden partitions. Its ``quality`` is its modularity."""
+        import igraph
+
+        # Unless told, igraph takes the out-degree for both ends of a directed link.
+        weights = {"node_weights": self.igraph.outdegree()}
+        if self.directed:
+            weights["node_in_weights"] = self.igraph.indegree()
+        with _GENERATOR_LOCK:
+            igraph.set_random_number_generator(random.Random(seed))
+            try:
+                found = [
+                    self.igraph.community_leiden("modularity", **weights) for _ in range(starts)
+                ]
+            finally:
+                igraph.set_random_number_generator(random)
+        return max(found, key=lambda partition: partition.quality)
+
+
+def ratio(numerator: float, denominator: float) -> float:
+    return numerator / denominator if denominator else np.nan
+
+
+def mean_of_known(values: Floats) -> float:
+    known = values[values == values]
+    return ratio(known.sum(), len(known))

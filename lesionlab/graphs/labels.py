@@ -1,0 +1,62 @@
+"""Line up ``neuron``, ``source`` and ``target`` by label, and find a graph within its padding."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.information.life import Indices, Inputs
+from lesionlab.information.surrogates import Mask
+
+NODE_DIMS = ("neuron", "source", "target")
+
+
+def on_shared_nodes(inputs: Inputs) -> tuple[Inputs, NDArray[Any]]:
+    """The inputs on the labels that all their node dimensions have, in one order; and the labels.
+
+    Selecting along one of the dimensions therefore selects along all.
+    """
+    axes = [(array, dim) for array, dims in inputs.values() for dim in dims if dim in NODE_DIMS]
+    indexes = [array.get_index(dim) for array, dim in axes]
+    labels = indexes[0]
+    if not all(index.is_unique for index in indexes):
+        raise InputError(
+            "A label of 'neuron', 'source' or 'target' occurs twice; make them unique."
+        )
+    if all(index.equals(labels) for index in indexes):
+        return inputs, labels.to_numpy()
+    for index in indexes:
+        labels = labels[labels.isin(index)]
+    if labels.empty or any(dim not in array.coords for array, dim in axes):
+        raise InputError(
+            "'neuron', 'source' and 'target' differ, and share no labels to align them by. "
+            "Give them the same labels with assign_coords()."
+        )
+    shared = {
+        name: (array.sel({dim: labels.to_numpy() for dim in dims if dim in NODE_DIMS}), dims)
+        for name, (array, dims) in inputs.items()
+    }
+    return shared, labels.to_numpy()
+
+
+def label_order(labels: NDArray[Any]) -> Indices:
+    """Positions by rising label. Kernels work in this order, so reordering changes no draw."""
+    return np.argsort(labels if labels.dtype.kind in "iuf" else labels.astype(str))
+
+
+def unpadded(matrix: NDArray[Any], order: Indices) -> tuple[Indices, Mask]:
+    """Those positions of ``order`` at which a node exists; and their links, without loops."""
+    known = matrix == matrix
+    nodes = order[(known.any(axis=0) | known.any(axis=1))[order]]
+    if not len(nodes):
+        raise UndefinedError("the graph has no nodes")
+    values = among(matrix, nodes)
+    np.fill_diagonal(values, 0)
+    if np.isnan(values).any():
+        raise UndefinedError("a link between two existing nodes is NaN; use 0 for no link")
+    return nodes, values != 0
+
+
+def among(matrix: NDArray[Any], nodes: Indices) -> NDArray[Any]:
+    return matrix.take(nodes, axis=0).take(nodes, axis=1)

@@ -1,0 +1,113 @@
+"""Rules that turn information between neurons into links, and scores against the wiring."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from lesionlab.core.errors import InputError, UndefinedError, check_choice
+from lesionlab.graphs.graph import ratio
+from lesionlab.graphs.nulls import possible_links
+from lesionlab.information.conditional import direct_links
+from lesionlab.information.flow import Flow
+from lesionlab.information.gaussian import Floats
+from lesionlab.information.surrogates import Mask, Test, estimate
+
+RULES = ("match-wiring", "density", "threshold", "significance", "conditional")
+WIRING_SCORES = ("overlap", "overlap_chance", "recall", "recall_chance", "auc", "auc_chance")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How links are chosen; see `networks`."""
+
+    rule: str
+    density: float | None
+    threshold: float | None
+    corrected: bool
+    test: Test
+    n_levels: int | None
+
+    def __post_init__(self) -> None:
+        check_choice("rule", self.rule, RULES)
+        for name, value, top in (
+            ("density", self.density, 1),
+            ("threshold", self.threshold, np.inf),
+        ):
+            if (self.rule == name) != (value is not None):
+                raise InputError(f"rule={name!r} and a value for {name} go together.")
+            if value is not None and not (isinstance(value, Real) and 0 <= value <= top):
+                raise InputError(f"{name} must be a number from 0 to {top}, not {value!r}.")
+
+    @property
+    def counts_links(self) -> bool:
+        return self.rule in ("match-wiring", "density")
+
+    def infer(
+        self, flow: Flow, directed: bool, can_receive: Mask, wiring: Mask | None, seed: int
+    ) -> tuple[Mask, dict[str, float]]:
+        """Links over [source, target], and facts about their choice."""
+        if self.rule == "match-wiring" and wiring is None:
+            raise UndefinedError("there is no wiring to match")
+        possible = possible_links(can_receive, directed=True)
+        # An undirected pair is a candidate once, in a direction that can exist.
+        candidates = possible if directed else possible & ~np.tril(possible.T)
+        links = np.zeros_like(possible)
+        if not candidates.any():
+            return links, {"n_tied": 0, "shortfall": 0}
+        targets = can_receive.nonzero()[0]
+        tested = candidates.T[targets]
+        bits, chosen = self._weigh(flow.into(targets), tested, directed, seed)
+        facts: dict[str, float] = {}
+        if chosen is None:
+            density = wiring[possible].mean() if self.density is None else self.density  # type: ignore[index]
+            chosen, facts = _strongest(bits, int(density * len(bits) + 0.5), seed)
+        rows, sources = tested.nonzero()
+        links[sources, targets[rows]] = chosen
+        if wiring is not None:
+            wired = (wiring if directed else wiring | wiring.T)[sources, targets[rows]]
+            facts |= _against_wiring(bits, chosen, wired)
+        return (links if directed else links | links.T), facts
+
+    def _weigh(
+        self, flow: Flow, tested: Mask, directed: bool, seed: int
+    ) -> tuple[Floats, Mask | None]:
+        """Each candidate's strength, and whether it is a link, unless a count decides that."""
+        if self.rule in ("significance", "conditional"):
+            verdict = self.test.judge(flow, tested, self.n_levels, seed)
+            linked = tested & (verdict.adjusted <= self.test.alpha) & (verdict.bits > 0)
+            if self.rule == "conditional" and directed:
+                linked = direct_links(flow, linked, self.test, self.n_levels, seed)
+            return verdict.corrected[tested], linked[tested]
+        # Rounding makes ties of values that are equal but come from different counts.
+        bits = estimate(flow, self.corrected, seed)[tested].round(12)
+        return bits, None if self.threshold is None else bits > self.threshold
+
+
+def _strongest(bits: Floats, wanted: int, seed: int) -> tuple[Mask, dict[str, float]]:
+    """The largest positive values, with a tie at the cut settled by lot."""
+    count = min(wanted, np.count_nonzero(bits > 0))
+    cut = np.partition(bits, -count)[-count] if count else np.inf
+    chosen = bits >= cut
+    n_tied = 0
+    if surplus := np.count_nonzero(chosen) - count:
+        tied = (bits == cut).nonzero()[0]
+        chosen[np.random.default_rng(seed).choice(tied, surplus, replace=False)] = False
+        n_tied = len(tied) - surplus
+    return chosen, {"n_tied": n_tied, "shortfall": wanted - count}
+
+
+def _against_wiring(bits: Floats, chosen: Mask, wired: Mask) -> dict[str, float]:
+    n_chosen, n_wired, n_hits = map(np.count_nonzero, (chosen, wired, chosen & wired))
+    others, real = np.sort(bits[~wired]), np.sort(bits[wired])
+    wins = (others.searchsorted(real, "left") + others.searchsorted(real, "right")).sum() / 2
+    n_pairs = n_wired * len(others)
+    # A chance level is undefined where its score is, so that both average the same agents.
+    return {
+        "overlap": ratio(n_hits, n_chosen),
+        "overlap_chance": n_wired / len(bits) if n_chosen else np.nan,
+        "recall": ratio(n_hits, n_wired),
+        "recall_chance": n_chosen / len(bits) if n_wired else np.nan,
+        "auc": ratio(wins, n_pairs),
+        "auc_chance": 0.5 if n_pairs else np.nan,
+    }

@@ -1,0 +1,1 @@
+"""The functional view: information that neurons hold, share and pass on."""

@@ -1,0 +1,49 @@
+"""Greedy conditional transfer entropy, which tells direct links from indirect ones."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lesionlab.core.errors import UndefinedError
+from lesionlab.information.flow import Flow
+from lesionlab.information.surrogates import Mask, Test
+
+
+def direct_links(flow: Flow, linked: Mask, test: Test, n_levels: int | None, seed: int) -> Mask:
+    """Those of ``linked[target, source]`` that the target's other sources do not explain."""
+    direct = linked.copy()
+    test = replace(test, correction="max")
+    for target in np.flatnonzero(linked.sum(axis=1) > 1):
+        # A random order settles exact ties, as between duplicates, without regard to position.
+        sources = np.random.default_rng([seed, target]).permutation(np.flatnonzero(linked[target]))
+        own = replace(flow.into(slice(target, target + 1)), source=flow.source[:, sources])
+        direct[target] = False
+        direct[target, sources[_select(own, test, n_levels, seed)]] = True
+    return direct
+
+
+def _select(flow: Flow, test: Test, n_levels: int | None, seed: int) -> list[int]:
+    """Add the strongest source while it is significant; then drop any that later ones explain."""
+
+    def best(candidates: list[int], given: list[int]) -> tuple[int, bool]:
+        rest = replace(flow.given(given), source=flow.source[:, candidates])
+        try:
+            verdict = test.judge(rest, np.ones((1, len(candidates)), bool), n_levels, seed)
+        except UndefinedError:  # The life cannot support a larger condition.
+            return candidates[0], False
+        top = int(verdict.corrected.argmax())
+        return candidates[top], bool(verdict.adjusted[0, top] <= test.alpha)
+
+    left = list(range(flow.source.shape[1]))
+    chosen: list[int] = []
+    while left:
+        source, significant = best(left, chosen)
+        if chosen and not significant:
+            break
+        chosen.append(source)
+        left.remove(source)
+    for source in chosen[:-1]:
+        others = [other for other in chosen if other != source]
+        if not best([source], others)[1]:
+            chosen = others
+    return chosen

@@ -1,0 +1,133 @@
+"""The samples behind a measure. Every measure is I(source; target | context) of some such set."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import check_choice, check_count
+from lesionlab.information.counting import counted_bits
+from lesionlab.information.gaussian import Floats, gaussian_bits
+from lesionlab.information.levels import Binning
+from lesionlab.information.life import Indices, Life
+
+UNSHIFTED = np.zeros(1, np.int64)
+MAX_HISTORY = 64
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Aligned samples over [sample, neuron]: levels, or raw values if ``n_levels`` is None.
+
+    Each array of the context has a column for each target, or one column for them all.
+    """
+
+    source: NDArray[Any]
+    target: NDArray[Any]
+    context: tuple[NDArray[Any], ...]
+    n_levels: int | None
+
+    def bits(self, shifts: NDArray[np.int64] = UNSHIFTED) -> Floats:
+        """The estimate over [shift, target, source], with the sources rolled by each shift."""
+        if self.n_levels is None:
+            return gaussian_bits(self.source, self.target, self.context, shifts)
+        return counted_bits(self.source, self.target, self.context, self.n_levels, shifts)
+
+    def into(self, targets: slice | Indices) -> Self:
+        context = tuple(part if part.shape[1] == 1 else part[:, targets] for part in self.context)
+        return replace(self, target=self.target[:, targets], context=context)
+
+    def given(self, sources: list[int]) -> Self:
+        return replace(self, context=(*self.context, *(self.source[:, [at]] for at in sources)))
+
+    def degrees_of_freedom(self, n_levels: int) -> float:
+        return (n_levels - 1) ** 2 * float(n_levels) ** len(self.context)
+
+
+class Storage(Flow):
+    """I(present; past) of each neuron, as a flow with one source for each target.
+
+    The source is the present, the target the latest step of the past, and the context the rest.
+    """
+
+    def bits(self, shifts: NDArray[np.int64] = UNSHIFTED) -> Floats:
+        # A series has no memory only if shuffled; rolled, it can line up with its own past.
+        shuffled = np.random.default_rng(shifts.max()).permutation(len(self.source))
+        bits = np.zeros((len(shifts), self.target.shape[1], 1))
+        for rows, chosen in ((slice(None), shifts == 0), (shuffled, shifts != 0)):
+            for first in range(0, bits.shape[1] if chosen.any() else 0, 32):
+                block = slice(first, first + 32)
+                bits[chosen, block, 0] = self.into(block)._own(rows, shifts[chosen])
+        return bits
+
+    def _own(self, rows: slice | Indices, shifts: NDArray[np.int64]) -> Floats:
+        """By the chain rule, the sum of what each step of the past adds to the later ones."""
+        present, past = self.source[rows], (self.target, *self.context)
+        terms = (Flow(present, step, past[:at], self.n_levels) for at, step in enumerate(past))
+        return np.sum([term.bits(shifts).diagonal(axis1=1, axis2=2) for term in terms], axis=0)
+
+    def into(self, targets: slice | Indices) -> Self:
+        return replace(super().into(targets), source=self.source[:, targets])
+
+    def degrees_of_freedom(self, n_levels: int) -> float:
+        return (n_levels - 1) * (float(n_levels) ** (len(self.context) + 1) - 1)
+
+
+@dataclass(frozen=True)
+class Series:
+    """A life's values as an estimator counts them."""
+
+    life: Life
+    values: NDArray[Any]
+    n_levels: int | None
+
+    def flow(self, history: int, lags: int | Indices) -> Flow:
+        """From each source, at its lag, to each target given its past. No history makes it MI."""
+        distinct = [lags] if isinstance(lags, int) else sorted(set(lags.tolist()))
+        rows = self.life.samples(max(history, *distinct))
+        source = self._back(rows, distinct[0])
+        for lag in distinct[1:]:
+            source = np.where(lags == lag, self._back(rows, lag), source)
+        past = tuple(self._back(rows, back) for back in range(1, history + 1))
+        return Flow(source, self._back(rows, 0), past, self.n_levels)
+
+    def storage(self, history: int) -> Storage:
+        own = self.flow(history, 0)
+        return Storage(own.target, own.context[0], own.context[1:], self.n_levels)
+
+    def _back(self, rows: Indices, steps: int) -> NDArray[Any]:
+        return self.values.take(rows - steps, axis=0)
+
+
+@dataclass(frozen=True)
+class Estimator(Binning):
+    """The options that all measures share, checked once."""
+
+    estimator: str = "discrete"
+    history: int = 1
+    lag: int = 1
+    input_lag: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("estimator", self.estimator, ("discrete", "gaussian"))
+        check_count("history", self.history, maximum=MAX_HISTORY)
+        check_count("lag", self.lag, minimum=0)
+        if self.input_lag is not None:
+            check_count("input_lag", self.input_lag, minimum=0)
+
+    def series(self, life: Life) -> Series:
+        from lesionlab.information.life_kernels import close_gaps
+
+        if self.estimator == "gaussian":
+            return Series(life, life.values.astype(np.float64), None)
+        levels = np.ascontiguousarray(self.levels(life.values))
+        return Series(life, levels, close_gaps(levels.reshape(-1)))
+
+    def transfer(self, series: Series, is_input: NDArray[np.bool_]) -> Flow:
+        """The flow of transfer entropy. ``is_input`` is padded."""
+        lags: int | Indices = int(self.lag)
+        if self.input_lag is not None:
+            lags = np.where(is_input[series.life.neurons], self.input_lag, self.lag)
+        return series.flow(int(self.history), lags)

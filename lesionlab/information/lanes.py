@@ -1,0 +1,115 @@
+"""Eight 64-bit integers as one value inside a kernel.
+
+Numba vectorises long loops only, and counting needs short ones that stay in registers. These are
+LLVM's portable vectors, which it lowers to whatever the processor has.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8
+_WORD = ir.IntType(64)
+_VECTOR = ir.VectorType(_WORD, LANES)
+_INDICES = [ir.IntType(32)(lane) for lane in range(LANES)]
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    pass
+
+
+_lanes = _Lanes("lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
+def _vector(builder: Any, values: list[Any]) -> Any:
+    vector = _VECTOR(ir.Undefined)
+    for index, value in zip(_INDICES, values, strict=True):
+        vector = builder.insert_element(vector, value, index)
+    return vector
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One 64-bit value in every lane."""
+    return _lanes(value), lambda _, builder, __, values: _vector(builder, [values[0]] * LANES)
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """The elements of a contiguous array from the flat position ``start`` on."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = builder.bitcast(_element(context, builder, array, *values), _VECTOR.as_pointer())
+        return builder.load(address, align=8)
+
+    return _lanes(array, types.int64), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address = _element(context, builder, array, *values[:2])
+        builder.store(values[2], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+
+    return types.void(array, types.int64, lanes), emit
+
+
+@intrinsic
+def sum_entries(_: Any, table: Any, indices: Any, n_rows: Any) -> Any:
+    """``table[indices[:n_rows]].sum(axis=0)``, by scalar loads, which beat a gather."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        sums = [cgutils.alloca_once_value(builder, _WORD(0)) for _ in range(LANES)]
+        with cgutils.for_range(builder, values[2]) as row:
+            for lane, total in enumerate(sums):
+                place = builder.add(builder.mul(row.index, _WORD(LANES)), _WORD(lane))
+                index = builder.load(_element(context, builder, indices, values[1], place))
+                address = _element(context, builder, table, values[0], index)
+                # An atomic load is a plain one that the optimiser may not fuse into a gather.
+                entry = builder.load_atomic(address, "unordered", 8)
+                builder.store(builder.add(builder.load(total), entry), total)
+        return _vector(builder, [builder.load(total) for total in sums])
+
+    return _lanes(table, indices, types.int64), emit
+
+
+@intrinsic
+def popcount(_: Any, bits: Any) -> Any:
+    """The number of set bits of a 64-bit word, or of each lane."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        if bits != _lanes:
+            return builder.ctpop(values[0])
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        name = f"llvm.ctpop.v{LANES}i64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return bits(bits), emit
+
+
+def _define(instruction: str, *operators: Callable[..., Any]) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        return _lanes(left, right), lambda _, builder, __, values: getattr(builder, instruction)(
+            *values
+        )
+
+    for function in operators:
+        overload(function)(
+            lambda left, right: (lambda left, right: apply(left, right)) if left == _lanes else None
+        )
+
+
+_define("add", operator.add, operator.iadd)
+_define("sub", operator.sub, operator.isub)
+_define("and_", operator.and_)

@@ -1,0 +1,149 @@
+"""Turn activations into a few discrete levels."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
+from lesionlab.information.life import Data, Life, as_array, life_inputs
+from lesionlab.mapping import map_agents
+from lesionlab.schema import with_provenance
+
+Bins = int | Sequence[float] | NDArray[Any] | None
+Levels = NDArray[np.uint8]
+
+MAX_LEVELS = 256
+
+
+@dataclass(frozen=True)
+class Binning:
+    """How values become levels; see `discretise`."""
+
+    bins: Bins = 4
+    binning: str = "width"
+
+    def __post_init__(self) -> None:
+        check_choice("binning", self.binning, ("width", "quantile"))
+        if np.ndim(self.bins):  # type: ignore[arg-type]
+            object.__setattr__(self, "bins", _checked_edges(self.bins))
+        elif self.bins is not None:
+            check_count("bins", self.bins, minimum=2, maximum=MAX_LEVELS)
+        if self.binning == "quantile" and (self.bins is None or isinstance(self.bins, tuple)):
+            raise InputError("binning='quantile' needs a number of bins, such as bins=4.")
+
+    @property
+    def n_levels(self) -> int | None:
+        """The declared number of levels, which ``bins=None`` leaves to the data."""
+        bins: Any = self.bins
+        return len(bins) - 1 if isinstance(bins, tuple) else bins and int(bins)
+
+    def levels(self, values: NDArray[Any]) -> Levels:
+        """Levels of ``values[step, neuron]``. Those at NaN are arbitrary, and must not be used."""
+        from lesionlab.information.life_kernels import equal_widths
+
+        if self.n_levels is None:
+            return _symbols(values)
+        if isinstance(self.bins, tuple):
+            return _between(values, self.bins)
+        if self.binning == "quantile":
+            return _quantiles(values, self.n_levels)
+        levels = np.empty(values.shape, np.uint8)
+        equal_widths(values, self.n_levels, levels)
+        return levels
+
+
+def _checked_edges(bins: Any) -> tuple[float, ...]:
+    edges = np.asarray(bins)
+    usable = edges.ndim == 1 and edges.dtype.kind in "iuf" and 3 <= len(edges) <= MAX_LEVELS + 1
+    if not (usable and (edges[1:] > edges[:-1]).all()):
+        raise InputError(
+            f"Bin edges must be 3 to {MAX_LEVELS + 1} rising numbers that include both outer "
+            f"edges, such as [0, 0.5, 1], not {bins!r}."
+        )
+    return tuple(map(float, edges))
+
+
+def _between(values: NDArray[Any], edges: tuple[float, ...]) -> Levels:
+    # Python floats compare in the data's precision, so float32(0.7) lies on an edge of 0.7.
+    if (values < edges[0]).any() or (values > edges[-1]).any():
+        raise UndefinedError(
+            f"the activation leaves the outer bin edges, {edges[0]:g} and {edges[-1]:g}; "
+            "-inf and inf make open ends"
+        )
+    levels = np.zeros(values.shape, np.uint8)
+    for edge in edges[1:-1]:
+        levels += values >= edge
+    return levels
+
+
+def _quantiles(values: NDArray[Any], n_levels: int) -> Levels:
+    """Bin by mid-rank, which keeps equal values together and still parts a rare value from them."""
+    levels = np.empty(values.shape, np.uint8)
+    for neuron, series in enumerate(values.T):
+        _, ranks, counts = np.unique(series, return_inverse=True, return_counts=True)
+        middles = (2 * counts.cumsum() - counts) * n_levels // (2 * (series == series).sum())
+        levels[:, neuron] = np.minimum(middles, n_levels - 1)[ranks]
+    return levels
+
+
+def _symbols(values: NDArray[Any]) -> Levels:
+    values = np.where(values == values, values, np.nanmin(values, axis=0))
+    if values.min() >= 0 and values.max() < MAX_LEVELS:
+        levels = values.astype(np.uint8)
+        if (levels == values).all():
+            return levels
+    ranks = np.stack([np.unique(series, return_inverse=True)[1] for series in values.T], axis=1)
+    if ranks.max() >= MAX_LEVELS:
+        raise UndefinedError(
+            f"a neuron takes over {MAX_LEVELS} distinct values, too many for bins=None; "
+            "give a number of bins"
+        )
+    return ranks.astype(np.uint8)
+
+
+def discretise(activation: Data, *, bins: Bins = 4, binning: str = "width") -> xr.DataArray:
+    """Bin each neuron's activation into levels 0, 1, 2, ...
+
+    The measures of information bin for themselves, so this is for seeing what they count.
+
+    Parameters
+    ----------
+    activation
+        An array over ``[trial], time, neuron``, or a dataset that holds it.
+    bins
+        A number of levels, at most 256; or edges for all neurons, the outer two included; or None,
+        to take each distinct value as a symbol. A value on an inner edge goes up.
+    binning
+        For a number of levels: ``"width"`` makes equal widths over each neuron's range in all its
+        trials, and ``"quantile"`` makes levels that are about equally common.
+
+    Returns
+    -------
+    ``level``, with the dimensions of the activation, and NaN wherever that is NaN.
+
+    Examples
+    --------
+    >>> activation = xr.DataArray([[0.0], [0.3], [0.5], [1.0]], dims=("time", "neuron"))
+    >>> discretise(activation).values.ravel()
+    array([0., 1., 2., 3.], dtype=float32)
+    """
+    rule = Binning(bins, binning)
+    array, dims = life_inputs(activation)["activation"]
+    results = map_agents(
+        partial(_discretise, rule=rule), {"activation": (array, dims)}, {"level": dims}
+    )
+    levels = as_array(results, "level").transpose(*array.dims)
+    return with_provenance(levels, "discretise", **asdict(rule))
+
+
+def _discretise(activation: NDArray[Any], rule: Binning) -> dict[str, Any]:
+    life = Life.of(activation, np.ones(1, bool))
+    known = np.where(life.values == life.values, rule.levels(life.values), np.float32("nan"))
+    levels = np.full(activation.shape, np.nan, np.float32)
+    levels.reshape(-1, activation.shape[-1])[np.ix_(life.steps, life.neurons)] = known
+    return {"level": levels}

@@ -1,0 +1,307 @@
+"""Information that neurons hold, share and pass on."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import InputError, UndefinedError, check_count
+from lesionlab.information.flow import Estimator, Series
+from lesionlab.information.gaussian import Floats
+from lesionlab.information.levels import Bins
+from lesionlab.information.life import (
+    Data,
+    Inputs,
+    Life,
+    as_array,
+    life_inputs,
+    link_labels,
+    spread,
+)
+from lesionlab.information.surrogates import Mask, estimate
+from lesionlab.mapping import map_agents
+from lesionlab.schema import with_provenance
+
+Lags = int | Sequence[int]
+
+
+def entropy(
+    activation: Data, *, bins: Bins = 4, binning: str = "width", corrected: bool = False
+) -> xr.DataArray:
+    """The Shannon entropy of each neuron's levels.
+
+    Parameters
+    ----------
+    activation, bins, binning
+        As in `discretise`.
+    corrected
+        Add the Miller-Madow estimate of what a short recording misses.
+
+    Returns
+    -------
+    Bits over ``neuron``, with the coordinates ``n_samples`` and ``status``.
+
+    Examples
+    --------
+    >>> activation = xr.DataArray([[0, 5], [1, 5], [2, 5], [3, 5]], dims=("time", "neuron"))
+    >>> entropy(activation).values
+    array([2., 0.])
+    """
+    options = Estimator(bins, binning)
+    kernel = partial(_entropy, options=options, corrected=corrected)
+    results = map_agents(kernel, life_inputs(activation), {"entropy": ["neuron"], "n_samples": []})
+    arguments = {"bins": options.bins, "binning": binning, "corrected": corrected}
+    return with_provenance(as_array(results, "entropy"), "entropy", **arguments)
+
+
+def _entropy(
+    activation: NDArray[Any], follows: Mask, is_input: Mask, options: Estimator, corrected: bool
+) -> dict[str, Any]:
+    series = options.series(Life.of(activation, follows))
+    bits = spread(neuron_entropy(series, corrected), series.life.neurons)
+    return {"entropy": bits, "n_samples": len(series.life.samples(0))}
+
+
+def neuron_entropy(series: Series, corrected: bool) -> Floats:
+    levels, n_levels = series.values[series.life.samples(0)], series.n_levels or 0
+    n_samples, n_neurons = levels.shape
+    cells = (levels + np.arange(n_neurons) * n_levels).ravel()
+    counts = np.bincount(cells, minlength=n_neurons * n_levels).reshape(n_neurons, n_levels)
+    bits = (counts * np.log2(n_samples / np.maximum(counts, 1))).sum(axis=1)
+    missed = (np.count_nonzero(counts, axis=1) - 1) / (2 * np.log(2)) if corrected else 0
+    return (bits + missed) / n_samples
+
+
+def active_information_storage(
+    activation: Data,
+    *,
+    bins: Bins = 4,
+    history: int = 1,
+    binning: str = "width",
+    estimator: str = "discrete",
+    corrected: bool = False,
+    seed: int = 0,
+) -> xr.DataArray:
+    """What each neuron's last ``history`` steps tell about its next one.
+
+    The options are those of `transfer_entropy`, but the surrogates are shuffles.
+
+    Returns
+    -------
+    Bits over ``neuron``, with the coordinates ``n_samples`` and ``status``.
+
+    References
+    ----------
+    Lizier, Prokopenko and Zomaya (2012), Local measures of information storage in complex
+    distributed computation. Information Sciences 208, 39-54.
+
+    Examples
+    --------
+    >>> blinking = xr.DataArray([[0], [1], [0], [1], [0]], dims=("time", "neuron"))
+    >>> active_information_storage(blinking).values
+    array([1.])
+    """
+    name = "active_information_storage"
+    options = Estimator(bins, binning, estimator, history)
+    kernel = partial(_storage, options=options, corrected=corrected)
+    outputs = {name: ["neuron"], "n_samples": []}
+    results = map_agents(kernel, life_inputs(activation), outputs, seed=seed)
+    arguments = _recorded(options, "lag", "input_lag") | {"corrected": corrected, "seed": seed}
+    return with_provenance(as_array(results, name), name, **arguments)
+
+
+def _storage(
+    activation: NDArray[Any],
+    follows: Mask,
+    is_input: Mask,
+    seed: int,
+    options: Estimator,
+    corrected: bool,
+) -> dict[str, Any]:
+    life = Life.of(activation, follows)
+    flow = options.series(life).storage(options.history)
+    bits = spread(estimate(flow, corrected, seed)[:, 0], life.neurons)
+    return {"active_information_storage": bits, "n_samples": len(flow.source)}
+
+
+def mutual_information(
+    activation: Data,
+    *,
+    bins: Bins = 4,
+    lag: Lags = 0,
+    binning: str = "width",
+    estimator: str = "discrete",
+    corrected: bool = False,
+    seed: int = 0,
+) -> xr.DataArray:
+    """What each source, ``lag`` steps ago, tells about each target now.
+
+    The options are those of `transfer_entropy`. At lag 0 the matrix is symmetric, and its
+    diagonal holds each neuron's entropy; it is NaN there if corrected or Gaussian.
+
+    Returns
+    -------
+    Bits over ``source, target``, with the coordinates ``n_samples`` and ``status``.
+
+    Examples
+    --------
+    >>> activation = xr.DataArray([[0, 1], [1, 0], [0, 1], [1, 0]], dims=("time", "neuron"))
+    >>> float(mutual_information(activation).sel(source=0, target=1))
+    1.0
+    """
+    name = "mutual_information"
+    options = Estimator(bins, binning, estimator)
+    kernel = partial(_mutual_information, options=options, corrected=corrected)
+    bits = _over_links(name, kernel, life_inputs(activation), lag, seed)
+    arguments = _recorded(options, "history", "input_lag") | {"lag": lag, "corrected": corrected}
+    return with_provenance(bits, name, **arguments, seed=seed)
+
+
+def _mutual_information(
+    activation: NDArray[Any],
+    follows: Mask,
+    is_input: Mask,
+    lag: NDArray[Any],
+    seed: int,
+    options: Estimator,
+    corrected: bool,
+) -> dict[str, Any]:
+    life = Life.of(activation, follows)
+    flow = options.series(life).flow(0, int(lag))
+    bits = estimate(flow, corrected, seed).T
+    if lag == 0 and (corrected or flow.n_levels is None):
+        bits = (bits + bits.T) / 2
+        np.fill_diagonal(bits, np.nan)
+    bits = spread(bits, life.neurons, life.neurons)
+    return {"mutual_information": bits, "n_samples": len(flow.source)}
+
+
+def transfer_entropy(
+    activation: Data,
+    *,
+    bins: Bins = 4,
+    history: int = 1,
+    lag: Lags = 1,
+    condition_on: Hashable | Sequence[Hashable] = (),
+    input_lag: int | None = None,
+    binning: str = "width",
+    estimator: str = "discrete",
+    corrected: bool = False,
+    seed: int = 0,
+) -> xr.DataArray:
+    """What each source tells about each target's next step, beyond the target's own past.
+
+    Samples are pooled over trials. None spans two trials, a gap in the ``time`` labels, or a step
+    at which a recorded neuron is NaN.
+
+    Parameters
+    ----------
+    activation
+        An array over ``[trial], time, neuron``, or a dataset that holds it.
+    bins, binning
+        As in `discretise`.
+    history
+        Steps of the target's past to condition on.
+    lag
+        How many steps earlier the source is read. Several lags add the dimension ``lag``.
+    condition_on
+        Labels of neurons to condition on as well, each read as if it were a source.
+    input_lag
+        Another lag for neurons whose ``role`` is input: 0 for Polyworld, where they act at once.
+    estimator
+        ``"discrete"`` counts levels. ``"gaussian"`` takes the values as they are and sees linear
+        dependence only, which needs far fewer steps.
+    corrected
+        Subtract the mean of 20 circular shifts of the source, which estimates the bias.
+    seed
+        Picks those shifts.
+
+    Returns
+    -------
+    Bits over ``source, target``, with the coordinates ``n_samples`` and ``status``. The diagonal,
+    and pairs that include a neuron of ``condition_on``, are NaN.
+
+    References
+    ----------
+    Schreiber (2000), Measuring information transfer. doi:10.1103/PhysRevLett.85.461
+
+    Examples
+    --------
+    >>> coin = np.random.default_rng(0).integers(2, size=1000)
+    >>> activation = xr.DataArray([coin, np.roll(coin, 1)], dims=("neuron", "time"))
+    >>> transfer_entropy(activation).values.round(1)
+    array([[nan,  1.],
+           [ 0., nan]])
+    """
+    name = "transfer_entropy"
+    options = Estimator(bins, binning, estimator, history, input_lag=input_lag)
+    inputs = life_inputs(activation, needs_roles=input_lag is not None)
+    given = neuron_positions(inputs, condition_on, "condition_on")
+    kernel = partial(_transfer_entropy, options=options, given=given, corrected=corrected)
+    bits = _over_links(name, kernel, inputs, lag, seed)
+    arguments = asdict(options) | {"lag": lag, "condition_on": condition_on, "corrected": corrected}
+    return with_provenance(bits, name, **arguments, seed=seed)
+
+
+def _transfer_entropy(
+    activation: NDArray[Any],
+    follows: Mask,
+    is_input: Mask,
+    lag: NDArray[Any],
+    seed: int,
+    options: Estimator,
+    given: list[int],
+    corrected: bool,
+) -> dict[str, Any]:
+    life = Life.of(activation, follows)
+    if lag != options.lag:
+        options = replace(options, lag=int(lag))
+    given = recorded_positions(life, given)
+    flow = options.transfer(options.series(life), is_input).given(given)
+    bits = estimate(flow, corrected, seed).T
+    np.fill_diagonal(bits, np.nan)
+    for neuron in given:
+        bits[neuron] = bits[:, neuron] = np.nan
+    bits = spread(bits, life.neurons, life.neurons)
+    return {"transfer_entropy": bits, "n_samples": len(flow.source)}
+
+
+def _over_links(name: str, kernel: Any, inputs: Inputs, lag: Lags, seed: int) -> xr.DataArray:
+    scanned = list(lag) if np.ndim(lag) == 1 else [lag]  # type: ignore[arg-type]
+    for each in scanned or [lag]:
+        check_count("lag", each, minimum=0)
+    lags = xr.DataArray(scanned, {"lag": scanned}) if np.ndim(lag) else xr.DataArray(lag)
+    outputs = {name: ["source", "target"], "n_samples": []}
+    inputs = inputs | {"lag": (lags, [])}
+    return as_array(
+        map_agents(kernel, inputs, outputs, coords=link_labels(inputs), seed=seed), name
+    )
+
+
+def neuron_positions(inputs: Inputs, labels: Any, option: str) -> list[int]:
+    """Where the neurons with one or several labels stand along ``neuron``."""
+    known = inputs["activation"][0]["neuron"].values.tolist()
+    wanted = np.atleast_1d(np.asarray(labels, object)).tolist()
+    for label in wanted:
+        if known.count(label) != 1:
+            raise InputError(
+                f"{option} names {label!r}, which is not the label of exactly one neuron. "
+                f"The labels begin {known[:8]}."
+            )
+    return [known.index(label) for label in dict.fromkeys(wanted)]
+
+
+def recorded_positions(life: Life, positions: list[int]) -> list[int]:
+    """Positions in the padded array as positions among the recorded neurons."""
+    recorded = life.neurons.tolist()
+    if not set(positions).issubset(recorded):
+        raise UndefinedError("a neuron that the options name was not recorded")
+    return [recorded.index(position) for position in positions]
+
+
+def _recorded(options: Estimator, *unused: str) -> dict[str, Any]:
+    return {name: value for name, value in asdict(options).items() if name not in unused}

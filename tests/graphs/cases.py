@@ -1,0 +1,27 @@
+"""Graphs for tests."""
+
+import json
+
+import numpy as np
+import xarray as xr
+
+
+def reference_cases(request):
+    folder = request.getfixturevalue("reference" if request.param == "topology" else "external")
+    return json.loads((folder / f"{request.param}.json").read_text())["cases"]
+
+
+def as_matrix(values):
+    labels = np.arange(len(values))
+    return xr.DataArray(values, {"source": labels, "target": labels})
+
+
+def matrix_of(case):
+    values = np.zeros((case["n"], case["n"]))
+    for source, target in case["edges"]:
+        values[source, target] = 1
+    return as_matrix(values)
+
+
+def random_matrix(seed, size, density):
+    return as_matrix((np.random.default_rng(seed).random((size, size)) < density).astype(float))

@@ -1,0 +1,136 @@
+import random
+
+import dask
+import networkx
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+
+from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.graphs.measures import graph_measures
+from tests.graphs.cases import matrix_of, random_matrix, reference_cases
+
+
+@pytest.fixture(params=["topology", "connectomes"])
+def cases(request):
+    return reference_cases(request)
+
+
+def close(found, expected):
+    assert_allclose(found, np.array(expected, float), rtol=0, atol=1e-9)
+
+
+def test_reference_values(cases):
+    for case in cases:
+        expected, pairs = case["expected"], case["n"] * (case["n"] - 1)
+        found = graph_measures(matrix_of(case), directed=case["directed"])
+        close(found.n_links, expected["n_edges"])
+        close(found.clustering, expected["clustering_mean"])
+        close(found.closeness, expected["mean_geodesic_node_average"])
+        close(found.path_length, expected["path_length"])
+        close(found.efficiency, expected["global_efficiency"])
+        close(found.reachable_fraction, expected["reachable_pairs"] / pairs if pairs else None)
+        links = expected["n_edges"] * (1 if case["directed"] else 2)
+        close(found.density, links / pairs if pairs else None)
+
+
+def test_reference_assortativities(cases):
+    for case in cases:
+        matrix, expected = matrix_of(case), case["expected"]["assortativity"]
+        if not case["directed"]:
+            close(graph_measures(matrix, directed=False).assortativity, expected["undirected"])
+            continue
+        for kind, values in expected.items():
+            for ends, value in values.items():
+                options = {"assortativity": ends, "pooled": kind == "pooled"}
+                close(graph_measures(matrix, directed=True, **options).assortativity, value)
+
+
+def test_reference_modularity(cases):
+    shares = []
+    for case in cases:
+        matrix, expected = matrix_of(case), case["expected"]["modularity"]
+        found = graph_measures(matrix.expand_dims(agent=range(5)), directed=case["directed"])
+        if expected is None:
+            assert found.modularity.isnull().all()
+            continue
+        partitions = [expected["best_membership"], np.arange(case["n"]) % 2]
+        modules = xr.DataArray(partitions, dims=("partition", "neuron"))
+        given = graph_measures(matrix, directed=case["directed"], modules=modules)
+        close(given.modularity, [expected["best_q"], expected["q_of_parity_partition"]])
+        if expected["exact_q"] is not None:
+            assert (found.modularity <= expected["exact_q"] + 1e-9).all()
+        if expected["best_q"] > 1e-9:
+            shares.append(found.modularity.mean() / expected["best_q"])
+    assert np.mean(shares) >= 0.98
+
+
+def test_padding_order_and_weights_change_nothing():
+    matrix = random_matrix(0, 20, 0.2).assign_coords(source=range(0, 40, 2), target=range(0, 40, 2))
+    shuffled = np.random.default_rng(0).permutation(20)
+    variants = [
+        matrix.reindex(source=range(45), target=range(45)),
+        matrix.isel(source=shuffled),
+        matrix.isel(source=shuffled, target=shuffled).transpose(),
+        matrix * -0.7,
+        matrix.astype(bool),
+        matrix.where(matrix.source != matrix.target),
+    ]
+    expected = graph_measures(matrix, directed=True, nulls=2)
+    for variant in variants:
+        xr.testing.assert_identical(graph_measures(variant, directed=True, nulls=2), expected)
+
+
+def test_bad_graphs_are_refused():
+    matrix = random_matrix(0, 5, 0.5)
+    with pytest.raises(InputError, match="directed=True"):
+        graph_measures(matrix)
+    with pytest.raises(InputError, match="same labels"):
+        graph_measures(matrix.drop_vars(["source", "target"])[:3], directed=True)
+    with pytest.raises(InputError, match="occurs twice"):
+        graph_measures(matrix[[0, 0, 1]], directed=True)
+    matrix[1, 2] = np.nan
+    with pytest.raises(UndefinedError, match="NaN"):
+        graph_measures(matrix, directed=True)
+
+
+def test_threads_agree_and_leave_the_users_random_state_alone():
+    graphs = xr.concat([random_matrix(seed, 30, 0.15) for seed in range(24)], "agent")
+    graphs["agent"] = range(24)
+    state = random.getstate()
+    expected = graph_measures(graphs, directed=True)
+    with dask.config.set(scheduler="threads", num_workers=4):
+        found = graph_measures(graphs.chunk(agent=1), directed=True).compute()
+    xr.testing.assert_identical(found, expected)
+    assert random.getstate() == state
+
+
+@pytest.mark.parametrize("null_model", ["degree", "density"])
+def test_density_alone_gives_no_normalised_trend(null_model):
+    sparse, dense = (
+        graph_measures(
+            xr.concat([random_matrix(seed, 52, density) for seed in range(8)], "agent"),
+            directed=True,
+            nulls=4,
+            null_model=null_model,
+        )
+        .drop_vars("status")
+        .mean()
+        for density in (0.1, 0.4)
+    )
+    for name in ("clustering", "closeness", "modularity", "efficiency"):
+        assert abs(np.log(dense[name] / sparse[name])) > 0.3
+        assert_allclose([sparse[f"normalised_{name}"], dense[f"normalised_{name}"]], 1, atol=0.08)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_watts_strogatz_is_a_small_world(directed):
+    graphs = [networkx.watts_strogatz_graph(100, 8, share, seed=0) for share in (0, 0.08, 1)]
+    matrices = xr.DataArray(
+        list(map(networkx.to_numpy_array, graphs)), dims=("agent", "source", "target")
+    )
+    found = graph_measures(matrices, directed=directed, nulls=5)
+    for index in (found.small_world_sigma, found.small_world_efficiency):
+        assert index[1] > 4 and abs(index[2] - 1) < 0.3
+    assert_allclose(found.small_world_omega, [-0.65, 0, 0.9], atol=0.2)

@@ -1,0 +1,193 @@
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import mannwhitneyu
+
+from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.graphs.measures import graph_measures
+from lesionlab.graphs.networks import networks, topology
+from lesionlab.information.measures import mutual_information, transfer_entropy
+from tests.graphs.cases import random_matrix
+from tests.information.cases import coupled, labelled
+
+PLANTED = [(0, 7), (3, 12), (20, 5), (14, 29), (25, 26)]
+
+
+def brain(seed=0, size=12, n_inputs=4, n_steps=200):
+    wiring = random_matrix(seed, size, 0.3)
+    wiring[:, :n_inputs] = 0
+    np.fill_diagonal(wiring.values, 0)
+    links = map(tuple, np.argwhere(wiring.values))
+    activation = coupled(seed, n_steps, size, links, strength=0.25)
+    role = np.array(["input"] * n_inputs + ["internal"] * (size - n_inputs), object)
+    return xr.Dataset({"activation": activation, "wiring": wiring, "role": ("neuron", role)})
+
+
+def population(*brains):
+    agents = xr.DataArray(np.arange(len(brains)) + 10, dims="agent", name="agent")
+    return xr.concat(brains, agents, join="outer", fill_value={"role": ""})
+
+
+def links_of(found, network="te"):
+    return set(map(tuple, np.argwhere(found.adjacency.sel(network=network).values == 1).tolist()))
+
+
+@pytest.mark.parametrize(("recipe", "first_target"), [("default", 4), ("paper", 0)])
+def test_the_strongest_candidates_match_the_wiring_in_proportion(recipe, first_target):
+    data = brain()
+    found, wiring = networks(data, recipe=recipe), data.wiring.values == 1
+    assert_array_equal(found.adjacency.sel(network="structural"), wiring)
+    possible = ~np.eye(12, dtype=bool) & (np.arange(12) >= first_target)
+    for kind, bits, candidates, wired in [
+        ("te", transfer_entropy(data).values, possible, wiring),
+        ("mi", mutual_information(data).values, np.triu(possible | possible.T), wiring | wiring.T),
+    ]:
+        count = int(wiring.sum() / possible.sum() * candidates.sum() + 0.5)
+        chosen = candidates & (bits >= np.sort(bits[candidates])[-count])
+        own = found.sel(network=kind)
+        assert_array_equal(own.adjacency, chosen if kind == "te" else chosen | chosen.T)
+        assert_allclose(own.overlap, wired[chosen].mean())
+        assert_allclose(own.overlap_chance, wired[candidates].mean())
+        assert_allclose(own.recall, chosen[wired & candidates].mean())
+        assert_allclose(own.recall_chance, chosen[candidates].mean())
+        real, others = bits[candidates & wired], bits[candidates & ~wired]
+        assert_allclose(own.auc, mannwhitneyu(real, others).statistic / len(real) / len(others))
+
+
+def test_zero_makes_no_link():
+    data = brain()
+    data["activation"][:, 2:10] = 0.5
+    found = networks(data, density=1).sel(network="te")
+    assert found.adjacency.sum() == 6 and found.shortfall == 8 * 11 - 6
+
+
+def test_ties_are_settled_by_lot():
+    activation = labelled(np.tile(np.random.default_rng(0).random((50, 1)), (300, 1, 4)))
+    found = networks(activation, density=0.5).sel(network="mi")
+    assert (found.n_tied == 3).all()
+    assert_allclose(found.adjacency.mean("agent"), 0.5 * (1 - np.eye(4)), atol=0.1)
+
+
+def test_threshold_and_processing_nodes():
+    data = brain()
+    found = networks(data, threshold=0.12, nodes="processing").adjacency.sel(network="te")
+    assert_array_equal(found[4:, 4:], transfer_entropy(data)[4:, 4:] > 0.12)
+    assert found.count() == 64 and 0 < found.sum() < 56
+
+
+@pytest.mark.parametrize("rule", ["match-wiring", "significance"])
+def test_neurons_align_by_label(rule):
+    data, chosen = brain(), [9, 2, 5, 11, 0, 7, 8]
+    data["activation"] = data.activation.round()
+    everywhere = dict.fromkeys(("neuron", "source", "target"), sorted(chosen))
+    expected = topology(data.isel(everywhere), rule=rule)
+    adjacency = networks(data.isel(everywhere), rule=rule).adjacency
+    for selection in ({"neuron": chosen}, {"source": chosen, "target": chosen[::-1]}):
+        xr.testing.assert_identical(topology(data.isel(selection), rule=rule), expected)
+        found = networks(data.isel(selection), rule=rule).adjacency
+        xr.testing.assert_identical(found.sortby(["source", "target"]), adjacency)
+
+
+def test_padding_changes_nothing_and_topology_is_the_two_steps():
+    batch = population(brain(0), brain(1, size=20, n_steps=300))
+    found = topology(batch, nulls=2)
+    alone = topology(brain(0).assign_coords(agent=10), nulls=2)
+    xr.testing.assert_identical(found.sel(agent=10), alone)
+    stepwise = graph_measures(networks(batch), nulls=2)
+    xr.testing.assert_equal(found[list(stepwise)], stepwise)
+
+
+def test_each_network_that_can_be_measured_is():
+    whole = brain()
+    unborn = whole.assign(activation=whole.activation * np.nan)
+    unwired = whole.assign(wiring=whole.wiring * np.nan)
+    empty = unborn.assign(wiring=unwired.wiring)
+    batch = population(whole, whole.isel(time=[0, 1]), unborn, unwired, empty)
+    found = topology(batch)
+    expected = np.array([[1, 1, 1], [1, 1, 0], [1, 0, 0], [0, 0, 0], [0, 0, 0]], bool)
+    assert_array_equal(found.status == "ok", expected)
+    assert_array_equal(found.clustering.notnull(), expected)
+    assert "too short" in found.status.values[1, 2] and "no wiring" in found.status.values[3, 2]
+    assert topology(batch, density=0.2).status.values[3, 2] == "ok"
+    assert topology(unborn).clustering[0] == found.clustering[0, 0]
+    with pytest.raises(UndefinedError, match="no nodes"):
+        topology(empty)
+    nothing = dict.fromkeys(("neuron", "source", "target"), slice(0))
+    assert topology(batch.isel(nothing)).clustering.isnull().all()
+
+
+def test_an_unrecorded_neuron_is_only_in_the_structural_graph():
+    data = brain()
+    found = topology(data.assign(activation=data.activation.where(data.neuron != 6)))
+    assert found.n_nodes.values.tolist() == [12, 11, 11]
+    without = topology(data.drop_sel(neuron=6))
+    xr.testing.assert_equal(found.sel(network=["mi", "te"]), without.sel(network=["mi", "te"]))
+
+
+def test_networks_follow_the_data_that_there_is():
+    data = brain()
+    assert topology(data[["wiring"]]).network.values.tolist() == ["structural"]
+    assert topology(data[["wiring", "role"]], nodes="processing").n_nodes == 8
+    assert networks(data.activation).directed.values.tolist() == [False, True]
+
+
+@pytest.mark.parametrize("options", [{}, {"correction": "fdr"}, {"estimator": "gaussian"}])
+@pytest.mark.parametrize("memory", [0, 0.7])
+def test_planted_links_are_found(options, memory):
+    found = links_of(networks(coupled(0, 500, 30, PLANTED, memory), **options))
+    assert found >= set(PLANTED) and len(found) <= 6
+
+
+@pytest.mark.parametrize("estimator", ["discrete", "gaussian"])
+@pytest.mark.parametrize(
+    ("links", "indirect"),
+    [([(0, 1), (1, 2)], (0, 2)), ([(0, 1), (0, 2)], (1, 2))],
+    ids=["chain", "driver"],
+)
+def test_the_conditional_rule_drops_indirect_links(links, indirect, estimator):
+    rng = np.random.default_rng(0)
+    values = rng.integers(2, size=(3000, 3))
+    for step in range(1, len(values)):
+        for source, target in [(0, 0), *links]:
+            values[step, target] = values[step - 1, source] ^ (rng.random() < 0.1)
+    assert indirect in links_of(networks(labelled(values), estimator=estimator))
+    assert links_of(networks(labelled(values), rule="conditional", estimator=estimator)) == set(
+        links
+    )
+
+
+def test_the_conditional_rule_keeps_two_true_sources():
+    links = {(0, 2), (1, 2)}
+    assert links_of(networks(coupled(0, 1000, 4, links), rule="conditional")) == links
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rule": "best"},
+        {"rule": "density"},
+        {"rule": "significance", "threshold": 0.1},
+        {"density": 1.5},
+        {"density": 0.1, "threshold": 0.1},
+        {"alpha": 0.001},
+        {"nodes": "inputs"},
+        {"recipe": "mine"},
+        {"nulls": -1},
+    ],
+)
+def test_bad_options_are_refused_before_any_work(options, never_compute):
+    with pytest.raises(InputError):
+        topology(brain().chunk(), **options)
+
+
+@pytest.mark.parametrize("function", [networks, topology])
+def test_laziness(function, never_compute):
+    assert function(population(brain(0), brain(1)).chunk(agent=1)).overlap.chunks
+
+
+@pytest.mark.parametrize("function", [networks, topology])
+def test_chunks_and_workers_change_nothing(function, on_workers):
+    batch = population(*(brain(seed, size=8 + seed) for seed in range(5)))
+    chunked = batch.chunk(agent=2, time=64, neuron=5, source=5)
+    xr.testing.assert_identical(function(chunked).compute(), function(batch))
