@@ -5,6 +5,14 @@ from .archive.writer import ArchiveWriter as ArchiveWriter
 from .batch.exports.exporting import export as export
 from .batch.verification import verify as verify
 from .core.errors import LesionlabError as LesionlabError
+from .graphs.measures import graph_measures as graph_measures
+from .graphs.networks import networks as networks
+from .graphs.networks import topology as topology
+from .information.levels import discretise as discretise
+from .information.measures import active_information_storage as active_information_storage
+from .information.measures import entropy as entropy
+from .information.measures import mutual_information as mutual_information
+from .information.measures import transfer_entropy as transfer_entropy
 from .lesions.fca import fca as fca
 from .lesions.prediction import predict as predict
 from .lesions.readings import compounds as compounds
