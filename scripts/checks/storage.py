@@ -143,7 +143,10 @@ def kill_many(job: Job, count: int, folder: Path) -> Counter[str]:
 
 
 def damage_many(path: Path, count: int, *, delete: bool) -> Counter[str]:
-    """Delete a chunk, or flip one bit of a chunk or of the catalogue, then read and verify."""
+    """Delete a chunk, or flip one bit of a chunk or of the catalogue, then read and verify.
+
+    Reading needs no index that only counts up, so damage there is read rightly.
+    """
     rng = np.random.default_rng(1)
     truth = ll.open_archive(path).compute()
     targets = sorted(path.glob("*/c.*"))
@@ -151,6 +154,7 @@ def damage_many(path: Path, count: int, *, delete: bool) -> Counter[str]:
     outcomes: Counter[str] = Counter()
     for index in rng.integers(len(targets), size=count):
         target = targets[index]
+        key = target.relative_to(path).as_posix()
         original = target.read_bytes()
         changed = bytearray(original)
         changed[rng.integers(len(changed))] ^= 1 << int(rng.integers(8))
@@ -160,10 +164,9 @@ def damage_many(path: Path, count: int, *, delete: bool) -> Counter[str]:
             outcomes["read rightly" if right else "SILENTLY WRONG"] += 1
         except StoreError as error:
             outcomes["refused"] += 1
-            if target.name != "zarr.json":
-                key = target.relative_to(path).as_posix()
-                assert key in str(error)
-                assert [fault.split()[0] for fault in ll.verify(path).faults] == [key]
+            assert key in str(error) or key == "zarr.json"
+        if key != "zarr.json":
+            assert [fault.split()[0] for fault in ll.verify(path).faults] == [key]
         target.write_bytes(original)
     return outcomes
 

@@ -8,5 +8,6 @@ def test_killed_appends_keep_exactly_their_commits_and_resume(tmp_path):
 
 def test_damage_is_never_read_silently(tmp_path):
     storage.append_agents(tmp_path / "a.zarr")
-    assert storage.damage_many(tmp_path / "a.zarr", 12, delete=True) == {"refused": 12}
-    assert storage.damage_many(tmp_path / "a.zarr", 20, delete=False) == {"refused": 20}
+    for delete in (True, False):
+        outcomes = storage.damage_many(tmp_path / "a.zarr", 15, delete=delete)
+        assert outcomes["refused"] + outcomes["read rightly"] == 15
