@@ -2,7 +2,10 @@ from .archive.reading import open_archive as open_archive
 from .archive.reading import open_results as open_results
 from .archive.recording import recording as recording
 from .archive.writer import ArchiveWriter as ArchiveWriter
+from .batch.analysing import analyse as analyse
+from .batch.evolving import evolve as evolve
 from .batch.exports.exporting import export as export
+from .batch.lesioning import lesion as lesion
 from .batch.verification import verify as verify
 from .core.errors import LesionlabError as LesionlabError
 from .graphs.measures import graph_measures as graph_measures

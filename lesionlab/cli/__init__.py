@@ -8,6 +8,8 @@ from typing import Any
 import click
 
 from lesionlab import __version__
+from lesionlab.cli.analyse import analyse_command
+from lesionlab.cli.evolve import evolve_command
 from lesionlab.cli.export import export_command
 from lesionlab.cli.import_polyworld import import_command
 from lesionlab.cli.inspecting import info_command, verify_command
@@ -30,6 +32,8 @@ def main() -> None:
     """Lesion, information and topology analysis of evolved neural agents."""
 
 
+main.add_command(analyse_command, "analyse")
+main.add_command(evolve_command, "evolve")
 main.add_command(export_command, "export")
 main.add_command(import_command, "import")
 main.add_command(info_command, "info")
