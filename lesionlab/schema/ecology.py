@@ -21,4 +21,19 @@ VARIABLES = (
     Variable("population", "step", "population", "Agents alive at the end of each step."),
     Variable("births", "step", "births", "Agents born or created in each step."),
     Variable("deaths", "step", "deaths", "Agents that died in each step."),
+    Variable("snapshot", "snapshot", "step", "The steps at which the whole world was saved."),
+    Variable("thing_kind", "[snapshot], thing", "kind", "`wall`, `food` or `agent`.", dtype="str"),
+    Variable("thing_agent", "[snapshot], thing", "agent", "The id, if the thing is an agent."),
+    Variable(
+        "thing_outline",
+        "[snapshot], thing, corner, axis",
+        "position",
+        "The `x` and `y` of a thing's corners: two for a wall, four for food and six for an agent.",
+    ),
+    Variable(
+        "thing_colour",
+        "[snapshot], thing, channel",
+        "colour",
+        "Red, green and blue from 0 to 1, as agents see them.",
+    ),
 )
