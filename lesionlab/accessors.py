@@ -13,6 +13,7 @@ class Accessor(Methods):
     compare = method(ll.compare)
     compounds = method(ll.compounds)
     discretise = method(ll.discretise)
+    ecology_snapshot = method(ll.ecology_snapshot)
     entropy = method(ll.entropy)
     fca = method(ll.fca)
     forager_life = method(ll.forager_life)
