@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.information.gaussian import Floats
-from lesionlab.information.surrogates import Mask
+from lesionlab.information.life import Mask
 
 # igraph has one random generator for the whole process.
 _GENERATOR_LOCK = threading.Lock()

@@ -10,8 +10,7 @@ from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.labels import among, unpadded
 from lesionlab.graphs.rules import Rule
 from lesionlab.information.flow import Estimator, Series
-from lesionlab.information.life import Indices, Life
-from lesionlab.information.surrogates import Mask
+from lesionlab.information.life import Indices, Life, Mask
 
 DIRECTED = {"structural": True, "mi": False, "te": True}
 

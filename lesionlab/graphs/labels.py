@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.information.life import Indices, Inputs
-from lesionlab.information.surrogates import Mask
+from lesionlab.information.life import Indices, Inputs, Mask
 
 NODE_DIMS = ("neuron", "source", "target")
 

@@ -12,14 +12,14 @@ from lesionlab.core.errors import InputError, UndefinedError, check_choice, chec
 from lesionlab.graphs.graph import Graph, mean_of_known, ratio
 from lesionlab.graphs.labels import label_order, on_shared_nodes, unpadded
 from lesionlab.graphs.nulls import NULL_MODELS, random_graphs, ring_lattice
-from lesionlab.information.life import Data, Indices, Inputs
-from lesionlab.information.surrogates import Mask
+from lesionlab.information.life import Data, Indices, Inputs, Mask
 from lesionlab.mapping import map_agents
 from lesionlab.schema import require, with_provenance
 from lesionlab.schema.graphs import SHAPE_MEASURES, SMALL_WORLD_INDICES
 
 ASSORTATIVITIES = ("out_in", "in_out", "out_out", "in_in", "total_total")
 LEIDEN_STARTS = 3
+MAX_STARTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Measures:
     def __post_init__(self) -> None:
         check_choice("assortativity", self.assortativity, ASSORTATIVITIES)
         check_choice("null_model", self.null_model, NULL_MODELS)
-        check_count("starts", self.starts, maximum=10_000)
+        check_count("starts", self.starts, maximum=MAX_STARTS)
         check_count("nulls", self.nulls, minimum=0, maximum=100_000)
 
     @property

@@ -17,8 +17,8 @@ from lesionlab.graphs.measures import LEIDEN_STARTS, Measures
 from lesionlab.graphs.rules import WIRING_SCORES, Rule
 from lesionlab.information.flow import Estimator
 from lesionlab.information.levels import Bins
-from lesionlab.information.life import Data, Inputs, life_inputs, role_input
-from lesionlab.information.surrogates import Mask, Test
+from lesionlab.information.life import Data, Inputs, Mask, life_inputs, role_input
+from lesionlab.information.surrogates import Test
 from lesionlab.mapping import OK, map_agents
 from lesionlab.schema import require, with_provenance
 

@@ -5,16 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from lesionlab.core.streams import derive_seed
-from lesionlab.information.surrogates import Mask
+from lesionlab.information.life import Mask
+from lesionlab.information.links import possible_links
 
 NULL_MODELS = ("degree", "density")
 _SWAPS_PER_LINK = 10
-
-
-def possible_links(can_receive: Mask, directed: bool) -> Mask:
-    """No link joins a node to itself or ends at an input; an undirected one may end either way."""
-    possible = can_receive & ~np.eye(len(can_receive), dtype=bool)
-    return possible if directed else possible | possible.T
 
 
 def random_graphs(

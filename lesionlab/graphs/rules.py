@@ -7,11 +7,12 @@ import numpy as np
 
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
-from lesionlab.graphs.nulls import possible_links
 from lesionlab.information.conditional import direct_links
 from lesionlab.information.flow import Flow
 from lesionlab.information.gaussian import Floats
-from lesionlab.information.surrogates import Mask, Test, estimate
+from lesionlab.information.life import Mask
+from lesionlab.information.links import candidate_links, possible_links
+from lesionlab.information.surrogates import Test, estimate
 
 RULES = ("match-wiring", "density", "threshold", "significance", "conditional")
 WIRING_SCORES = ("overlap", "overlap_chance", "recall", "recall_chance", "auc", "auc_chance")
@@ -49,10 +50,8 @@ class Rule:
         """Links over [source, target], and facts about their choice."""
         if self.rule == "match-wiring" and wiring is None:
             raise UndefinedError("there is no wiring to match")
-        possible = possible_links(can_receive, directed=True)
-        # An undirected pair is a candidate once, in a direction that can exist.
-        candidates = possible if directed else possible & ~np.tril(possible.T)
-        links = np.zeros_like(possible)
+        candidates = candidate_links(can_receive, directed)
+        links = np.zeros_like(candidates)
         if not candidates.any():
             return links, {"n_tied": 0, "shortfall": 0}
         targets = can_receive.nonzero()[0]
@@ -60,7 +59,10 @@ class Rule:
         bits, chosen = self._weigh(flow.into(targets), tested, directed, seed)
         facts: dict[str, float] = {}
         if chosen is None:
-            density = wiring[possible].mean() if self.density is None else self.density  # type: ignore[index]
+            density = self.density or 0.0
+            if wiring is not None and self.rule == "match-wiring":
+                possible = possible_links(can_receive, directed=True)
+                density = np.count_nonzero(wiring & possible) / np.count_nonzero(possible)
             chosen, facts = _strongest(bits, int(density * len(bits) + 0.5), seed)
         rows, sources = tested.nonzero()
         links[sources, targets[rows]] = chosen

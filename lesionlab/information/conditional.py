@@ -6,7 +6,8 @@ import numpy as np
 
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.flow import Flow
-from lesionlab.information.surrogates import Mask, Test
+from lesionlab.information.life import Mask
+from lesionlab.information.surrogates import Test
 
 
 def direct_links(flow: Flow, linked: Mask, test: Test, n_levels: int | None, seed: int) -> Mask:

@@ -42,6 +42,16 @@ def counted_bits(
     return bits
 
 
+def column_entropy(levels: Levels, corrected: bool) -> NDArray[np.float64]:
+    """Bits for each column, with the term of Miller and Madow if ``corrected``."""
+    (n_samples, n_columns), n_levels = levels.shape, int(levels.max()) + 1
+    cells = (levels + np.arange(n_columns) * n_levels).ravel()
+    counts = np.bincount(cells, minlength=n_columns * n_levels).reshape(n_columns, n_levels)
+    bits = (counts * np.log2(n_samples / np.maximum(counts, 1))).sum(axis=1)
+    missed = (np.count_nonzero(counts, axis=1) - 1) / (2 * np.log(2)) if corrected else 0
+    return (bits + missed) / n_samples
+
+
 def joint_states(parts: Sequence[Levels], n_levels: int) -> NDArray[Any]:
     """The parts as the digits of one number, in the smallest type that holds it."""
     n_states = n_levels ** len(parts)

@@ -13,6 +13,7 @@ from lesionlab.schema import require
 Data = xr.Dataset | xr.DataArray
 Inputs = dict[str, tuple[xr.DataArray, list[str]]]
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ class Life:
     age: Indices
 
     @classmethod
-    def of(cls, activation: NDArray[Any], follows: NDArray[np.bool_]) -> Self:
+    def of(cls, activation: NDArray[Any], follows: Mask) -> Self:
         from lesionlab.information.life_kernels import count_back, survey
 
         if not activation.size:
             raise UndefinedError("no activation was recorded")
-        values = _plain(activation).reshape(-1, activation.shape[-1])
+        values = as_floats(activation).reshape(-1, activation.shape[-1])
         filled, seen = np.empty(len(values), np.int32), np.zeros(values.shape[1], np.int32)
         if not survey(values, filled, seen):
             raise UndefinedError("the activation holds an infinite value")
@@ -47,8 +48,18 @@ class Life:
 
     def of_columns(self, columns: Indices) -> Self:
         """The life of some neurons, in the given order."""
-        values = _plain(self.values.take(columns, axis=1))
+        values = as_floats(self.values.take(columns, axis=1))
         return replace(self, values=values, neurons=self.neurons[columns])
+
+    def until(self, row: int) -> Self:
+        return replace(self, values=self.values[:row], steps=self.steps[:row], age=self.age[:row])
+
+    def columns_of(self, positions: list[int]) -> list[int]:
+        """The columns of ``values`` for some positions in the padded array."""
+        recorded = self.neurons.tolist()
+        if not set(positions).issubset(recorded):
+            raise UndefinedError("a neuron that the options name was not recorded")
+        return [recorded.index(position) for position in positions]
 
     def samples(self, reach: int) -> Indices:
         """The rows of ``values`` from which a sample can look ``reach`` steps back."""
@@ -60,14 +71,14 @@ class Life:
 
 def cut(values: NDArray[Any], rows: Indices, columns: Indices) -> NDArray[Any]:
     """The given rows and columns, whose positions rise, without a copy if that is all of them."""
-    return _plain(values[_as_slice(rows)][:, _as_slice(columns)])
+    return as_floats(values[_as_slice(rows)][:, _as_slice(columns)])
 
 
 def _as_slice(positions: Indices) -> slice | Indices:
     return slice(len(positions)) if positions[-1] == len(positions) - 1 else positions
 
 
-def _plain(values: NDArray[Any]) -> NDArray[Any]:
+def as_floats(values: NDArray[Any]) -> NDArray[Any]:
     """Contiguous, read-only floats, so that kernels compile for few types."""
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
     values = np.ascontiguousarray(values, dtype).view()
@@ -101,7 +112,7 @@ def role_input(data: Data, nodes: xr.DataArray) -> Inputs:
     return {"is_input": (nodes.copy(data=np.zeros(len(nodes), bool)), [str(nodes.dims[0])])}
 
 
-def _follows(times: NDArray[Any]) -> NDArray[np.bool_]:
+def _follows(times: NDArray[Any]) -> Mask:
     """Whether each step comes straight after the one before it, going by their labels."""
     follows = np.arange(len(times)) > 0
     if len(times) < 2 or times.dtype.kind not in "iufmM":
@@ -123,6 +134,19 @@ def _follows(times: NDArray[Any]) -> NDArray[np.bool_]:
 def link_labels(inputs: Inputs) -> dict[str, NDArray[Any]]:
     labels = inputs["activation"][0]["neuron"].values
     return {"source": labels, "target": labels}
+
+
+def neuron_positions(inputs: Inputs, labels: Any, option: str) -> list[int]:
+    """Where the neurons with one or several labels stand along ``neuron``."""
+    known = inputs["activation"][0]["neuron"].values.tolist()
+    wanted = np.atleast_1d(np.asarray(labels, object)).tolist()
+    for label in wanted:
+        if known.count(label) != 1:
+            raise InputError(
+                f"{option} names {label!r}, which is not the label of exactly one neuron. "
+                f"The labels begin {known[:8]}."
+            )
+    return [known.index(label) for label in dict.fromkeys(wanted)]
 
 
 def as_array(results: xr.Dataset, name: str) -> xr.DataArray:

@@ -9,20 +9,22 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from lesionlab.core.errors import InputError, UndefinedError, check_count
-from lesionlab.information.flow import Estimator, Series
-from lesionlab.information.gaussian import Floats
+from lesionlab.core.errors import check_count
+from lesionlab.information.counting import column_entropy
+from lesionlab.information.flow import Estimator
 from lesionlab.information.levels import Bins
 from lesionlab.information.life import (
     Data,
     Inputs,
     Life,
+    Mask,
     as_array,
     life_inputs,
     link_labels,
+    neuron_positions,
     spread,
 )
-from lesionlab.information.surrogates import Mask, estimate
+from lesionlab.information.surrogates import estimate
 from lesionlab.mapping import map_agents
 from lesionlab.schema import with_provenance
 
@@ -61,19 +63,12 @@ def entropy(
 def _entropy(
     activation: NDArray[Any], follows: Mask, is_input: Mask, options: Estimator, corrected: bool
 ) -> dict[str, Any]:
-    series = options.series(Life.of(activation, follows))
-    bits = spread(neuron_entropy(series, corrected), series.life.neurons)
-    return {"entropy": bits, "n_samples": len(series.life.samples(0))}
-
-
-def neuron_entropy(series: Series, corrected: bool) -> Floats:
-    levels, n_levels = series.values[series.life.samples(0)], series.n_levels or 0
-    n_samples, n_neurons = levels.shape
-    cells = (levels + np.arange(n_neurons) * n_levels).ravel()
-    counts = np.bincount(cells, minlength=n_neurons * n_levels).reshape(n_neurons, n_levels)
-    bits = (counts * np.log2(n_samples / np.maximum(counts, 1))).sum(axis=1)
-    missed = (np.count_nonzero(counts, axis=1) - 1) / (2 * np.log(2)) if corrected else 0
-    return (bits + missed) / n_samples
+    life = Life.of(activation, follows)
+    levels = options.levels(life.values)[life.samples(0)]
+    return {
+        "entropy": spread(column_entropy(levels, corrected), life.neurons),
+        "n_samples": len(levels),
+    }
 
 
 def active_information_storage(
@@ -260,7 +255,7 @@ def _transfer_entropy(
     life = Life.of(activation, follows)
     if lag != options.lag:
         options = replace(options, lag=int(lag))
-    given = recorded_positions(life, given)
+    given = life.columns_of(given)
     flow = options.transfer(options.series(life), is_input).given(given)
     bits = estimate(flow, corrected, seed).T
     np.fill_diagonal(bits, np.nan)
@@ -280,27 +275,6 @@ def _over_links(name: str, kernel: Any, inputs: Inputs, lag: Lags, seed: int) ->
     return as_array(
         map_agents(kernel, inputs, outputs, coords=link_labels(inputs), seed=seed), name
     )
-
-
-def neuron_positions(inputs: Inputs, labels: Any, option: str) -> list[int]:
-    """Where the neurons with one or several labels stand along ``neuron``."""
-    known = inputs["activation"][0]["neuron"].values.tolist()
-    wanted = np.atleast_1d(np.asarray(labels, object)).tolist()
-    for label in wanted:
-        if known.count(label) != 1:
-            raise InputError(
-                f"{option} names {label!r}, which is not the label of exactly one neuron. "
-                f"The labels begin {known[:8]}."
-            )
-    return [known.index(label) for label in dict.fromkeys(wanted)]
-
-
-def recorded_positions(life: Life, positions: list[int]) -> list[int]:
-    """Positions in the padded array as positions among the recorded neurons."""
-    recorded = life.neurons.tolist()
-    if not set(positions).issubset(recorded):
-        raise UndefinedError("a neuron that the options name was not recorded")
-    return [recorded.index(position) for position in positions]
 
 
 def _recorded(options: Estimator, *unused: str) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from lesionlab.core.errors import InputError, UndefinedError, check_choice, chec
 from lesionlab.information.counting import ZERO
 from lesionlab.information.flow import Flow
 from lesionlab.information.gaussian import Floats
+from lesionlab.information.life import Mask
 
-# Bits of a flow over [draw, target, source]: first as observed, then for each surrogate.
-Draws = Callable[[Flow], Floats]
-Mask = NDArray[np.bool_]
+# Bits into a slice of the targets, over [draw, target, source]: observed, then each surrogate.
+Draws = Callable[[slice], Floats]
 
 BIAS_SURROGATES = 20
 MAX_SURROGATES = 1_000_000
@@ -97,7 +97,9 @@ class Test:
                 f"the life is too short for a test at alpha={self.alpha}, "
                 f"which needs {self._fewest + 1} samples"
             )
-        return self._by_surrogates(flow, tested, lambda block: block.bits(shifts), len(shifts))
+        return self._by_surrogates(
+            flow, tested, lambda block: flow.into(block).bits(shifts), len(shifts)
+        )
 
     def _by_chi_square(self, flow: Flow, tested: Mask, n_levels: int | None) -> Verdict:
         from scipy.special import chdtrc
@@ -121,7 +123,7 @@ class Test:
         bits, corrected, p_value, centred = np.empty((4, *tested.shape))
         maxima = np.full(n_draws, -np.inf)
         for block in _blocks(flow, n_draws):
-            drawn = draws(flow.into(block))
+            drawn = draws(block)
             bits[block] = drawn[0]
             p_value[block] = (drawn >= drawn[0] - ZERO).sum(axis=0) / n_draws
             # Links differ in bias, so they are compared by their excess over their own mean.
@@ -148,7 +150,7 @@ def _pooled_p_values(
     """Rank each link among the surrogates of all links, which resolves far smaller p-values."""
     above = np.ones(len(centred))
     for block in _blocks(flow, n_draws):
-        drawn = draws(flow.into(block))[:, tested[block]]
+        drawn = draws(block)[:, tested[block]]
         above += _at_least((drawn[1:] - drawn.mean(axis=0)).ravel(), centred)
     return above / (1 + (n_draws - 1) * len(centred))
 

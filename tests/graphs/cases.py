@@ -4,11 +4,16 @@ import json
 
 import numpy as np
 import xarray as xr
+from numpy.testing import assert_allclose
 
 
-def reference_cases(request):
-    folder = request.getfixturevalue("reference" if request.param == "topology" else "external")
-    return json.loads((folder / f"{request.param}.json").read_text())["cases"]
+def reference_cases(name, request):
+    folder = request.getfixturevalue("reference" if name == "topology" else "external")
+    return json.loads((folder / f"{name}.json").read_text())["cases"]
+
+
+def close(found, expected):
+    assert_allclose(found, np.array(expected, float), rtol=0, atol=1e-9)
 
 
 def as_matrix(values):

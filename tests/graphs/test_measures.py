@@ -9,16 +9,12 @@ from numpy.testing import assert_allclose
 
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.graphs.measures import graph_measures
-from tests.graphs.cases import matrix_of, random_matrix, reference_cases
+from tests.graphs.cases import close, matrix_of, random_matrix, reference_cases
 
 
 @pytest.fixture(params=["topology", "connectomes"])
 def cases(request):
-    return reference_cases(request)
-
-
-def close(found, expected):
-    assert_allclose(found, np.array(expected, float), rtol=0, atol=1e-9)
+    return reference_cases(request.param, request)
 
 
 def test_reference_values(cases):

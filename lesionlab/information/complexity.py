@@ -1,0 +1,120 @@
+"""Neural complexity, as Polyworld computes it."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import UndefinedError, check_choice, check_count
+from lesionlab.information.gaussian import Floats
+from lesionlab.information.life import Data, Life, Mask, as_array, life_inputs
+from lesionlab.mapping import map_agents
+from lesionlab.schema import require, with_provenance
+from lesionlab.schema.recordings import ROLES
+
+LAST_STEPS = 500
+_JITTER = 1e-5
+_SURROGATES = 10
+
+
+def neural_complexity(
+    activation: Data,
+    *,
+    nodes: str = "processing",
+    last: int = LAST_STEPS,
+    corrected: bool = True,
+    seed: int = 0,
+) -> xr.DataArray:
+    """How far a brain's activity is both integrated and differentiated.
+
+    With I the integration of the n neurons, after each is made Gaussian rank for rank, this is
+    (n - 1) / n I(all) - mean I(all but one). It is undefined for fewer steps than the brain has
+    neurons.
+
+    Parameters
+    ----------
+    activation
+        An array over ``[trial], time, neuron``, or a dataset that holds it and perhaps ``role``.
+    nodes
+        ``"processing"`` (all but known inputs), ``"all"``, or one role, such as ``"output"``.
+    last
+        Only this many steps at the end of life count.
+    corrected
+        Subtract the complexity that remains when each neuron is shifted in time on its own.
+        Polyworld does not, and its values rise as lives shorten.
+    seed
+        For the noise that breaks ties, the Gaussian scores and the shifts.
+
+    Returns
+    -------
+    Bits, with the coordinates ``n_samples`` and ``status``.
+
+    References
+    ----------
+    Tononi, Sporns and Edelman (1994), A measure for brain complexity. doi:10.1073/pnas.91.11.5033
+
+    Yaeger, Griffith and Sporns (2008), Passive and driven trends in the evolution of complexity.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> values = rng.normal(size=(500, 8)) + rng.normal(size=(500, 1))
+    >>> round(float(neural_complexity(xr.DataArray(values, dims=("time", "neuron")))), 1)
+    0.1
+    """
+    name = "neural_complexity"
+    check_choice("nodes", nodes, ("processing", "all", *ROLES))
+    check_count("last", last, minimum=3)
+    inputs = life_inputs(activation)
+    is_input, dims = inputs.pop("is_input")
+    if nodes in ROLES:
+        inputs["chosen"] = (require(activation, "activation", "role")[1] == nodes, dims)
+    else:
+        inputs["chosen"] = (~is_input | (nodes == "all"), dims)
+    kernel = partial(_neural_complexity, last=last, corrected=corrected)
+    results = map_agents(kernel, inputs, {name: [], "n_samples": []}, seed=seed)
+    arguments = {"nodes": nodes, "last": last, "corrected": corrected, "seed": seed}
+    return with_provenance(as_array(results, name), name, **arguments)
+
+
+def _neural_complexity(
+    activation: NDArray[Any], follows: Mask, chosen: Mask, seed: int, last: int, corrected: bool
+) -> dict[str, Any]:
+    life = Life.of(activation, follows)
+    bits = complexity_of(life, chosen, last, corrected, seed)
+    return {"neural_complexity": bits, "n_samples": min(last, len(life.samples(0)))}
+
+
+def complexity_of(life: Life, chosen: Mask, last: int, corrected: bool, seed: int) -> float:
+    """The complexity of the neurons that the padded mask ``chosen`` marks."""
+    recent = life.values[life.samples(0)[-last:]]
+    values = recent.T[chosen[life.neurons]]
+    n_neurons, n_steps = values.shape
+    if n_neurons < 2:
+        raise UndefinedError("neural complexity needs two neurons")
+    if n_steps < max(len(life.neurons), n_neurons + 2):
+        raise UndefinedError("neural complexity needs more steps than the brain has neurons")
+    rng = np.random.default_rng(seed)
+    # Polyworld's activations span 0 to 1. Smaller units must not drown in the jitter.
+    jitter = _JITTER * (min(1.0, float(np.ptp(recent))) or 1.0)
+    order = np.argsort(values + rng.normal(0, jitter, values.shape))
+    scores = np.empty(values.shape)
+    np.put_along_axis(scores, order, np.sort(rng.standard_normal(values.shape)), axis=1)
+    scores -= scores.mean(axis=1, keepdims=True)
+    scores /= np.linalg.norm(scores, axis=1, keepdims=True)
+    correlations = [scores @ scores.T]
+    rolls = np.lib.stride_tricks.sliding_window_view(np.tile(scores, 2), n_steps, axis=1)
+    for _ in range(_SURROGATES if corrected else 0):
+        shifted = rolls[np.arange(n_neurons), rng.permutation(n_steps)[:n_neurons]]
+        correlations.append(shifted @ shifted.T)
+    bits = _complexities(np.array(correlations))
+    return bits[0] - bits[1:].mean() if corrected else bits[0]
+
+
+def _complexities(correlations: Floats) -> Floats:
+    """Leaving neuron i out multiplies the determinant by entry (i, i) of the inverse."""
+    integration = np.linalg.slogdet(correlations).logabsdet / -2
+    precisions = np.linalg.inv(correlations).diagonal(axis1=1, axis2=2)
+    return (np.log(precisions).mean(axis=1) / 2 - integration / precisions.shape[1]) / np.log(2)

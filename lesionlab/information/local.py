@@ -1,0 +1,94 @@
+"""Transfer entropy step by step."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from lesionlab.information.counting import joint_states
+from lesionlab.information.flow import Estimator
+from lesionlab.information.levels import Bins
+from lesionlab.information.life import Data, Life, Mask, as_array, life_inputs, neuron_positions
+from lesionlab.mapping import map_agents
+from lesionlab.schema import with_provenance
+
+
+def local_transfer_entropy(
+    activation: Data,
+    *,
+    source: Hashable | Sequence[Hashable],
+    target: Hashable | Sequence[Hashable],
+    bins: Bins = 4,
+    binning: str = "width",
+    history: int = 1,
+    lag: int = 1,
+) -> xr.DataArray:
+    """When a source informs a target, and when it misleads, which makes the value negative.
+
+    Parameters
+    ----------
+    source, target
+        The label of a neuron, or several labels, which make a dimension.
+    activation, bins, binning, history, lag
+        As in `transfer_entropy`.
+
+    Returns
+    -------
+    Bits over ``[trial], time``, at the step that is predicted, and NaN at steps without a full
+    history. Their mean is the transfer entropy.
+
+    References
+    ----------
+    Lizier, Prokopenko and Zomaya (2008), Local information transfer as a spatiotemporal filter
+    for complex systems. doi:10.1103/PhysRevE.77.026110
+
+    Examples
+    --------
+    >>> activation = xr.DataArray([[0, 1, 1, 0, 0], [0, 0, 1, 1, 0]], dims=("neuron", "time"))
+    >>> local_transfer_entropy(activation, source=0, target=1).values
+    array([nan,  1.,  1.,  1.,  1.])
+    """
+    name = "local_transfer_entropy"
+    options = Estimator(bins, binning, history=history, lag=lag)
+    inputs = life_inputs(activation)
+    array, dims = inputs["activation"]
+    ends = {"source": source, "target": target}
+    for end, labels in ends.items():
+        positions = neuron_positions(inputs, labels, end)
+        chosen = xr.DataArray(positions, {end: array["neuron"].values[positions]})
+        inputs[end] = (chosen if np.ndim(labels) else chosen[0], [])  # type: ignore[arg-type]
+    outputs = {name: dims[:-1], "n_samples": []}
+    results = map_agents(partial(_local, options=options), inputs, outputs)
+    arguments = {"bins": options.bins, "binning": binning, "history": history, "lag": lag}
+    return with_provenance(as_array(results, name), name, **ends, **arguments)
+
+
+def _local(
+    activation: NDArray[Any],
+    follows: Mask,
+    is_input: Mask,
+    source: NDArray[Any],
+    target: NDArray[Any],
+    options: Estimator,
+) -> dict[str, Any]:
+    life = Life.of(activation, follows)
+    pair = life.of_columns(np.array(life.columns_of([int(source), int(target)])))
+    flow = options.series(pair).flow(options.history, int(options.lag))
+    cause, effect, past = (
+        flow.source[:, 0],
+        flow.target[:, 1],
+        [part[:, 1] for part in flow.context],
+    )
+
+    def count(*parts: NDArray[Any]) -> NDArray[np.intp]:
+        states = joint_states([*past, *parts], flow.n_levels or 1)
+        _, inverse, counts = np.unique(states, return_inverse=True, return_counts=True)
+        return counts[inverse]
+
+    bits = np.full(activation.shape[:-1], np.nan)
+    steps = life.steps[life.samples(max(options.history, options.lag))]
+    bits.flat[steps] = np.log2(count(cause, effect) * count() / (count(cause) * count(effect)))
+    return {"local_transfer_entropy": bits, "n_samples": len(steps)}

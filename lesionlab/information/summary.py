@@ -1,0 +1,142 @@
+"""A few numbers for each agent's information, fit to compare across lives of unequal length."""
+
+from dataclasses import asdict
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import UndefinedError, check_count
+from lesionlab.information.complexity import LAST_STEPS, complexity_of
+from lesionlab.information.counting import column_entropy
+from lesionlab.information.flow import Estimator, Flow
+from lesionlab.information.levels import Bins
+from lesionlab.information.life import Data, Life, Mask, as_floats, life_inputs
+from lesionlab.information.links import candidate_links
+from lesionlab.information.surrogates import estimate
+from lesionlab.mapping import OK, map_agents
+from lesionlab.schema import with_provenance
+
+SUMMARY = (
+    "mean_entropy",
+    "mean_storage",
+    "mean_mutual_information",
+    "mean_transfer_entropy",
+    "neural_complexity",
+)
+_MIN_STEPS = 32
+
+
+def information_summary(
+    dataset: Data,
+    *,
+    corrected: bool = True,
+    window: int | None = None,
+    min_steps: int | None = None,
+    bins: Bins = 4,
+    binning: str = "width",
+    estimator: str = "discrete",
+    history: int = 1,
+    lag: int = 1,
+    input_lag: int | None = None,
+    seed: int = 0,
+) -> xr.Dataset:
+    """Each agent's mean entropy, storage, mutual information and transfer entropy, and complexity.
+
+    Raw estimates rise as lives shorten, which can pass for a trend in evolution, so by default
+    each is corrected. A window removes the effect of length altogether, at the cost of data.
+
+    Parameters
+    ----------
+    dataset
+        Holds ``activation``, and perhaps ``role``, which limits the means to links that can exist
+        and the complexity to processing neurons.
+    corrected
+        Correct each measure for the length of life. A neuron's range, and with it its bins, also
+        grows with the life, so entropy is then that of random sets of ``min_steps`` steps.
+    window
+        Measure only the first so many steps of each life, and leave out shorter lives.
+    min_steps
+        Leave out shorter lives. By default the window, or else 32.
+    bins, binning, estimator, history, lag, input_lag, seed
+        As in `transfer_entropy`. Entropy is always that of levels.
+
+    Returns
+    -------
+    ``mean_entropy``, ``mean_storage``, ``mean_mutual_information``, ``mean_transfer_entropy`` and
+    ``neural_complexity`` in bits, ``n_samples`` (the steps used), and ``status``, which says why
+    any of them is NaN.
+
+    Examples
+    --------
+    >>> noise = xr.DataArray(np.random.default_rng(0).random((60, 20)), dims=("time", "neuron"))
+    >>> round(float(information_summary(noise, corrected=False).mean_transfer_entropy), 1)
+    0.5
+    >>> abs(float(information_summary(noise).mean_transfer_entropy)) < 0.02
+    True
+    """
+    options = Estimator(bins, binning, estimator, history, lag, input_lag)
+    for name, steps in (("window", window), ("min_steps", min_steps)):
+        if steps is not None:
+            check_count(name, steps, minimum=4)
+    shortest = max(window or 0, min_steps or 0) or _MIN_STEPS
+    settings: dict[str, Any] = {"corrected": corrected, "window": window, "min_steps": shortest}
+    inputs = life_inputs(dataset, needs_roles=input_lag is not None)
+    outputs = dict.fromkeys([*SUMMARY, "n_samples"], ())
+    results = map_agents(partial(_summary, options=options, **settings), inputs, outputs, seed=seed)
+    return with_provenance(results, "information_summary", **asdict(options), **settings, seed=seed)
+
+
+def _summary(
+    activation: NDArray[Any],
+    follows: Mask,
+    is_input: Mask,
+    seed: int,
+    options: Estimator,
+    corrected: bool,
+    window: int | None,
+    min_steps: int,
+) -> dict[str, Any]:
+    life = Life.of(activation, follows)
+    complete = np.flatnonzero(life.age >= 0)
+    if len(complete) < min_steps:
+        raise UndefinedError(f"the life is shorter than {min_steps} steps")
+    if window:
+        life = life.until(complete[window - 1] + 1)
+    series, can_receive = options.series(life), ~is_input[life.neurons]
+
+    def over_links(flow: Flow, directed: bool) -> float:
+        candidates = candidate_links(can_receive, directed).T[can_receive]
+        if not candidates.any():
+            raise UndefinedError("no two neurons can be linked")
+        return estimate(flow.into(can_receive.nonzero()[0]), corrected, seed)[candidates].mean()
+
+    measures = (
+        lambda: _mean_entropy(life, options, corrected, window or min_steps, seed),
+        lambda: estimate(series.storage(options.history), corrected, seed).mean(),
+        lambda: over_links(series.flow(0, 0), directed=False),
+        lambda: over_links(options.transfer(series, is_input), directed=True),
+        lambda: complexity_of(life, ~is_input, LAST_STEPS, corrected, seed),
+    )
+    results: dict[str, Any] = {"n_samples": window or len(complete)}
+    reasons = []
+    for name, measure in zip(SUMMARY, measures, strict=True):
+        try:
+            results[name] = measure()
+        except UndefinedError as error:
+            reasons.append(str(error))
+    return results | {"status": "; ".join(dict.fromkeys(reasons)) or OK}
+
+
+def _mean_entropy(life: Life, options: Estimator, corrected: bool, size: int, seed: int) -> float:
+    rows = life.samples(0)
+    if corrected and options.binning == "width" and isinstance(options.bins, Integral):
+        # Each set of steps becomes a group of columns, and is so binned over its own range.
+        rows = np.random.default_rng(seed).permutation(rows)[: len(rows) // size * size]
+        levels = options.levels(as_floats(life.values[rows].reshape(size, -1)))
+    else:
+        levels = options.levels(life.values)[rows]
+    return column_entropy(levels, corrected).mean()

@@ -1,0 +1,39 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy.stats import chisquare
+
+from lesionlab.graphs.nulls import NULL_MODELS, random_graphs, ring_lattice
+from lesionlab.information.links import possible_links
+
+
+@pytest.mark.parametrize("model", NULL_MODELS)
+@given(
+    size=st.integers(1, 20),
+    density=st.floats(0, 1),
+    directed=st.booleans(),
+    seed=st.integers(0, 99),
+)
+def test_nulls_keep_what_they_promise(model, size, density, directed, seed):
+    rng = np.random.default_rng(seed)
+    can_receive = rng.random(size) < 0.7
+    possible = possible_links(can_receive, directed)
+    links = possible & (rng.random((size, size)) < density)
+    links = links if directed else links & links.T
+    (null,) = random_graphs(links, directed, can_receive, model, 1, seed)
+    assert null.sum() == links.sum() == ring_lattice(links, directed).sum()
+    assert not (null & ~possible).any() and (directed or (null == null.T).all())
+    if model == "degree":
+        assert_array_equal([null.sum(0), null.sum(1)], [links.sum(0), links.sum(1)])
+
+
+@pytest.mark.parametrize(("directed", "size", "n_graphs"), [(True, 4, 9), (False, 6, 15)])
+def test_all_graphs_of_one_degree_sequence_are_equally_likely(directed, size, n_graphs):
+    pairs = np.eye(size, dtype=bool)[np.arange(size) ^ 1]
+    drawn = random_graphs(pairs, directed, np.ones(size, bool), "degree", 900, 0)
+    counts = Counter(null.tobytes() for null in drawn)
+    assert len(counts) == n_graphs and chisquare(list(counts.values())).pvalue > 0.01
