@@ -13,6 +13,7 @@ from lesionlab.cli.evolve import evolve_command
 from lesionlab.cli.export import export_command
 from lesionlab.cli.import_polyworld import import_command
 from lesionlab.cli.inspecting import info_command, verify_command
+from lesionlab.cli.plot import plot_command
 from lesionlab.core.errors import LesionlabError
 
 
@@ -37,4 +38,5 @@ main.add_command(evolve_command, "evolve")
 main.add_command(export_command, "export")
 main.add_command(import_command, "import")
 main.add_command(info_command, "info")
+main.add_command(plot_command, "plot")
 main.add_command(verify_command, "verify")
