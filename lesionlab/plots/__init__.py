@@ -1,0 +1,1 @@
+"""Figures. Each function draws data on axes and returns them; only `files` saves anything."""

@@ -1,0 +1,162 @@
+"""What every figure needs: axes, labelled ticks, legends, and data of the right shape."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.plots.style import literal
+from lesionlab.schema import Labelled
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Data: TypeAlias = xr.Dataset | xr.DataArray
+Panels: TypeAlias = "Axes | Sequence[Axes] | NDArray[Any]"
+
+PAGE_WIDTH = 7.2
+MAX_PANELS = 24
+_offscreen = ContextVar("offscreen", default=False)
+
+
+@contextmanager
+def offscreen() -> Iterator[None]:
+    """Make figures that pyplot never learns of, so that they open no window and need no closing."""
+    token = _offscreen.set(True)
+    try:
+        yield
+    finally:
+        _offscreen.reset(token)
+
+
+def panels(
+    axes: "Panels | None", count: int, *, columns: int = 1, width: float = PAGE_WIDTH, height: float
+) -> list["Axes"]:
+    """The caller's axes, or new ones in rows of this height, in inches."""
+    if axes is not None:
+        given = list(np.ravel(np.array(axes, object)))
+        if len(given) != count:
+            raise InputError(f"This figure has {count} panels, but {len(given)} axes were given.")
+        return given
+    if count > MAX_PANELS:
+        raise InputError(
+            f"This figure would have {count} panels, and the limit is {MAX_PANELS}. "
+            "Select fewer with sel() or isel()."
+        )
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = _new_figure(figsize=(width, 0.4 + rows * height), layout="constrained")
+    made = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
+    for ax in made:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(labelsize="small")
+    return made
+
+
+def panel(ax: "Axes | None", *, width: float = 5.4, height: float = 3.2) -> "Axes":
+    return panels(ax, 1, width=width, height=height)[0]
+
+
+def returned(axes: Sequence["Axes"]) -> Any:
+    """One Axes, or an array of several, as `matplotlib.pyplot.subplots` gives them."""
+    return axes[0] if len(axes) == 1 else np.array(axes, object)
+
+
+def _new_figure(**options: Any) -> "Figure":
+    if _offscreen.get():
+        from matplotlib.figure import Figure
+
+        return Figure(**options)
+    from matplotlib import pyplot
+
+    return pyplot.figure(**options)
+
+
+def legend(
+    ax: "Axes", handles: Sequence[Any] = (), *, shared: bool = False, **options: Any
+) -> None:
+    """A legend clear of the data: beside the axes, or if ``shared``, below their whole figure."""
+    handles = list(handles) or ax.get_legend_handles_labels()[0]
+    options |= {"handles": handles, "frameon": False, "fontsize": "small"}
+    if shared:
+        widest = max(len(handle.get_label()) for handle in handles)
+        columns = max(
+            1, min(len(handles), int(ax.figure.bbox.width / ax.figure.dpi * 14) // (widest + 7))
+        )
+        ax.figure.legend(loc="outside lower center", ncols=columns, **options)
+    else:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), title_fontsize="small", **options)
+
+
+def key(label: str, **style: Any) -> Any:
+    """An entry for a legend."""
+    from matplotlib.lines import Line2D
+
+    return Line2D([], [], label=label, **style)
+
+
+def title(ax: "Axes", text: str) -> None:
+    ax.set_title(text, fontsize="medium", loc="left")
+
+
+def colour_bar(image: Any, axes: Sequence["Axes"], label: str, **options: Any) -> None:
+    bar = axes[0].figure.colorbar(image, ax=list(axes), label=label, aspect=28, **options)
+    bar.ax.tick_params(labelsize="small")
+
+
+def name_ticks(axis: Any, labels: Sequence[object] | NDArray[Any], most: int) -> None:
+    """Label positions 0, 1, ... along an axis, or every n-th if there are more than ``most``."""
+    step = -(-len(labels) // most)
+    step = next((round_step for round_step in (1, 2, 5, 10, 20, 50) if round_step >= step), step)
+    names = [literal(label, 24) for label in labels[::step]]
+    crowded = axis.axis_name == "x" and len(names) * (1 + max(map(len, names))) > 2 * most
+    axis.set_ticks(range(0, len(labels), step), names, rotation=90 * crowded)
+    if len(names) > 20:
+        axis.set_tick_params(labelsize="x-small")
+
+
+def narrowed(data: Labelled, keep: Collection[str], *, spare: int = 0) -> Labelled:
+    """The data in memory, with the dimensions ``keep`` and at most ``spare`` others."""
+    if any(size == 0 for size in data.sizes.values()):
+        raise UndefinedError("There is nothing to draw: the data is empty.")
+    data = data.squeeze([dim for dim, size in data.sizes.items() if size == 1 and dim not in keep])
+    others = [dim for dim in data.dims if dim not in keep]
+    if len(others) > spare:
+        raise InputError(
+            f"The data also runs along {' and '.join(map(repr, others))}, which is more than this "
+            f"figure can show. Select first, as in .isel({others[0]}=-1)."
+        )
+    return data.compute()
+
+
+def without_padding(array: xr.DataArray, *dims: str) -> xr.DataArray:
+    """The array without the labels along ``dims`` that hold only NaN."""
+    for dim in dims:
+        array = array.assign_coords({dim: array[dim]}).dropna(dim, how="all")
+    if not np.isfinite(array.values).any():
+        reasons = set(np.ravel(array.coords.get("status", ""))) - {"", "ok"}
+        raise UndefinedError(
+            f"There is nothing to draw: {array.name or 'the data'} has no values. "
+            + " ".join(sorted(reasons)[:1])
+        )
+    return array
+
+
+def series(array: xr.DataArray, *keep: str) -> list[tuple[str, xr.DataArray]]:
+    """The array for each combination of the labels of its other dimensions, and their names."""
+    others = [dim for dim in array.dims if dim not in keep]
+    found = []
+    for index in np.ndindex(*(array.sizes[dim] for dim in others)):
+        labels = [array[dim].values[at] for dim, at in zip(others, index, strict=True)]
+        names = [
+            label if isinstance(label, str) else f"{dim} {label}"
+            for dim, label in zip(others, labels, strict=True)
+        ]
+        found.append((", ".join(names), array.isel(dict(zip(others, index, strict=True)))))
+    return [(name, part) for name, part in found if part.notnull().any()]

@@ -1,0 +1,166 @@
+"""What the figures of a store are drawn from: its results, and the archives behind them."""
+
+import json
+from functools import cached_property
+from inspect import signature
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from lesionlab.archive.catalogue import Catalogue
+from lesionlab.archive.location import Location, StorePath
+from lesionlab.archive.reading import holds_results, open_archive, open_results
+from lesionlab.batch.analyses import ANALYSES
+from lesionlab.batch.analysing import analyse
+from lesionlab.batch.sources import source_archives
+from lesionlab.core.errors import UndefinedError
+from lesionlab.graphs.networks import networks
+from lesionlab.lesions.fca import fca
+from lesionlab.lesions.options import FcaOptions
+
+MOST_AGENTS_OF_AN_ARCHIVE = 3000
+_LATE_SHARE = 0.1
+_BRAIN = ("activation", "wiring", "weight", "bias", "role", "neuron_group")
+
+
+class Store:
+    """Results or an archive. Whatever it has no data for raises `UndefinedError`.
+
+    An archive is analysed as far as a figure needs, with the defaults of `analyse`.
+    """
+
+    def __init__(self, path: StorePath) -> None:
+        self.location = Location.of(path)
+        self.is_results = holds_results(Catalogue.read(self.location))
+        self._path = path
+        self._results: dict[str, xr.Dataset] = {}
+        if self.is_results:
+            tree = open_results(path)
+            self._results = {name: node.to_dataset() for name, node in tree.children.items()}
+            self.attrs = dict(tree.attrs)
+            self.runs: dict[str, dict[str, Any]] = json.loads(tree.attrs["runs"])
+            self.archives = source_archives(path)
+            lesioned = json.loads(tree.attrs["lesion_stores"])
+            own = {run: data for run, data in self.archives.items() if run not in lesioned}
+            self._tables = own | source_archives(path, lesions=True)
+            self.every = 1
+        else:
+            archive = open_archive(path)
+            self.attrs = {}
+            self.runs = {self.location.stem: dict(archive.attrs)}
+            self.archives = self._tables = {self.location.stem: archive}
+            self.every = max(-(-archive.sizes.get("agent", 0) // MOST_AGENTS_OF_AN_ARCHIVE), 1)
+        # Figures of one run or one agent show the first run that was under selection.
+        self.run = min(self.runs, key=lambda run: self.runs[run].get("condition") == "passive")
+        self.model = self.runs[self.run].get("model", "")
+
+    @property
+    def analyses(self) -> list[str]:
+        return [name for name in ANALYSES if name in self._results]
+
+    def results(self, analysis: str) -> xr.Dataset:
+        if analysis not in self._results:
+            if self.is_results:
+                raise UndefinedError(f"{self.location} has no results of {analysis!r}.")
+            self._results[analysis] = self._analysed(analysis)
+        return self._results[analysis]
+
+    def _analysed(self, analysis: str) -> xr.Dataset:
+        archive = self.archives[self.run]
+        needs = ANALYSES[analysis].needs
+        if not any("agent" in archive[name].dims for name in needs if name in archive):
+            raise UndefinedError(f"{self.location} has no {' or '.join(needs)} of agents.")
+        if analysis == "views":
+            self.archive("element_member", "activation", "weight")
+        with TemporaryDirectory() as folder:
+            tree = analyse(self._path, Path(folder, "r.zarr"), only=[analysis], every=self.every)
+            return tree[analysis].to_dataset().compute()
+
+    def arguments(self, analysis: str) -> dict[str, Any]:
+        """What the stored results were made with, or nothing."""
+        stored = self.is_results and analysis in self._results
+        return json.loads(self._results[analysis].attrs.get("arguments", "{}")) if stored else {}
+
+    def archive(self, *names: str) -> xr.Dataset:
+        """The example run's archive, which must hold these variables."""
+        if self.run not in self.archives:
+            raise UndefinedError(f"The archive that {self.location} was made from is not in place.")
+        archive = self.archives[self.run]
+        if missing := [name for name in names if name not in archive or not archive[name].size]:
+            raise UndefinedError(f"The archive has no {' or '.join(missing)}.")
+        return archive
+
+    def brain(self, *names: str) -> xr.Dataset:
+        """The example agent, in memory, which must have these variables."""
+        self.archive(*names)
+        return self._agent
+
+    @cached_property
+    def _agent(self) -> xr.Dataset:
+        """The longest-lived of the last-born tenth, since short lives make poor examples."""
+        archive = self.archive()
+        brains = archive[[name for name in _BRAIN if name in archive]]
+        if not brains.sizes.get("agent"):
+            return brains.compute()
+        late = _birth_order(archive)[::-1][: int(np.ceil(_LATE_SHARE * archive.sizes["agent"]))]
+        lives = archive["n_steps"].values[late] if "n_steps" in archive else [0]
+        return brains.isel(agent=late[np.argmax(np.nan_to_num(lives))]).compute()
+
+    @cached_property
+    def network_options(self) -> dict[str, Any]:
+        used = self.arguments("networks") or self.arguments("topology")
+        options = {name: used[name] for name in signature(networks).parameters if name in used}
+        return options or ({"rule": "significance"} if self.model == "forager" else {})
+
+    @cached_property
+    def table(self) -> xr.Dataset:
+        """The lesion table behind `fit`."""
+        tables = self._tables.get(self.run, xr.Dataset())
+        if "performance" not in tables or "intact" not in tables:
+            raise UndefinedError(f"No table of lesions is in place for {self.location}.")
+        tables = tables[["intact", "performance"]].isel(task=0, missing_dims="ignore")
+        return (tables.sel(agent=self.fit["agent"]) if "agent" in tables.dims else tables).compute()
+
+    @cached_property
+    def fit(self) -> xr.Dataset:
+        """The fit of the example run's last-born agent that has one, on the first task."""
+        if not self.is_results and "agent" not in self.archive("performance")["performance"].dims:
+            return fca(self.table)
+        fits = self.results("uncertainty" if "uncertainty" in self._results else "fca")
+        fits = fits.isel(task=0, missing_dims="ignore")
+        if "run" in fits.dims:
+            fits = fits.reindex(run=[self.run]).isel(run=0)
+        fitted = fits["nmse"].isel(agent=_birth_order(fits)).compute().dropna("agent", how="all")
+        if not fitted.sizes["agent"]:
+            raise UndefinedError(f"No agent of {self.run} has lesions that could be fitted.")
+        return fits.sel(agent=fitted["agent"].values[-1]).compute()
+
+    @cached_property
+    def paired_fit(self) -> xr.Dataset:
+        """A fit with compounds: the stored one, or else up to eight pairs fitted to `table`."""
+        if "slot" in self.fit.dims:
+            return self.fit
+        n_elements = self.small_table.sizes["element"]
+        pairs = FcaOptions(order=2, compounds=8).slots(n_elements)
+        return fca(self.small_table, order=2, compounds=pairs)
+
+    @property
+    def small_table(self) -> xr.Dataset:
+        """`table`, if it is small and full enough to fit again with compounds in seconds."""
+        table = self.table.dropna("element", how="all", subset=["intact"])
+        n_elements, n_rows = table.sizes["element"], int(table["performance"].count())
+        if not (4 <= n_elements <= 16 and n_elements**2 <= n_rows <= 5000):
+            raise UndefinedError(
+                "This figure refits a table of 4 to 16 elements, with between their number squared "
+                f"and 5,000 configurations, and this one has {n_elements} and {n_rows:,}. "
+                "Draw it from Python instead."
+            )
+        return table
+
+
+def _birth_order(data: xr.Dataset) -> np.typing.NDArray[np.intp]:
+    birth = data["birth"].values if "birth" in data.coords else np.zeros(data.sizes["agent"])
+    return np.argsort(np.nan_to_num(birth, nan=-np.inf), kind="stable")

@@ -1,0 +1,74 @@
+"""Colours and wording. Each colour has one meaning, and a shape or dash repeats it.
+
+The hues are from the colour-blind-safe sets of Okabe and Ito, ColorBrewer and Paul Tol.
+"""
+
+import textwrap
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+INK, GREY, FAINT = "#222222", "#8A8A8A", "#DDDDDD"
+POSITIVE, NEGATIVE, SIGNED = "#01857A", "#BF812D", "BrBG"
+NETWORK_COLOURS = {"structural": "#D55E00", "mi": "#CC79A7", "te": "#0072B2"}
+NETWORK_NAMES = {"structural": "structural", "mi": "mutual information", "te": "transfer entropy"}
+ROLE_STYLES = {"input": ("s", "#F0E442"), "internal": ("o", "white"), "output": ("D", "#56B4E9")}
+SERIES_COLOURS = ("#332288", "#88CCEE", "#882255", "#999933", "#117733", "#DDCC77", "#AA4499", INK)
+
+_MARKERS = "oxs^Dv+P"
+_FIXED_COLOURS = NETWORK_COLOURS | {"random": GREY, "passive": GREY}
+_LONGEST_LABEL = 32
+
+
+def series_styles(labels: Iterable[Hashable]) -> list[dict[str, Any]]:
+    """A colour and a marker for each series. Networks and controls keep their own."""
+    styles, free = [], 0
+    for position, label in enumerate(map(str, labels)):
+        if label in NETWORK_COLOURS:
+            position = list(NETWORK_COLOURS).index(label)
+        colour = _FIXED_COLOURS.get(label, SERIES_COLOURS[free % len(SERIES_COLOURS)])
+        free += label not in _FIXED_COLOURS
+        marker = _MARKERS[(position + position // len(_MARKERS)) % len(_MARKERS)]
+        styles.append({"color": colour, "marker": marker})
+    return styles
+
+
+def literal(label: object, longest: int = _LONGEST_LABEL) -> str:
+    """A label that Matplotlib shows as it is, not as mathematics, cut short in the middle."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(label))
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    # A legend skips any label that begins with an underscore.
+    return " " * text.startswith("_") + text.replace("$", r"\$")
+
+
+def series_name(label: object) -> str:
+    return literal(NETWORK_NAMES.get(str(label), label))
+
+
+def quantity(array: xr.DataArray) -> str:
+    """A variable's name for people, with its units."""
+    name = array.attrs.get("long_name", array.name or "value")
+    return f"{name} ({array.attrs['units']})" if array.attrs.get("units") else str(name)
+
+
+def axis_label(array: xr.DataArray, width: int = 30) -> str:
+    return "\n".join(literal(line, width) for line in textwrap.wrap(quantity(array), width))
+
+
+def time_label(birth: xr.DataArray) -> str:
+    units = birth.attrs.get("units")
+    if units in ("generation", "agent id"):
+        return str(units)
+    return literal(f"time of birth ({units})") if units else "time of birth"
+
+
+def number(value: float) -> str:
+    """A time or a count, short enough for a tick."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def p_value_text(p: float) -> str:
+    return "" if np.isnan(p) else "p < 0.001" if p < 0.001 else f"p = {p:.2g}"

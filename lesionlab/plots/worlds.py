@@ -1,0 +1,141 @@
+"""The worlds that agents live in, and the course of a run."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from lesionlab.core.errors import UndefinedError
+from lesionlab.plots import canvas, style
+from lesionlab.plots.canvas import Data
+from lesionlab.schema import require
+from lesionlab.worlds.ecology.snapshots import ecology_snapshot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_POINTS = 400
+
+
+def forager_world(life: xr.Dataset, *, ax: "Axes | None" = None) -> "Axes":
+    """The grid world with one forager's path, from `forager_life` (Segev et al., fig. 1)."""
+    names = ["resource", "food_zone", "path_x", "path_y", "path_eaten"]
+    require(life, *names)
+    life = canvas.narrowed(life[names], ["time", "y", "x"]).transpose("time", "y", "x")
+    ax = canvas.panel(ax, width=5.9, height=4.2)
+    zone = life["food_zone"].where(life["food_zone"] == 1)
+    ax.imshow(zone, cmap=style.SIGNED, vmin=-5, vmax=5, origin="lower")
+    x, y, eaten = (life[name].values for name in names[2:])
+    for kind, value, marker, colour in (
+        ("food", 1, "o", style.POSITIVE),
+        ("poison", -1, "x", style.NEGATIVE),
+    ):
+        rows, columns = np.nonzero(life["resource"].values == value)
+        ax.plot(columns, rows, marker, color=colour, ms=4, label=kind)
+    ax.plot(x, y, color=style.INK, linewidth=1, label="path")
+    ax.plot(x[0], y[0], "^", color=style.INK, ms=7, label="start")
+    meals = np.abs(eaten) == 1
+    label = f"eaten: {(eaten == 1).sum()} food,\n{(eaten == -1).sum()} poison"
+    ax.plot(x[meals], y[meals], "o", mfc="none", mec=style.INK, ms=8, label=label)
+    ax.plot([], [], "s", color=ax.images[-1].to_rgba(np.array(1.0)), ms=9, label="food zone")
+    ax.set(xlabel="x (cells)", ylabel="y (cells)")
+    ax.spines[:].set_visible(True)
+    canvas.legend(ax)
+    return ax
+
+
+def ecology_map(run: xr.Dataset, *, step: int | None = None, ax: "Axes | None" = None) -> "Axes":
+    """The ecology from above: its walls, food and agents.
+
+    Parameters
+    ----------
+    run
+        An ecology's archive, or a result of `ecology_snapshot`.
+    step
+        The archive's snapshot to show. By default it is the last.
+    """
+    from matplotlib.collections import PolyCollection
+
+    require(run, "thing_kind", "thing_outline")
+    world = ecology_snapshot(run, step=step) if "snapshot" in run.dims else run
+    world = canvas.narrowed(world[["thing_kind", "thing_outline"]], ["thing", "corner", "axis"])
+    ax = canvas.panel(ax, width=5.9, height=4.4)
+    keys = []
+    for kind, fill, edge, width in (
+        ("food", style.POSITIVE, "none", 0),
+        ("agent", style.SERIES_COLOURS[2], style.SERIES_COLOURS[2], 0.5),
+        ("wall", "none", style.INK, 1.5),
+    ):
+        outlines = world["thing_outline"].values[world["thing_kind"].values == kind]
+        shapes = [corners[~np.isnan(corners[:, 0])] for corners in outlines]
+        ax.add_collection(PolyCollection(shapes, fc=fill, ec=edge, linewidths=width))
+        if kind == "wall":
+            keys.append(canvas.key(kind, color=edge, linewidth=width))
+        else:
+            marker = "s" if kind == "food" else ">"
+            keys.append(canvas.key(f"{kind} ({len(shapes)})", color=fill, marker=marker, ls=""))
+    ax.margins(0.01)
+    ax.autoscale_view()
+    ax.set(xlabel="x (world units)", ylabel="y (world units)", aspect="equal")
+    ax.spines[:].set_visible(True)
+    if "snapshot" in world.coords:
+        canvas.title(ax, f"step {style.number(world['snapshot'].item())}")
+    canvas.legend(ax, keys)
+    return ax
+
+
+def fitness(run: Data, *, ax: "Axes | None" = None) -> "Axes":
+    """The population's fitness over generations, and that of the recorded champions.
+
+    Several runs show a median each. Long runs are averaged into at most 400 points.
+    """
+    (scores,) = require(run, "population_fitness")
+    scores = canvas.narrowed(scores, ["generation", "individual", "run"])
+    scores = canvas.without_padding(scores, "generation")
+    runs = canvas.series(scores, "generation", "individual")
+    ax = canvas.panel(ax, width=canvas.PAGE_WIDTH)
+    for (name, one), look in zip(runs, style.series_styles(n for n, _ in runs), strict=True):
+        frame = one.dropna("generation", how="all").transpose("generation", ...).to_pandas()
+        quantile = np.nanquantile if frame.isna().any(axis=None) else np.quantile
+        rows = [frame.index, *quantile(frame.values, [0.1, 0.5, 0.9, 1], axis=1)]
+        generation, low, median, high, best = _thinned(np.array(rows))
+        colour = look["color"]
+        if len(runs) > 1:
+            ax.plot(generation, median, color=colour, label=f"{style.literal(name)}, median")
+            continue
+        ax.plot(generation, best, color=style.GREY, linewidth=0.8, label="best")
+        ax.plot(generation, median, color=colour, label="median")
+        ax.fill_between(generation, low, high, color=colour, alpha=0.15, lw=0, label="middle 80%")
+    if (
+        len(runs) == 1
+        and isinstance(run, xr.Dataset)
+        and {"fitness", "birth"} <= set(run.variables)
+    ):
+        champions = (np.ravel(run[name]) for name in ("birth", "fitness"))
+        ax.plot(*champions, "o", ms=4, mfc="white", mec=style.INK, label="champions")
+    ax.set(xlabel="generation", ylabel="fitness")
+    canvas.legend(ax)
+    return ax
+
+
+def population(run: Data, *, ax: "Axes | None" = None) -> "Axes":
+    """The number of agents alive over an ecology's steps, with a line for each run."""
+    (counts,) = require(run, "population")
+    counts = canvas.narrowed(counts, ["step", "run"])
+    runs = canvas.series(counts, "step")
+    if not runs:
+        raise UndefinedError("There is nothing to draw: the population was not recorded.")
+    ax = canvas.panel(ax, width=canvas.PAGE_WIDTH, height=2.6)
+    for (name, one), look in zip(runs, style.series_styles(n for n, _ in runs), strict=True):
+        one = one.dropna("step")
+        points = _thinned(np.array([one["step"], one]))
+        ax.plot(*points, color=look["color"], linewidth=1, label=style.literal(name))
+    ax.set(xlabel="time (steps)", ylabel="agents alive", ylim=(0, None))
+    if len(runs) > 1:
+        canvas.legend(ax)
+    return ax
+
+
+def _thinned(rows: np.typing.NDArray[np.float64]) -> np.typing.NDArray[np.float64]:
+    parts = np.array_split(rows, min(rows.shape[1], _MOST_POINTS), axis=1)
+    return np.stack([part.mean(axis=1) for part in parts], axis=1)
