@@ -12,6 +12,7 @@ from lesionlab.worlds.forager.encoding import (
     GROUP_ROWS,
     GROUP_SIZE,
     ITEM,
+    MAX_NEURONS,
     NEURON_ROW,
     POISONED,
     POSITION,
@@ -23,22 +24,22 @@ from lesionlab.worlds.forager.encoding import (
     WALL,
     ZONE,
 )
-from lesionlab.worlds.forager.vectors import WIDTH, add, load, positive_bits, store, subtract
+from lesionlab.worlds.forager.vectors import WIDTH, load, positive_bits, store, where
 
 Array = NDArray[Any]
 Count = tuple[int, ...]  # A tuple's length is known when compiling, so loops over it unroll.
+Shape = tuple[Count, Count, Count]  # Groups of neurons, vectors of neurons, and draws a step.
 
-# Lives run side by side, which hides the latency of each step and lets their moves vectorise.
-LANES = 32
-_AT, _AHEAD, _SIDE, _CELL, _FRONT, _VIEW, _MOTORS, _NET, _ARRIVED, _SINCE, _TABLE, _NOISE = range(
-    0, 12 * LANES, LANES
-)
+# Lives run side by side in lanes. Only looking cells up and adding rows go one lane at a time.
+LANES = 64
 
-_CELLS = np.arange(2 * ZONE)
-# By cell + coin: the coin is the smell of an empty cell.
-_UNDERFOOT_ROWS = (
-    UNDERFOOT_ROW + np.where(_CELLS & ITEM, 3 - (_CELLS & POISONED > 0), _CELLS & 1)
-).astype(np.uint8)
+# The fields of a lane, each a row of one int32 array.
+_AT, _AHEAD, _SIDE = range(3)  # A cell, and the offsets of the cells ahead and to the right.
+_CELL, _LEFT, _FRONT, _RIGHT = range(3, 7)  # What lies underfoot and in view.
+_NET, _ARRIVED, _SINCE = range(7, 10)  # Items eaten, and whether and how long ago it met the zone.
+_WORLD, _TABLES = range(10, 12)  # Which world, and where the brain's tables start.
+_FIRED = 12  # The neurons' states, sixteen to a field, and a spare field of zeros.
+_ROWS = _FIRED + MAX_NEURONS // WIDTH + 1  # Where the rows to add start.
 
 
 @kernel
@@ -75,101 +76,112 @@ def scatter(
 
 
 @inline
-def _tabulate(
-    weights: Array, recipe: Array, blocks: int, padded: Array, tables: Array, first: int
-) -> None:
+def _tabulate(weights: Array, recipe: Array, padded: Array, tables: Array, blocks: Count) -> None:
+    width = len(blocks) * WIDTH
     for source in range(weights.shape[0]):
         for neuron in range(weights.shape[1]):
             padded[source, neuron] = weights[source, neuron]
     for index in range(len(recipe)):
-        row, earlier = first + recipe[index, 0], first + recipe[index, 1]
+        for column in range(0, width, WIDTH):
+            before = load(tables, recipe[index, 1] * width + column)
+            weight = load(padded, recipe[index, 2] * width + column)
+            after = before + weight if recipe[index, 3] > 0 else before - weight
+            store(tables, recipe[index, 0] * width + column, after)
+
+
+@inline
+def _get(fields: Array, field: int, first: int) -> Any:
+    return load(fields, field * LANES + first)
+
+
+@inline
+def _put(fields: Array, field: int, first: int, vector: Any) -> None:
+    store(fields, field * LANES + first, vector)
+
+
+@inline
+def _look(lanes: Array, active: int, grids: Array) -> None:
+    """Leave what remains underfoot, and look ahead. Unsigned indices need no check for a sign."""
+    for lane in range(active):
+        at, side = lanes[_AT, lane], lanes[_SIDE, lane]
+        front = at + lanes[_AHEAD, lane]
+        grids[np.uint32(at)] = lanes[_CELL, lane]
+        lanes[_LEFT, lane] = grids[np.uint32(front - side)]
+        lanes[_FRONT, lane] = grids[np.uint32(front)]
+        lanes[_RIGHT, lane] = grids[np.uint32(front + side)]
+
+
+@inline
+def _address(lanes: Array, first: int, drawn: Array, shape: Shape) -> None:
+    """Find the rows that sixteen lanes must add."""
+    width, draws = len(shape[1]) * WIDTH, len(shape[2])
+    own, cell = _get(lanes, _TABLES, first), _get(lanes, _CELL, first)
+    left, front = _get(lanes, _LEFT, first), _get(lanes, _FRONT, first)
+    view = (left + front * 3 + _get(lanes, _RIGHT, first) * 9) & SEEN
+    underfoot = where(cell & ITEM, where(cell & POISONED, 2, 3), _get(drawn, 0, first))
+    _put(lanes, _ROWS, first, own + view * width)
+    _put(lanes, _ROWS + 1, first, own + (underfoot + UNDERFOOT_ROW) * width)
+    for draw in range(1, draws):
+        _put(lanes, _ROWS + 1 + draw, first, own + _get(drawn, draw, first) * width)
+    for group in range(len(shape[0])):
+        block, shift = divmod(group * GROUP_SIZE, WIDTH)
+        pair = _get(lanes, _FIRED + block, first) | _get(lanes, _FIRED + block + 1, first) << WIDTH
+        row = ((pair >> shift) & (GROUP_ROWS - 1)) + (NEURON_ROW + group * GROUP_ROWS)
+        _put(lanes, _ROWS + 1 + draws + group, first, own + row * width)
+
+
+@inline
+def _fire(lanes: Array, active: int, tables: Array, shape: Shape) -> None:
+    for lane in range(active):
+        for block in range(len(shape[1])):
+            field = load(tables, lanes[_ROWS, lane] + block * WIDTH)
+            for term in range(1, 1 + len(shape[0]) + len(shape[2])):
+                field = field + load(tables, lanes[_ROWS + term, lane] + block * WIDTH)
+            lanes[_FIRED + block, lane] = positive_bits(field)
+
+
+@inline
+def _move(lanes: Array, first: int) -> None:
+    motors, cell = _get(lanes, _FIRED, first), _get(lanes, _CELL, first)
+    front, ahead = _get(lanes, _FRONT, first), _get(lanes, _AHEAD, first)
+    side, turn = _get(lanes, _SIDE, first), (motors >> 2 & 1) - (motors >> 1 & 1)
+    eaten = where(turn | ((motors & 0b1001) - 0b1000), 0, cell)  # Mouth open, and no move.
+    moves = where(front & WALL, 0, motors & 1)
+    arrived = _get(lanes, _ARRIVED, first) | where(cell & ZONE, 1, 0)
+    worth = where(eaten & POISONED, -1, where(eaten & ITEM, 1, 0))
+    _put(lanes, _NET, first, _get(lanes, _NET, first) + worth)
+    _put(lanes, _ARRIVED, first, arrived)
+    _put(lanes, _SINCE, first, _get(lanes, _SINCE, first) + arrived)
+    _put(lanes, _CELL, first, where(moves, front, cell - eaten))
+    _put(lanes, _AT, first, _get(lanes, _AT, first) + where(moves, ahead, 0))
+    _put(lanes, _AHEAD, first, where(turn, turn * side, ahead))
+    _put(lanes, _SIDE, first, where(turn, turn * ahead * -1, side))
+
+
+@inline
+def _record(lanes: Array, active: int, blocks: int, area: int, trace: Array) -> None:
+    for lane in range(active):
+        trace[lane, STATE] = 0
         for block in range(blocks):
-            before = load(tables, earlier * blocks + block)
-            weight = load(padded, recipe[index, 2] * blocks + block)
-            after = add(before, weight) if recipe[index, 3] > 0 else subtract(before, weight)
-            store(tables, row * blocks + block, after)
+            trace[lane, STATE] |= np.int64(lanes[_FIRED + block, lane]) << (block * WIDTH)
+        own, width = lanes[_TABLES, lane], blocks * WIDTH
+        trace[lane, VIEW] = (lanes[_ROWS, lane] - own) // width
+        trace[lane, UNDERFOOT] = (lanes[_ROWS + 1, lane] - own) // width - UNDERFOOT_ROW
+        trace[lane, POSITION] = lanes[_AT, lane] - lane * area
+        trace[lane, AHEAD] = lanes[_AHEAD, lane]
 
 
 @inline
-def _sense(lanes: Array, active: int, grids: Array) -> None:
-    """Finish the last step's meal, and look. Unsigned indices spare the check for negative ones."""
-    for lane in range(active):
-        at, side = np.uint32(lanes[_AT + lane]), lanes[_SIDE + lane]
-        front = np.uint32(at + lanes[_AHEAD + lane])
-        cell, facing = grids[at] & lanes[_CELL + lane], grids[front]
-        left, right = grids[np.uint32(front - side)], grids[np.uint32(front + side)]
-        grids[at] = lanes[_CELL + lane] = cell
-        lanes[_FRONT + lane] = facing
-        lanes[_VIEW + lane] = (np.int64(left) + 3 * facing + 9 * right) & SEEN
-
-
-@inline
-def _underfoot(lanes: Array, lane: int, noise: Array, offset: int) -> int:
-    coin = noise[np.uint32(lanes[_NOISE + lane] + offset)]
-    return _UNDERFOOT_ROWS[np.uint32(lanes[_CELL + lane] + coin)]
-
-
-@inline
-def _record(
-    lanes: Array, active: int, states: Array, noise: Array, offset: int, area: int, trace: Array
+def _enter(
+    lanes: Array, lane: int, grid: Array, cells: Array, pose: Array, headings: Array
 ) -> None:
-    for lane in range(active):
-        trace[lane, STATE] = states[lane]
-        trace[lane, VIEW] = lanes[_VIEW + lane]
-        trace[lane, UNDERFOOT] = _underfoot(lanes, lane, noise, offset) - UNDERFOOT_ROW
-        trace[lane, POSITION] = lanes[_AT + lane] - lane * area
-        trace[lane, AHEAD] = lanes[_AHEAD + lane]
-
-
-@inline
-def _think(
-    lanes: Array,
-    active: int,
-    states: Array,
-    tables: Array,
-    noise: Array,
-    offset: int,
-    groups: Count,
-    blocks: Count,
-    draws: Count,
-) -> None:
-    size = len(blocks)
-    for lane in range(active):
-        underfoot, drawn = (
-            _underfoot(lanes, lane, noise, offset),
-            np.uint32(lanes[_NOISE + lane] + offset),
-        )
-        fired = 0
-        for block in range(size):
-            own = lanes[_TABLE + lane] * size + block
-            field = load(tables, own + lanes[_VIEW + lane] * size)
-            field = add(field, load(tables, own + underfoot * size))
-            for draw in range(1, len(draws)):
-                field = add(field, load(tables, own + noise[drawn + draw] * size))
-            for group in range(len(groups)):
-                row = np.int64(states[lane] >> np.uint64(group * GROUP_SIZE)) & (GROUP_ROWS - 1)
-                field = add(
-                    field, load(tables, own + (NEURON_ROW + group * GROUP_ROWS + row) * size)
-                )
-            fired |= positive_bits(field) << (block * WIDTH)
-        states[lane] = lanes[_MOTORS + lane] = fired
-
-
-@inline
-def _move(lanes: Array, active: int) -> None:
-    for lane in range(active):
-        motors, cell = lanes[_MOTORS + lane], lanes[_CELL + lane]
-        ahead, side = lanes[_AHEAD + lane], lanes[_SIDE + lane]
-        turn = np.int32(((motors >> 2) & 1) - ((motors >> 1) & 1))
-        eats = (turn == 0) & ((motors & 0b1001) == 0b1000) & ((cell & ITEM) != 0)
-        lanes[_NET + lane] += (-1 if cell & POISONED else 1) if eats else 0
-        lanes[_CELL + lane] = ZONE if eats else 255
-        arrived = lanes[_ARRIVED + lane] | ((cell & ZONE) // ZONE)
-        lanes[_ARRIVED + lane] = arrived
-        lanes[_SINCE + lane] += arrived
-        lanes[_AT + lane] += ahead if motors & ~lanes[_FRONT + lane] & WALL else 0
-        lanes[_AHEAD + lane] = turn * side if turn else ahead
-        lanes[_SIDE + lane] = -turn * ahead if turn else side
+    for place in range(len(cells)):
+        grid[place] = cells[place]
+    lanes[_AT, lane], lanes[_CELL, lane] = lane * len(cells) + pose[0], cells[pose[0]]
+    lanes[_AHEAD, lane], lanes[_SIDE, lane] = headings[pose[1]], headings[(pose[1] + 1) & 3]
+    lanes[_NET, lane] = lanes[_ARRIVED, lane] = lanes[_SINCE, lane] = 0
+    for field in range(_FIRED, _ROWS):
+        lanes[field, lane] = 0
 
 
 @kernel
@@ -182,9 +194,7 @@ def live(
     headings: Array,
     lives: int,
     stride: int,
-    groups: Count,
-    blocks: Count,
-    draws: Count,
+    shape: Shape,
     tables: Array,
     totals: Array,
     trace: Array,
@@ -192,46 +202,41 @@ def live(
     """Run each brain for ``lives`` lives, in the worlds from ``stride`` times its index onwards.
 
     ``noise`` (world, step, draw) holds the coin for smell, then rows to add for lesioned sources.
-    ``tables`` is zeroed scratch space for each lane. ``totals`` gains each brain's net items and
-    its steps since reaching the zone. ``trace`` (life, step, field) is filled unless it is empty.
+    ``tables`` is zeroed scratch space for each brain in the lanes. ``totals`` gains each brain's
+    net items and steps since reaching the zone. One brain's ``trace`` is filled unless it is empty.
     """
-    area, steps, rows = cells.shape[1], noise.shape[1], tables.shape[1]
-    flat_noise = noise.reshape(noise.size)
+    area, steps, draws = cells.shape[1], noise.shape[1], len(shape[2])
     grids = np.empty(LANES * area, np.uint8)
-    lanes = np.empty(_NOISE + LANES, np.int32)
-    states = np.empty(LANES, np.uint64)
-    padded = np.zeros((weights.shape[1], len(blocks) * WIDTH), np.float32)
-    brain, life, slot = 0, 0, 0
-    for first in range(0, len(weights) * lives, LANES):
-        active = min(LANES, len(weights) * lives - first)
-        for lane in range(active):
-            if life == 0:
-                slot = brain % len(tables)
-                _tabulate(weights[brain], recipe, len(blocks), padded, tables, slot * rows)
-            world = brain * stride + life
-            grid, fresh = grids[lane * area :], cells[world]
-            for place in range(area):
-                grid[place] = fresh[place]
-            lanes[_AT + lane] = lane * area + poses[world, 0]
-            lanes[_AHEAD + lane] = headings[poses[world, 1]]
-            lanes[_SIDE + lane] = headings[(poses[world, 1] + 1) & 3]
-            lanes[_TABLE + lane] = slot * rows
-            lanes[_NOISE + lane] = world * steps * len(draws)
-            lanes[_NET + lane] = lanes[_ARRIVED + lane] = lanes[_SINCE + lane] = states[lane] = 0
-            lanes[_CELL + lane] = 255
-            life += 1
-            if life == lives:
-                brain, life = brain + 1, 0
-        for step in range(steps):
-            _sense(lanes, active, grids)
-            if len(trace):
-                _record(
-                    lanes, active, states, flat_noise, step * len(draws), area, trace[first:, step]
-                )
-            _think(
-                lanes, active, states, tables, flat_noise, step * len(draws), groups, blocks, draws
-            )
-            _move(lanes, active)
-        for lane in range(active):
-            totals[(first + lane) // lives, 0] += lanes[_NET + lane]
-            totals[(first + lane) // lives, 1] += lanes[_SINCE + lane]
+    lanes = np.empty((_ROWS + 1 + draws + len(shape[0]), LANES), np.int32)
+    for lane in range(LANES):
+        lanes[_WORLD, lane] = -1
+    drawn = np.empty((steps, draws, LANES), np.int32)
+    padded = np.zeros((weights.shape[1], len(shape[1]) * WIDTH), weights.dtype)
+    for first_life in range(0, lives, LANES):
+        span = min(LANES, lives - first_life)
+        for first_brain in range(0, len(weights), LANES // span):
+            active = min(LANES // span, len(weights) - first_brain) * span
+            for lane in range(active):
+                slot, life = divmod(np.uint32(lane), np.uint32(span))
+                if life == 0:
+                    _tabulate(weights[first_brain + slot], recipe, padded, tables[slot], shape[1])
+                world = (first_brain + slot) * stride + first_life + life
+                _enter(lanes, lane, grids[lane * area :], cells[world], poses[world], headings)
+                lanes[_TABLES, lane] = slot * tables.shape[1]
+                if lanes[_WORLD, lane] != world:  # Shared worlds seldom change lanes.
+                    lanes[_WORLD, lane] = world
+                    for step in range(steps):
+                        for draw in range(draws):
+                            drawn[step, draw, lane] = noise[world, step, draw]
+            for step in range(steps):
+                _look(lanes, active, grids)
+                for first in range(0, active, WIDTH):
+                    _address(lanes, first, drawn[step], shape)
+                if len(trace):
+                    _record(lanes, active, len(shape[1]), area, trace[first_life:, step])
+                _fire(lanes, active, tables, shape)
+                for first in range(0, active, WIDTH):
+                    _move(lanes, first)
+            for lane in range(active):
+                totals[first_brain + lane // span, 0] += lanes[_NET, lane]
+                totals[first_brain + lane // span, 1] += lanes[_SINCE, lane]

@@ -62,7 +62,7 @@ def batches(
 ) -> Iterator[tuple[int, int]]:
     """The first index and the size of each batch of ``count`` things that need worlds."""
     world_bytes = (settings.world_size + 2) ** 2 + 10 * settings.steps
-    worlds = 32 * min(16, 1 + _BATCH_BYTES // (32 * world_bytes))
+    worlds = 64 * min(8, 1 + _BATCH_BYTES // (64 * world_bytes))
     size = max(1, worlds // worlds_each)
     for first in range(0, count, size):
         yield first, min(size, count - first)
@@ -98,13 +98,14 @@ def _live(weights: Array, worlds: Worlds, shared: bool, record: Array) -> Array:
     from lesionlab.worlds.forager import kernels
     from lesionlab.worlds.forager.vectors import WIDTH
 
+    weights = _narrowed(weights)
     brains, sources, neurons = weights.shape
     sets, blocks = sources // (neurons + len(code.SENSORS) + 1), -(-neurons // WIDTH)
     lives = len(worlds.cells) // (1 if shared else brains)
-    slots = min(brains, (kernels.LANES - 2) // lives + 2)
+    slots = min(brains, kernels.LANES // (lives % kernels.LANES or kernels.LANES))
     totals = np.zeros((brains, 2), np.int64)
     kernels.live(
-        np.require(weights, np.float32, ["C", "W"]),
+        weights,
         code.table_recipe(neurons, sets),
         worlds.cells,
         worlds.poses,
@@ -112,21 +113,27 @@ def _live(weights: Array, worlds: Worlds, shared: bool, record: Array) -> Array:
         worlds.headings,
         lives,
         0 if shared else lives,
-        (0,) * code.count_groups(neurons),
-        (0,) * blocks,
-        (0,) * worlds.noise.shape[2],
-        _aligned_zeros((slots, sets * code.count_rows(neurons), blocks * WIDTH)),
+        ((0,) * code.count_groups(neurons), (0,) * blocks, (0,) * worlds.noise.shape[2]),
+        _aligned_zeros(slots, sets * code.count_rows(neurons) * blocks * WIDTH, weights.dtype),
         totals,
         record,
     )
     return totals
 
 
-def _aligned_zeros(shape: tuple[int, int, int]) -> Array:
-    """Floats that start on a cache line, so that no row straddles two."""
-    size = shape[0] * shape[1] * shape[2]
-    floats = np.zeros(size + 16, np.float32)
-    return floats[-floats.ctypes.data % 64 // 4 :][:size].reshape(shape)
+def _narrowed(weights: Array) -> Array:
+    """The weights as int16, which is faster, if that holds all their sums exactly."""
+    whole = weights.dtype == np.int8 or (
+        np.abs(weights).max() * weights.shape[1] < 2**15 and (np.rint(weights) == weights).all()
+    )
+    return np.array(weights, np.int16 if whole else np.float32, order="C")
+
+
+def _aligned_zeros(rows: int, columns: int, dtype: np.dtype[Any]) -> Array:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = rows * columns * dtype.itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(rows, columns)
 
 
 def activations(record: Array, neurons: int) -> Array:

@@ -1,4 +1,4 @@
-"""Hands the kernels' random worlds to the NumPy simulator, so that lives can be compared exactly."""
+"""Hands the kernels' worlds to the NumPy simulator, so that lives can be compared exactly."""
 
 import numpy as np
 
