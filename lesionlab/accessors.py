@@ -1,7 +1,12 @@
 """``data.lesionlab.NAME(...)``: each public function as a method, on datasets and arrays."""
 
+from typing import TYPE_CHECKING
+
 import lesionlab as ll
 from lesionlab.core.methods import Methods, method
+
+if TYPE_CHECKING:
+    from lesionlab.plot_accessor import PlotAccessor
 
 
 class Accessor(Methods):
@@ -36,3 +41,10 @@ class Accessor(Methods):
     transfer_entropy = method(ll.transfer_entropy)
     trend = method(ll.trend)
     triad_census = method(ll.triad_census)
+
+    @property
+    def plot(self) -> "PlotAccessor":
+        """The figures."""
+        from lesionlab.plot_accessor import PlotAccessor
+
+        return PlotAccessor(self._data)
