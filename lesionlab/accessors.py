@@ -13,10 +13,13 @@ class Accessor(Methods):
     """The analyses."""
 
     active_information_storage = method(ll.active_information_storage)
+    bootstrap = method(ll.bootstrap)
     clamp_neurons = method(ll.clamp_neurons)
     command_neurons = method(ll.command_neurons)
     compare = method(ll.compare)
     compounds = method(ll.compounds)
+    cross_validate = method(ll.cross_validate)
+    dimensionality = method(ll.dimensionality)
     discretise = method(ll.discretise)
     ecology_snapshot = method(ll.ecology_snapshot)
     entropy = method(ll.entropy)
@@ -25,6 +28,7 @@ class Accessor(Methods):
     graph_measures = method(ll.graph_measures)
     information_summary = method(ll.information_summary)
     interactions = method(ll.interactions)
+    learning_curve = method(ll.learning_curve)
     link_significance = method(ll.link_significance)
     local_transfer_entropy = method(ll.local_transfer_entropy)
     localisation = method(ll.localisation)
@@ -34,13 +38,17 @@ class Accessor(Methods):
     node_measures = method(ll.node_measures)
     plateau = method(ll.plateau)
     predict = method(ll.predict)
+    shapley = method(ll.shapley)
+    shapley_interactions = method(ll.shapley_interactions)
     slopes = method(ll.slopes)
     specialisation = method(ll.specialisation)
+    suggest_lesions = method(ll.suggest_lesions)
     to_igraph = method(ll.to_igraph)
     topology = method(ll.topology)
     transfer_entropy = method(ll.transfer_entropy)
     trend = method(ll.trend)
     triad_census = method(ll.triad_census)
+    uncertainty = method(ll.uncertainty)
 
     @property
     def plot(self) -> "PlotAccessor":

@@ -11,6 +11,7 @@ from lesionlab import __version__
 from lesionlab.cli.analyse import analyse_command
 from lesionlab.cli.evolve import evolve_command
 from lesionlab.cli.export import export_command
+from lesionlab.cli.fca import fca_command
 from lesionlab.cli.import_polyworld import import_command
 from lesionlab.cli.inspecting import info_command, verify_command
 from lesionlab.cli.plot import plot_command
@@ -36,6 +37,7 @@ def main() -> None:
 main.add_command(analyse_command, "analyse")
 main.add_command(evolve_command, "evolve")
 main.add_command(export_command, "export")
+main.add_command(fca_command, "fca")
 main.add_command(import_command, "import")
 main.add_command(info_command, "info")
 main.add_command(plot_command, "plot")
