@@ -99,6 +99,8 @@ def _dtype(name: str) -> str:
 
 
 def _whole_along(array: xr.DataArray, dims: Sequence[str]) -> xr.DataArray:
+    if array.chunks and not array.size:  # Dask cannot map over an empty core dimension.
+        return array.copy(data=np.empty(array.shape, array.dtype))
     chunks = array.variable.chunksizes
     split = {dim: -1 for dim in dims if len(chunks.get(dim, ())) > 1}
     return array.chunk(split) if split else array

@@ -87,6 +87,10 @@ def is_ours(location: Location) -> bool:
     return b'"lesionlab_' in (location.read(ROOT_KEY) or b"")
 
 
+def is_finished(location: Location) -> bool:
+    return is_ours(location) and Catalogue.read(location).finished
+
+
 def encode_json(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 

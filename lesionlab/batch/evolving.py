@@ -2,11 +2,13 @@
 
 from typing import Any, Literal
 
+import xarray as xr
+
 from lesionlab.archive.location import StorePath
 from lesionlab.core.errors import check_choice
 
 
-def evolve(model: Literal["forager", "ecology"], path: StorePath, **options: Any) -> Any:
+def evolve(model: Literal["forager", "ecology"], path: StorePath, **options: Any) -> xr.Dataset:
     """Evolve agents and write them to an archive. A stopped run resumes when called again.
 
     Parameters
@@ -18,7 +20,12 @@ def evolve(model: Literal["forager", "ecology"], path: StorePath, **options: Any
     **options
         ``seed``, ``overwrite``, ``settings`` (a mapping or a TOML file) and any single setting,
         such as ``generations`` or ``steps``. The forager also takes ``preset``, and the ecology
-        ``passive_of``.
+        ``passive_of`` (a driven archive to make the twin of) and ``replicates`` (a number of
+        seeds to run, each with its twin, into the folder ``path``).
+
+    Returns
+    -------
+    The archive, as `open_archive` gives it.
     """
     check_choice("model", model, ("forager", "ecology"))
     if model == "forager":

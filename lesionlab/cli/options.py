@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed."
@@ -26,3 +29,22 @@ def cluster_options(command: Command) -> Command:
         "--scheduler", metavar="ADDRESS", help="A Dask scheduler's address, or its scheduler file."
     )
     return workers(scheduler(command))
+
+
+def named_values(pairs: Iterable[str]) -> dict[str, Any]:
+    """``NAME=VALUE`` pairs. A value is JSON, such as ``2`` or ``[0, 1]``, or else plain text."""
+    values = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not NAME=VALUE.", param_hint="--set")
+        try:
+            values[name] = json.loads(_PYTHON_WORDS.get(text, text))
+        except ValueError:
+            values[name] = text
+    return values
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set, so that the others keep the function's defaults."""
+    return {name: value for name, value in options.items() if value is not None and value != ()}

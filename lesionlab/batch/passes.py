@@ -1,0 +1,83 @@
+"""One pass over a run's agents, in which several analyses share each block that is read."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from lesionlab.archive.filling import Filling
+from lesionlab.archive.stored import StoredGroup
+from lesionlab.batch.analyses import ANALYSES, VIEWS_READ, Options, apply_analyses
+
+# Enough tasks to keep a hundred workers busy, and few enough chunks to open quickly.
+_TASKS_A_RUN = 128
+_MOST_STEPS_A_TASK = 16
+_MOST_SECONDS_A_STEP = 4
+
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Pass:
+    """``source`` is the archive itself or its lesion store; each has its own agent positions."""
+
+    source: StoredGroup
+    archive: StoredGroup
+    positions: Positions
+    options: Options
+    suffix: str
+    archive_positions: Positions
+
+    @property
+    def seconds_an_agent(self) -> float:
+        return sum(ANALYSES[name].seconds(options) for name, options in self.options.items())
+
+    @property
+    def step(self) -> int:
+        """How many agents are in memory at once: at most one block of the source."""
+        most = self.source.layout.block_size("agent")
+        return int(np.clip(_MOST_SECONDS_A_STEP / self.seconds_an_agent, 1, most))
+
+    def rehearse(self) -> None:
+        """Set the analyses up lazily, so that a bad option fails before anything is written."""
+        agents, brains = self._read(self.positions[:1], self.archive_positions[:1])
+        apply_analyses(self.options, agents.chunk(), None if brains is None else brains.chunk())
+
+    def filling(self) -> Filling:
+        steps = np.clip(len(self.positions) // (self.step * _TASKS_A_RUN), 1, _MOST_STEPS_A_TASK)
+        nothing = np.empty(0, np.intp)
+        return Filling(
+            # Each task is sent its own agents' positions, not all of them.
+            replace(self, positions=nothing, archive_positions=nothing)._analyse,
+            np.stack([self.positions, self.archive_positions], axis=1),
+            groups=[name + self.suffix for name in self.options],
+            block_size=self.step * int(steps),
+        )
+
+    def _analyse(self, positions: Positions) -> dict[str, xr.Dataset]:
+        parts = [
+            apply_analyses(self.options, *self._read(*positions[start : start + self.step].T))
+            for start in range(0, len(positions), self.step)
+        ]
+        return {name + self.suffix: _joined([part[name] for part in parts]) for name in parts[0]}
+
+    def _read(self, here: Positions, in_archive: Positions) -> tuple[xr.Dataset, xr.Dataset | None]:
+        reads = {variable for name in self.options for variable in ANALYSES[name].reads}
+        brains = self.archive.agents(in_archive, VIEWS_READ) if "views" in self.options else None
+        return self.source.agents(here, reads), brains
+
+
+def _joined(parts: list[xr.Dataset]) -> xr.Dataset:
+    if len(parts) == 1:
+        return parts[0]
+    text = {name: "" for name, array in parts[0].data_vars.items() if array.dtype.kind == "O"}
+    return xr.concat(
+        parts,
+        "agent",
+        data_vars="minimal",
+        coords="minimal",
+        compat="override",
+        join="outer",
+        fill_value=text,
+    )

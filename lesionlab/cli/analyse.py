@@ -1,0 +1,71 @@
+"""``lesionlab analyse``."""
+
+from typing import Any
+
+import click
+
+from lesionlab.cli.options import (
+    cluster_options,
+    given,
+    named_values,
+    overwrite_option,
+    seed_option,
+)
+
+
+@click.command()
+@click.argument("archives", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="RESULTS", help="The results store to write.")
+@click.option("--lesions", multiple=True, metavar="STORE", help="Made by `lesion`. Repeatable.")
+@click.option("--only", multiple=True, metavar="NAME", help="Run just this analysis. Repeatable.")
+@click.option("--add", multiple=True, metavar="NAME", help="Also run this analysis. Repeatable.")
+@click.option("--every", type=click.IntRange(min=1), default=1, help="Analyse every n-th agent.")
+@click.option("--order", type=int, help="The most members of a compound in FCA. [default: 1]")
+@click.option("--nulls", type=int, help="Null graphs to normalise each graph by. [default: 0]")
+@click.option(
+    "--set",
+    "changes",
+    multiple=True,
+    metavar="NAME.OPTION=VALUE",
+    help="Any argument of an analysis, as in topology.rule=significance. Repeatable.",
+)
+@seed_option
+@overwrite_option
+@cluster_options
+def analyse_command(
+    archives: tuple[str, ...],
+    out: str,
+    add: tuple[str, ...],
+    order: int | None,
+    nulls: int | None,
+    changes: tuple[str, ...],
+    overwrite: bool,
+    workers: int | None,
+    scheduler: str | None,
+    **selection: Any,
+) -> None:
+    """Run every usual analysis that the ARCHIVES have the data for.
+
+    The usual ones are agents, topology, information, fca, shapley and views. The others are
+    networks, nodes, triads, entropy, storage, mutual_information, transfer_entropy,
+    local_transfer_entropy, significance, complexity, uncertainty and shapley_interactions.
+
+    Run again, it resumes a stopped job, and does only the new agents of an archive that has grown.
+    """
+    from lesionlab.batch.analysing import plan_analysis
+    from lesionlab.batch.cluster import cluster
+
+    options: dict[str, dict[str, Any]] = {name: {} for name in add}
+    shortcuts = given({"fca.order": order, "topology.nulls": nulls})
+    for key, value in (shortcuts | named_values(changes)).items():
+        name, dot, option = key.partition(".")
+        if not dot:
+            raise click.BadParameter(f"Name the analysis too: NAME.{key}.", param_hint="--set")
+        options.setdefault(name, {})[option] = value
+    job = plan_analysis(archives, options=options, **given(selection))
+    with cluster(workers=workers, scheduler=scheduler, cpu_seconds=job.cpu_seconds):
+        changed = job.run(out, overwrite=overwrite)
+    if changed:
+        click.echo(f"Wrote {out}: {job.summary}.")
+    else:
+        click.echo(f"{out} already exists and is up to date, so nothing was done.")
