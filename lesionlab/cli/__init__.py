@@ -9,11 +9,13 @@ import click
 
 from lesionlab import __version__
 from lesionlab.cli.analyse import analyse_command
+from lesionlab.cli.demo import demo_command
 from lesionlab.cli.evolve import evolve_command
 from lesionlab.cli.export import export_command
 from lesionlab.cli.fca import fca_command
 from lesionlab.cli.import_polyworld import import_command
 from lesionlab.cli.inspecting import info_command, verify_command
+from lesionlab.cli.lesion import lesion_command
 from lesionlab.cli.plot import plot_command
 from lesionlab.core.errors import LesionlabError
 
@@ -35,10 +37,12 @@ def main() -> None:
 
 
 main.add_command(analyse_command, "analyse")
+main.add_command(demo_command, "demo")
 main.add_command(evolve_command, "evolve")
 main.add_command(export_command, "export")
 main.add_command(fca_command, "fca")
 main.add_command(import_command, "import")
 main.add_command(info_command, "info")
+main.add_command(lesion_command, "lesion")
 main.add_command(plot_command, "plot")
 main.add_command(verify_command, "verify")
