@@ -119,7 +119,8 @@ class _AgentReader:
             return self._first_readable(kind, read_and_accept)
 
         life = self.life
-        weights, synapses = {}, {}
+        weights: dict[str, Any] = {}
+        synapses: dict[str, Any] = {}
         for stage in ("birth", "incept", "death"):
             # Anatomy files from before the stages were named were written at death.
             kind = f"brainAnatomy_{stage}"

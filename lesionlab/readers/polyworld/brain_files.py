@@ -159,7 +159,7 @@ def _numbers(text: bytes, start: int) -> tuple[NDArray[np.float32], bytes]:
 
     numbers = np.empty(len(text) // 2, np.float32)
     count, stop = parse_numbers(np.frombuffer(text, np.uint8)[start:], numbers)
-    return numbers[:count], text[start + stop :]
+    return numbers[:count], text[start + int(stop) :]
 
 
 def _table(text: bytes, start: int, n_rows: int, n_columns: int) -> NDArray[np.float32]:

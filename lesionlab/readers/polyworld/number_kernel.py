@@ -11,7 +11,7 @@ _POWERS = 10.0 ** np.arange(309)
 
 
 @kernel
-def parse_numbers(text: NDArray[np.uint8], numbers: NDArray[np.float32]) -> tuple[int, int]:
+def parse_numbers(text: NDArray[np.uint8], numbers: NDArray[np.float32]) -> tuple[int, np.uint64]:
     """Fill ``numbers``, and return their count and the offset of the first token that is none.
 
     Tokens end at white space or a semicolon, and so must the text.
@@ -47,16 +47,16 @@ def parse_numbers(text: NDArray[np.uint8], numbers: NDArray[np.float32]) -> tupl
             if text[at] == _MINUS or text[at] == _PLUS:
                 at += one
             if not _ZERO <= text[at] <= _ZERO + 9:
-                return count, np.int64(start)
+                return count, start
             power = 0
             while _ZERO <= text[at] <= _ZERO + 9 and power < 1000:
                 power = power * 10 + (text[at] - _ZERO)
                 at += one
             exponent += direction * power
         if not 0 < n_digits <= 18 or (text[at] > _SPACE and text[at] != _SEMICOLON):
-            return count, np.int64(start)
+            return count, start
         scale = _POWERS[min(abs(exponent), len(_POWERS) - 1)]
         numbers[count] = sign * (digits / scale if exponent < 0 else digits * scale)
         count += 1
         at += one
-    return count, len(text)
+    return count, at

@@ -46,7 +46,9 @@ def think(brain: Brain, n_inputs: int, rule: Rule, scratch: NDArray[np.float32])
 
 
 @inline
-def _bounded(weight: np.float32, rate: np.float32, limit: np.float32, decay: np.float32) -> float:
+def _bounded(
+    weight: np.float32, rate: np.float32, limit: np.float32, decay: np.float32
+) -> np.float32:
     """Strong weights decay, and no weight changes its sign, which is that of its rate."""
     excess = max(abs(weight) - _HALF * limit, np.float32(0))
     weight *= np.float32(1) - excess * (decay / (_HALF * limit))

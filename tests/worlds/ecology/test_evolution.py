@@ -15,10 +15,10 @@ from lesionlab.worlds.ecology.snapshots import ecology_snapshot
 
 SMALL = {
     **{
-        "steps": 300,
+        "steps": 500,
         "snapshot_every": 200,
-        "world_size": 30,
-        "food_pieces": 60,
+        "world_size": 15,
+        "food_pieces": 20,
         "mate_energy": 0.1,
         "mate_wait": 10,
     },
@@ -126,7 +126,7 @@ def test_a_run_that_is_stopped_again_and_again_ends_the_same(
     monkeypatch.setattr(archiving, "_STEPS_BETWEEN_CHECKPOINTS", 40)
     monkeypatch.setattr(ArchiveWriter, "append", append_and_stop)
     monkeypatch.setattr(archiving.World, "restore", watched_restore)
-    for _ in range(20):
+    for _ in range(30):
         try:
             resumed = evolve_ecology(tmp_path / "run.zarr", **options)
             break
@@ -149,11 +149,11 @@ def test_replicates_on_workers_equal_single_runs(driven, passive, tmp_path, on_w
 
 
 def test_snapshots_show_the_living(driven):
-    assert driven.snapshot.values.tolist() == [0, 200, 300]
+    assert driven.snapshot.values.tolist() == [0, 200, 400, 500]
     last = ecology_snapshot(driven)
     survivors = driven.agent[driven.death_cause == "survived"]
     assert sorted(last.thing_agent.dropna("thing").values) == sorted(survivors.values)
-    np.testing.assert_allclose(last.thing_outline[0, :2], [[9.999, 30], [9.999, 3]])
+    np.testing.assert_allclose(last.thing_outline[0, :2], [[4.9995, 15], [4.9995, 1.5]])
     with pytest.raises(InputError, match="nearest is of step 200"):
         ecology_snapshot(driven, step=190)
 

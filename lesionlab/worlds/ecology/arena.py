@@ -1,0 +1,82 @@
+"""Closed-loop lesions: every brain in the same body, in the same few worlds."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import InputError
+from lesionlab.core.streams import derive_seed
+from lesionlab.readers.polyworld.lives import COLOURS, PAPER_INPUTS, PAPER_OUTPUTS
+from lesionlab.worlds.ecology.arena_kernel import run_trial
+from lesionlab.worlds.ecology.genome import Genetics
+from lesionlab.worlds.ecology.records import Habitat, empty_habitat
+from lesionlab.worlds.ecology.settings import EcologySettings, Patch
+from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
+
+# Food is as dense as in the ecology's larger patch.
+_SETTINGS = EcologySettings(world_size=50, walls=(), patches=(Patch(),), food_pieces=45)
+_N_PARTNERS = 10
+_PARTNER_COLOUR, _PARTNER_NOSE = 0x0080FF, 0x808080
+# That of a population of 240.
+_CROWDING = 0.004
+
+
+class Arena:
+    """``intact`` is the whole brain's activity in all its trials, end to end."""
+
+    def __init__(self, subject: Subject, n_trials: int, n_steps: int, seed: int) -> None:
+        self._subject, self._n_steps = subject, n_steps
+        self._trials = [_trial(subject, derive_seed(seed, "arena", n)) for n in range(n_trials)]
+        outputs = subject.species.outputs
+        # A counter-turn neuron, if there is one, comes last.
+        in_order = sorted(outputs, key=[*PAPER_OUTPUTS, "counter-turn"].index)
+        self._order = np.array([outputs.index(name) for name in in_order])
+        self.intact = np.empty((n_trials * n_steps, subject.n_neurons), np.float32)
+        self._run(subject.whole, np.zeros_like(self.intact), self.intact)
+
+    @staticmethod
+    def tasks(species: Species) -> tuple[str, ...]:
+        unusual = {*species.inputs, *species.outputs} - {"counter-turn"}
+        unusual ^= {*PAPER_INPUTS, *PAPER_OUTPUTS}
+        if unusual:
+            raise InputError(
+                "The arena has the usual senses and behaviours only, and this run differs in "
+                f"{', '.join(sorted(unusual))}. Use experiment='replay'."
+            )
+        return ("forage", "mate", "roam", "thrift")
+
+    def scores(self, lesion: Lesion, stand_ins: NDArray[np.float32]) -> NDArray[Any]:
+        """Energy eaten, matings, distance covered and the negative of the cost, each per step."""
+        return self._run(lesion, stand_ins, self.intact[:0])
+
+    def _run(self, lesion: Lesion, stand_ins: NDArray[Any], trace: NDArray[Any]) -> NDArray[Any]:
+        subject = self._subject
+        readout, totals = subject.readout(lesion)[self._order], np.zeros(4)
+        for number, (start, keys) in enumerate(self._trials):
+            habitat = start._replace(things=start.things.copy())
+            steps = slice(number * self._n_steps, (number + 1) * self._n_steps)
+            brain, rule = subject.brain(lesion), subject.species.rule
+            cost = run_trial(habitat, brain, rule, readout, keys, stand_ins[steps], trace[steps])
+            body = habitat.things[-1]
+            totals += body["eaten"], body["matings"], body["travelled"], -cost
+        return totals / len(stand_ins)
+
+
+def _trial(subject: Subject, seed: int) -> tuple[Habitat, NDArray[np.int64]]:
+    """A world before its first step, with the subject last, and the keys of what happens in it."""
+    rng = np.random.default_rng(seed)
+    habitat = empty_habitat(_SETTINGS, _N_PARTNERS + 1)
+    habitat.laws["crowding"] = _CROWDING
+    genetics, bodies = Genetics(_SETTINGS), habitat.things[-_N_PARTNERS - 1 :]
+    genetics.embody(bodies, genetics.seed_genome())
+    bodies["x"], bodies["y"] = rng.uniform(0, _SETTINGS.world_size, (2, len(bodies)))
+    bodies["heading"] = heading = rng.uniform(0, math.tau, len(bodies))
+    bodies["forward_x"], bodies["forward_y"] = np.cos(heading), np.sin(heading)
+    bodies["colour"], bodies["nose"] = _PARTNER_COLOUR, _PARTNER_NOSE
+    body = bodies[-1]
+    body["energy"], body["focus"], body["n_inputs"] = body["capacity"] / 2, 0.5, subject.n_inputs
+    for colour in COLOURS:
+        body[f"n_{colour}"] = (subject.groups == colour).sum()
+    return habitat, rng.integers(2**63, size=3)

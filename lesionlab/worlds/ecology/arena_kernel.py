@@ -1,0 +1,68 @@
+"""One brain's trials in the arena."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.draws import random_unit
+from lesionlab.core.jit import inline, kernel
+from lesionlab.worlds.ecology.body_kernel import MATE_THRESHOLD, act, eat, grow_food, touching
+from lesionlab.worlds.ecology.brain_kernel import think
+from lesionlab.worlds.ecology.records import N_OUTPUTS, N_PIXELS, Brain, Habitat, Record, Rule
+from lesionlab.worlds.ecology.vision_kernel import look, sense
+
+
+@kernel
+def run_trial(
+    habitat: Habitat,
+    brain: Brain,
+    rule: Rule,
+    readout: NDArray[np.intp],
+    keys: NDArray[np.int64],
+    stand_ins: NDArray[np.float32],
+    trace: NDArray[np.float32],
+) -> float:
+    """Run the last thing of the habitat, and return what its behaviour cost.
+
+    ``keys`` are those of the food, the partners and the random input. ``trace[time]`` gets the
+    activations, if it has room for them.
+    """
+    n_steps, n_neurons = stand_ins.shape
+    slot, activation = len(habitat.things) - 1, brain.activation
+    body = habitat.things[slot]
+    retina, outputs = np.empty(N_PIXELS, np.int64), np.empty(N_OUTPUTS, np.float64)
+    scratch = np.empty(len(brain.source) + n_neurons, np.float32)
+    cost = 0.0
+    for neuron in range(n_neurons):
+        activation[neuron] = 0.5
+    for step in range(n_steps):
+        grow_food(habitat, keys[0])
+        look(habitat.things, slot, retina)
+        sense(body, retina, random_unit(keys[2], step), body.energy / body.capacity, activation)
+        for neuron in range(n_neurons):
+            activation[n_neurons + neuron] = stand_ins[step, neuron]
+        think(brain, body.n_inputs, rule, scratch)
+        for output in range(N_OUTPUTS):
+            outputs[output] = activation[readout[output]]
+        if len(readout) > N_OUTPUTS:
+            outputs[4] = (1 + outputs[4] - activation[readout[N_OUTPUTS]]) / 2
+        cost += act(body, outputs, habitat)
+        eat(body, np.inf, habitat)
+        _court(body, habitat, keys[1])
+        if step < len(trace):
+            for neuron in range(n_neurons):
+                trace[step, neuron] = activation[neuron]
+    return cost
+
+
+@inline
+def _court(body: Record, habitat: Habitat, key: int) -> None:
+    """Partners stand still, are always willing, and move elsewhere once they have mated."""
+    laws = habitat.laws[0]
+    for index in range(laws.n_walls + laws.n_food, len(habitat.things) - 1):
+        partner = habitat.things[index]
+        if body.mating > MATE_THRESHOLD and touching(body, partner):
+            body.matings += 1
+            partner.matings += 1
+            counter = 2 * (partner.matings * len(habitat.things) + index)
+            partner.x = laws.world_size * random_unit(key, counter)
+            partner.y = laws.world_size * random_unit(key, counter + 1)

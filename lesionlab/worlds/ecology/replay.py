@@ -1,0 +1,48 @@
+"""Open-loop lesions: how far a brain's outputs stray when it lives its recorded life again."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import UndefinedError
+from lesionlab.worlds.ecology.replay_kernel import replay
+from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
+
+# Rounding in the files can grow large for a few steps, but a wrong model errs throughout.
+_MAX_MEAN_ERROR = 0.01
+
+
+class Replay:
+    """``intact`` is the whole brain's activity, and ``error`` its worst miss of the recording."""
+
+    def __init__(self, subject: Subject, activation: NDArray[Any]) -> None:
+        self._subject = subject
+        recorded = activation[:, : subject.n_neurons]
+        n_steps = int(np.isfinite(recorded).all(axis=1).cumprod().sum())
+        if n_steps < 2 or recorded.shape[1] < subject.n_neurons:
+            raise UndefinedError("fewer than two steps of its life were recorded")
+        self._recorded = np.array(recorded[:n_steps], np.float32, order="C")
+        self.intact = self._trace(subject.whole, self._recorded)[:, : subject.n_neurons]
+        errors = abs(self.intact - self._recorded)[:, subject.n_inputs :]
+        self.error = float(errors.max())
+        if not errors.mean() <= _MAX_MEAN_ERROR:
+            raise UndefinedError("its intact replay does not match its recorded life")
+        self._outputs = self.intact[:, subject.motors]
+
+    @staticmethod
+    def tasks(species: Species) -> tuple[str, ...]:
+        return ("outputs", *species.outputs)
+
+    def scores(self, lesion: Lesion, stand_ins: NDArray[np.float32]) -> NDArray[Any]:
+        """One less the mean absolute change: of all the outputs, and then of each."""
+        outputs = self._trace(lesion, stand_ins)[:, self._subject.readout(lesion)]
+        kept = 1 - abs(outputs - self._outputs).mean(axis=0, dtype=float)
+        return np.append(kept.mean(), kept)
+
+    def _trace(self, lesion: Lesion, stand_ins: NDArray[np.float32]) -> NDArray[np.float32]:
+        subject = self._subject
+        trace = np.empty((len(self._recorded), 2 * subject.n_neurons), np.float32)
+        brain = subject.brain(lesion)
+        replay(brain, subject.n_inputs, subject.species.rule, self._recorded, stand_ins, trace)
+        return trace

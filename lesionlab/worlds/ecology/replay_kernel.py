@@ -1,0 +1,36 @@
+"""Drive a brain with the inputs that it had in life."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.jit import kernel
+from lesionlab.worlds.ecology.brain_kernel import think
+from lesionlab.worlds.ecology.records import Brain, Rule
+
+
+@kernel
+def replay(
+    brain: Brain,
+    n_inputs: int,
+    rule: Rule,
+    recorded: NDArray[np.float32],
+    stand_ins: NDArray[np.float32],
+    trace: NDArray[np.float32],
+) -> None:
+    """Fill ``trace[time]`` with the activations of the neurons and then of their stand-ins."""
+    n_steps, n_neurons = recorded.shape
+    activation = brain.activation
+    scratch = np.empty(len(brain.source) + n_neurons, np.float32)
+    for step in range(n_steps):
+        for neuron in range(n_neurons):
+            activation[n_neurons + neuron] = stand_ins[step, neuron]
+        for neuron in range(n_inputs if step else n_neurons):
+            activation[neuron] = recorded[step, neuron]
+        think(brain, n_inputs, rule, scratch)
+        if step == 0:
+            # The state before the first row was not recorded. That step only stands in for the
+            # learning that it did, and the replay goes on from the row itself.
+            for neuron in range(n_neurons):
+                activation[neuron] = recorded[0, neuron]
+        for neuron in range(2 * n_neurons):
+            trace[step, neuron] = activation[neuron]

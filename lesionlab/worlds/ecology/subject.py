@@ -1,0 +1,105 @@
+"""A recorded brain made ready to run again, whole or with lesions."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.readers.polyworld.lives import INTERNAL
+from lesionlab.readers.polyworld.worldfile import input_groups, output_groups
+from lesionlab.worlds.ecology.records import Brain, Rule
+
+NEURON_VARIABLES = ("role", "neuron_group", "bias")
+SYNAPSE_VARIABLES = ("synapse_source", "synapse_target", "synapse_weight", "synapse_rate")
+
+
+@dataclass(frozen=True)
+class Species:
+    """What all the brains of a run share."""
+
+    rule: Rule
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return (*self.inputs, *self.outputs, INTERNAL)
+
+
+def species_of(attrs: Mapping[str, Any], slope: float | None) -> Species:
+    """Read it from the attributes of an ecology's or Polyworld's archive."""
+    if attrs.get("model") not in ("ecology", "polyworld") or "settings" not in attrs:
+        raise InputError(
+            "These agents must come from one ecology or Polyworld archive, with its attributes "
+            f"'model' and 'settings' (the model is {attrs.get('model')!r})."
+        )
+    settings = json.loads(attrs["settings"])
+    if settings.get("NeuronModel", "F") != "F":
+        raise InputError(
+            f"This run has NeuronModel {settings['NeuronModel']}. Only firing-rate brains (F) can "
+            "be run again, because the brain files lack the other models' parameters."
+        )
+    slope = (
+        settings.get("logistic_slope", settings.get("LogisticSlope")) if slope is None else slope
+    )
+    if not isinstance(slope, Real) or not 0 < float(slope) < np.inf:
+        raise InputError(
+            f"The logistic slope must be a positive number, not {slope!r}. No brain file holds it, "
+            "so a run without normalized.wf needs the option slope: 0.5 in runs of the paper's "
+            "time, and 1.0 by today's default."
+        )
+    usual = Rule(float(slope))
+    rule = usual._replace(
+        max_weight=float(settings.get("MaxSynapseWeight", usual.max_weight)),
+        decay=float(settings.get("SynapseWeightDecayRate", usual.decay)),
+        learning=settings.get("LearningMode", "All") == "All",
+    )
+    return Species(rule, input_groups(settings), output_groups(settings))
+
+
+class Lesion(NamedTuple):
+    """Which synapses, and which neurons' effects on the body, carry a stand-in."""
+
+    synapses: NDArray[np.bool_]
+    neurons: NDArray[np.bool_]
+
+
+class Subject:
+    """One agent's brain at birth, from the padded arrays of an archive."""
+
+    def __init__(self, species: Species, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.species = species
+        self.n_neurons = int(np.isfinite(arrays["bias"]).sum())
+        listed = np.isfinite(arrays["synapse_source"])
+        if not self.n_neurons or not listed.any():
+            raise UndefinedError("no synapses and biases were recorded at birth")
+        source, target, weight, rate = (arrays[name][listed] for name in SYNAPSE_VARIABLES)
+        self.groups = arrays["neuron_group"][: self.n_neurons]
+        self.n_inputs = int((arrays["role"] == "input").sum())
+        self.motors = self.n_inputs + np.arange(len(species.outputs))
+        named = tuple(self.groups[self.n_inputs :][: len(species.outputs)]) == species.outputs
+        if not named or not (self.n_inputs <= target.min() <= target.max() < self.n_neurons):
+            raise UndefinedError("its neurons are not the whole brain that the settings describe")
+        if not 0 <= source.min() <= source.max() < self.n_neurons:
+            raise UndefinedError("its synapses leave neurons that it does not have")
+        order = np.argsort(target, kind="stable")
+        self.source, self.target = source[order].astype(np.uint16), target[order].astype(np.intp)
+        self._weight, self._rate = weight[order].astype(np.float32), rate[order].astype(np.float32)
+        self._ends = self.target.searchsorted(np.arange(self.n_neurons), "right").astype(np.uint32)
+        self._bias = arrays["bias"][: self.n_neurons].astype(float)
+        self.whole = Lesion(np.zeros(len(source), bool), np.zeros(self.n_neurons, bool))
+
+    def brain(self, lesion: Lesion) -> Brain:
+        """A fresh brain. Lesioned synapses read from a second set of neurons, the stand-ins."""
+        source = self.source + lesion.synapses * np.uint16(self.n_neurons)
+        activation = np.zeros(2 * self.n_neurons)
+        return Brain(source, self._weight.copy(), self._rate, self._ends, self._bias, activation)
+
+    def readout(self, lesion: Lesion) -> NDArray[np.intp]:
+        """Where in that brain's activations the body finds each output."""
+        return self.motors + lesion.neurons[self.motors] * self.n_neurons
