@@ -51,7 +51,7 @@ def full_design(n_elements: int) -> Masks:
 
 def single_design(n_elements: int) -> Masks:
     """All intact, and then each element lesioned alone."""
-    _check_size(n_elements, n_elements + 1)
+    check_design_size(n_elements, n_elements + 1)
     return 1 - np.eye(n_elements + 1, n_elements, k=-1, dtype=np.float32)
 
 
@@ -68,11 +68,11 @@ def random_design(
     if lesion_rate is not None and not 0 < lesion_rate < 1:
         raise InputError(f"lesion_rate must lie between 0 and 1, not {lesion_rate!r}.")
     budget = min(budget, 2 ** min(n_elements, 62))
-    _check_size(n_elements, budget)
+    check_design_size(n_elements, budget)
     rng = np.random.default_rng(seed)
     ends = np.repeat([[True], [False]], n_elements, axis=1)
     rows = dict.fromkeys(map(bytes, np.packbits(ends, axis=1)))
-    draws = int(np.clip(budget, 64, max(64, 2**20 // n_elements)))
+    draws = 256  # Whatever the budget, so that a larger budget extends a smaller one.
     while len(rows) < budget:
         rates = rng.random((draws, 1)) if lesion_rate is None else lesion_rate
         drawn = rng.random((draws, n_elements)) >= rates
@@ -84,7 +84,7 @@ def random_design(
     return np.unpackbits(packed, axis=1, count=n_elements).astype(np.float32)
 
 
-def _check_size(n_elements: int, n_configurations: int) -> None:
+def check_design_size(n_elements: int, n_configurations: int) -> None:
     check_count("The number of elements", n_elements)
     if n_elements * n_configurations > MAX_MASK_VALUES:
         raise InputError(

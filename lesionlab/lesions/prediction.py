@@ -54,11 +54,15 @@ def fit_inputs(fit: xr.Dataset, *names: str) -> dict[str, tuple[xr.DataArray, tu
 def _apply(fit: xr.Dataset, intact: Any, *curve: str) -> xr.DataArray:
     (contribution,) = require(fit, "contribution")
     inputs = fit_inputs(fit, "contribution", "compound_contribution", "compound_member", *curve)
-    inputs["intact"] = (_masks(intact, contribution["element"]), ("configuration", "element"))
+    inputs["intact"] = (
+        matching_masks(intact, contribution["element"]),
+        ("configuration", "element"),
+    )
     return map_agents(_evaluate, inputs, {"performance": ("configuration",)})["performance"]
 
 
-def _masks(intact: Any, elements: xr.DataArray) -> xr.DataArray:
+def matching_masks(intact: Any, elements: xr.DataArray) -> xr.DataArray:
+    """Masks in any accepted form, labelled and with their elements in this order."""
     if not isinstance(intact, xr.Dataset | xr.DataArray):
         from lesionlab.lesions.table import lesion_table
 

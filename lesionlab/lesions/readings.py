@@ -1,7 +1,6 @@
 """What a fit says about compounds, interactions and tasks."""
 
 from math import comb
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from lesionlab.schema.lesions import INTERACTION_TYPES
 PARADOXICAL, INVERSE_PARADOXICAL, MODULATING = INTERACTION_TYPES
 ALPHA = 0.05
 NEGLIGIBLE = 0.02  # Of the largest contribution: the spline's own error can reach this.
+PLAIN = 0.1
 
 
 def compounds(fit: xr.Dataset) -> xr.DataArray:
@@ -88,6 +88,7 @@ def interactions(fit: xr.Dataset) -> xr.Dataset:
         "compound_se",
         "compound_member",
         "compound_covariance",
+        "n_configurations",
     )
     outputs = dict.fromkeys(("pair_contribution", "interaction_type"), ("element", "partner"))
     result = map_agents(_classify, inputs, outputs, coords={"partner": fit["element"].values})
@@ -110,23 +111,27 @@ def _classify(
     compound_se: NDArray[Any],
     compound_member: NDArray[Any],
     compound_covariance: NDArray[Any],
+    n_configurations: NDArray[Any],
 ) -> dict[str, Any]:
+    from scipy.special import stdtrit
+
     present = ~np.isnan(contribution)
     values = np.where(np.outer(present, present), 0.0, np.nan)
     types = np.full(values.shape, "", object)
-    threshold = NormalDist().inv_cdf(1 - ALPHA / 2 / max(comb(present.sum(), 2), 1))
-    floor = NEGLIGIBLE * np.fmax.reduce(np.abs([*contribution, *compound_contribution]))
+    sizes = np.abs([*contribution, *compound_contribution])
+    freedom = np.maximum(n_configurations - np.isfinite(sizes).sum() - 1, 3)
+    threshold = stdtrit(freedom, 1 - ALPHA / 2 / max(comb(present.sum(), 2), 1))
     for slot in np.flatnonzero((compound_member == 1).sum(axis=1) == 2):
         pair, error = compound_contribution[slot], compound_se[slot]
         members = np.flatnonzero(compound_member[slot] == 1)
-        alone, alone_se = contribution[members], contribution_se[members]
-        variance = alone_se**2 + error**2 + 2 * compound_covariance[slot, members]
-        before = np.sign(alone) * (np.abs(alone) > np.fmax(2 * alone_se, floor))
-        after = alone + pair
-        after = np.sign(after) * (np.abs(after) > np.fmax(2 * np.sqrt(np.abs(variance)), floor))
-        reverses = before * after < 0
+        floor = np.nanmax(sizes) * (PLAIN if np.isnan(error) else NEGLIGIBLE)
+        variance = contribution_se[members] ** 2
+        joint_variance = variance + error**2 + 2 * compound_covariance[slot, members]
+        effects = contribution[members] + np.array([[0], [pair]])
+        clear = np.abs(effects) > np.fmax(2 * np.sqrt(np.abs([variance, joint_variance])), floor)
+        reverses = (effects * clear).prod(axis=0) < 0
         # A table of two or three elements may leave no freedom to estimate errors. There only a
-        # reversal counts, since no curve f could mimic it.
+        # plain reversal counts, since no curve f could mimic it.
         at_face_value = np.isnan(error) and present.sum() <= 3 and reverses.any()
         if at_face_value or abs(pair) > np.maximum(threshold * error, floor):
             values[members, members[::-1]] = pair

@@ -73,7 +73,7 @@ def clean_sample(intact: NDArray[Any], performance: NDArray[Any], labels: NDArra
     if spread <= 1e-13 * abs(mean):
         spread = 0.0
     scores = (scores - mean) / (spread or np.inf)
-    keys = np.einsum("ij,j->i", masks, _key_weights(len(columns)))
+    keys = configuration_keys(masks)
     _, group, count = np.unique(keys, return_inverse=True, return_counts=True)
     target = np.bincount(group, scores) / count
     example = np.empty(len(count), np.intp)
@@ -110,9 +110,13 @@ def _without_padding(
     return masks, rows, columns
 
 
+def configuration_keys(masks: Array) -> Array:
+    """A number for each row, which two different masks share with a chance of about 1e-15."""
+    return np.einsum("ij,j->i", np.ascontiguousarray(masks), _key_weights(masks.shape[1]))
+
+
 @cache
 def _key_weights(n_elements: int) -> Array:
-    """Two different masks have the same weighted sum with a chance of about 1e-15."""
     return np.random.default_rng(0).standard_normal(n_elements)
 
 

@@ -7,13 +7,14 @@ from itertools import islice
 from operator import attrgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lesionlab.core.errors import UndefinedError
 from lesionlab.lesions import candidates
 from lesionlab.lesions.model import N_RISES, Model
 from lesionlab.lesions.options import FcaOptions
 from lesionlab.lesions.paper import paper_fit
-from lesionlab.lesions.sample import Compound, Sample
+from lesionlab.lesions.sample import Array, Compound, Sample
 from lesionlab.lesions.solver import fit_model
 
 Fitter = Callable[[Sample, tuple[Compound, ...], Model | None], Model]
@@ -77,13 +78,18 @@ def check_room(sample: Sample, options: FcaOptions) -> None:
         )
 
 
-def split(
-    sample: Sample, n_folds: int, rng: np.random.Generator
-) -> Iterator[tuple[Sample, Sample]]:
-    """Training and held-out parts. The repeats of a configuration stay together."""
+def held_out_predictions(sample: Sample, options: FcaOptions, n_folds: int, seed: int) -> Array:
+    """Predict each configuration from the other folds, with the whole selection run inside them."""
+    predicted = np.empty(sample.size)
+    for held in _folds(sample, n_folds, np.random.default_rng(seed)):
+        model = select(sample.take(~held), options, seed).model
+        predicted[held] = model.predict(sample.intact[:, held])
+    return predicted
+
+
+def _folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> list[NDArray[np.bool_]]:
     fold = rng.permutation(sample.size) % n_folds
-    for index in range(min(n_folds, sample.size)):
-        yield sample.take(fold != index), sample.take(fold == index)
+    return [fold == index for index in range(min(n_folds, sample.size))]
 
 
 def _cross_validated_count(
@@ -94,7 +100,8 @@ def _cross_validated_count(
     A tiny table has nothing to spare, so there a compound must halve the training error.
     """
     tiny = sample.size < FEWEST_TO_HOLD_OUT
-    parts = [(sample, sample)] if tiny else list(split(sample, N_FOLDS, rng))
+    parts = [(sample.take(~held), sample.take(held)) for held in _folds(sample, N_FOLDS, rng)]
+    parts = [(sample, sample)] if tiny else parts
     room = min(training.size for training, _ in parts) - sample.n_elements - 1
     most = max(min(options.slots(sample.n_elements), room), 0)
     paths = [islice(_path(training, options, fitter, rng), most + 1) for training, _ in parts]

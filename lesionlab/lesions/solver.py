@@ -19,7 +19,7 @@ TOLERANCE = 1e-3
 POOR_FIT = 0.1
 
 _BENDS = np.diff(np.eye(N_RISES + 1)[1:-1], axis=0)
-_ROUGHNESS = STIFFNESS * _BENDS.T @ _BENDS  # Shaped like the Gram matrix of the ramps and target.
+ROUGHNESS = STIFFNESS * _BENDS.T @ _BENDS  # Shaped like the Gram matrix of the ramps and target.
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Problem:
         curve_rows = self.rows[self.n_terms :]
         fill_ramps(position, self.weight, curve_rows[:-1])
         gram = curve_rows @ curve_rows.T
-        loss = solve_rises(gram + noise * _ROUGHNESS, rises, self._work)
+        loss = solve_rises(gram + noise * ROUGHNESS, rises, self._work)
         return Point(c, lowest * scale, position, rises, loss + noise * self.ridge * (c @ c))
 
     def linearise(self, point: Point, noise: float) -> tuple[Array, Array]:
@@ -82,7 +82,7 @@ class Problem:
         np.subtract(self.terms, lowest[:, None], out=rows[:n])
         rows[:n] *= slopes(point.position, point.rises) * self.weight
         gram = rows @ rows.T
-        gram[n:, n:] += noise * _ROUGHNESS
+        gram[n:, n:] += noise * ROUGHNESS
         hessian = gram[:-1, :-1]
         descent = gram[:-1, -1] - gram[:-1, n:-1] @ point.rises
         descent[:n] -= noise * self.ridge * point.c
@@ -123,7 +123,7 @@ class Problem:
         return Model(self.compounds, point.c, point.origin, point.rises, noise, point.loss)
 
     def _penalty(self, point: Point) -> float:
-        roughness = point.rises @ _ROUGHNESS[:-1, :-1] @ point.rises
+        roughness = point.rises @ ROUGHNESS[:-1, :-1] @ point.rises
         return float(roughness + self.ridge * (point.c @ point.c))
 
 

@@ -1,0 +1,171 @@
+"""Rules that choose the most informative configurations to run next."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lesionlab.lesions.candidates import score_test
+from lesionlab.lesions.designs import full_design, random_design
+from lesionlab.lesions.model import N_RISES, Model, ramps, slopes, term_states
+from lesionlab.lesions.options import FcaOptions
+from lesionlab.lesions.sample import Array, Sample, clean_sample, configuration_keys
+from lesionlab.lesions.selection import select
+from lesionlab.lesions.solver import RIDGE, ROUGHNESS
+
+_MOST_LISTED = 12
+_DRAWN = 1000
+# An early fit is overconfident. These floors keep the design exploring where f looks flat.
+_LEAST_SLOPE = 0.05
+_LEAST_NOISE = 0.1
+
+
+class _Variance:
+    """I-optimal: the fall in the variance of the predictions, summed over the pool."""
+
+    def __init__(self, sample: Sample, model: Model, pool: Array, order: int) -> None:
+        # The likeliest compounds that the model lacks count as unknowns too, so they can be found.
+        scores = score_test(sample, model, order) if order > 1 else {}
+        likely = sorted(scores, key=lambda compound: -scores[compound])[: sample.n_elements // 2]
+        compounds = (*model.compounds, *likely)
+
+        def gradients(intact: Array) -> Array:
+            position = np.clip(model.position(intact), 0, 1)
+            slope = slopes(position, model.rises) + _LEAST_SLOPE
+            return np.concatenate([term_states(intact, compounds) * slope, ramps(position)])
+
+        seen, self._pool = gradients(sample.intact), gradients(pool)
+        n_terms, noise = len(seen) - N_RISES, max(model.noise, _LEAST_NOISE)
+        information = (seen * sample.count) @ seen.T
+        information[:n_terms, :n_terms] += noise * RIDGE * n_terms * np.eye(n_terms)
+        information[n_terms:, n_terms:] += noise * ROUGHNESS[:-1, :-1]
+        self._solved = np.linalg.solve(information, self._pool)
+        self._averaged = self._pool @ self._pool.T @ self._solved
+
+    def gains(self) -> Array:
+        explained = np.einsum("ij,ij->j", self._solved, self._averaged)
+        return explained / (1 + np.einsum("ij,ij->j", self._solved, self._pool))
+
+    def add(self, index: int) -> None:
+        shared = self._pool[:, index] @ self._solved
+        shared /= 1 + shared[index]
+        self._solved -= np.outer(self._solved[:, index], shared)
+        self._averaged -= np.outer(self._averaged[:, index], shared)
+
+
+class _Distance:
+    """Equation 3: how far each prediction is from the nearest known performance."""
+
+    def __init__(self, sample: Sample, model: Model, pool: Array, order: int) -> None:
+        self._predicted = model.predict(pool)
+        known = np.concatenate([[-np.inf], np.sort(sample.target), [np.inf]])
+        above = np.searchsorted(known, self._predicted)
+        self._gaps = np.minimum(known[above] - self._predicted, self._predicted - known[above - 1])
+
+    def gains(self) -> Array:
+        return self._gaps
+
+    def add(self, index: int) -> None:
+        self._gaps = np.minimum(self._gaps, np.abs(self._predicted - self._predicted[index]))
+
+
+def candidate_pool(n_elements: int, n_wanted: int, n_tried: int, seed: int) -> Array:
+    """Every configuration of a small system, or else a fresh draw with mixed lesion rates."""
+    if n_elements <= _MOST_LISTED:
+        return full_design(n_elements).astype(np.float64)
+    size = max(_DRAWN, 4 * n_wanted, 2 * n_elements, n_tried + n_wanted)
+    return random_design(n_elements, size, seed=seed).astype(np.float64)
+
+
+def choose(
+    intact: Array,
+    performance: Array,
+    pool: Array,
+    *,
+    n: int,
+    design: str,
+    options: FcaOptions,
+    seed: int,
+) -> list[int]:
+    """The indices of up to ``n`` rows of the pool that ``intact`` does not hold yet.
+
+    ``performance`` is over (configuration, task). Until some task can be fitted, the choice is
+    the least and most lesioned configurations, and then ones that vary every element.
+    """
+    order = np.random.default_rng(seed).permutation(len(pool))  # It breaks ties.
+    pool = pool[order]
+    unused = ~np.isin(configuration_keys(pool), configuration_keys(intact))
+    rule = _Distance if design == "paper" else _Variance
+    rules: list[Any] = [
+        rule(
+            sample, select(sample, options, seed).model, np.ascontiguousarray(pool.T), options.order
+        )
+        for sample in fittable_samples(intact, performance)
+    ] or [_Coverage(intact, pool)]
+    chosen = []
+    for _ in range(min(n, unused.sum())):
+        index = int(np.where(unused, sum(rule.gains() for rule in rules), -np.inf).argmax())
+        unused[index] = False
+        chosen.append(int(order[index]))
+        for each in rules:
+            each.add(index)
+    return chosen
+
+
+class _Coverage:
+    """Before any fit: both extremes, and then what a linear model would know least about."""
+
+    def __init__(self, intact: Array, pool: Array) -> None:
+        seen, self._pool = (
+            np.vstack([masks.T - 0.5, np.ones(len(masks))]) for masks in (intact, pool)
+        )
+        self._solved = np.linalg.solve(seen @ seen.T + 0.01 * np.eye(len(seen)), self._pool)
+        totals = pool.sum(axis=1)
+        self._first = np.zeros(len(pool))
+        self._first[[totals.argmin(), totals.argmax()]] = 1e9, 2e9
+
+    def gains(self) -> Array:
+        return self._first + np.einsum("ij,ij->j", self._solved, self._pool)
+
+    def add(self, index: int) -> None:
+        shared = self._pool[:, index] @ self._solved
+        self._solved -= np.outer(self._solved[:, index], shared / (1 + shared[index]))
+
+
+def fittable_samples(intact: Array, performance: Array) -> list[Sample]:
+    """A sample for each task whose performance varies over more configurations than elements."""
+    labels = np.arange(intact.shape[1])
+    scored = [scores for scores in performance.T if not np.isnan(scores).all()]
+    samples = [clean_sample(intact, scores, labels) for scores in scored]
+    return [sample for sample in samples if sample.spread and sample.size > sample.n_elements]
+
+
+def next_batch(n_done: int, n_elements: int) -> int:
+    """First enough for a fit. Then one at a time, and a twentieth more once the table is long."""
+    return max(n_elements + 2 - n_done, n_done // 20, 1)
+
+
+def replay(
+    sample: Sample, design: str, sizes: Sequence[int], options: FcaOptions, seed: int
+) -> list[float]:
+    """Run a design with a finished table in place of experiments, and score it at each size."""
+    pool, scores = np.ascontiguousarray(sample.intact.T), sample.target[:, None]
+    shuffled = np.random.default_rng(seed).permutation(sample.size).tolist()
+    taken: list[int] = []
+    errors = []
+    for size in (size for size in sizes if size <= sample.size):
+        taken = shuffled[:size] if design == "random" else taken
+        while len(taken) < size:
+            n = min(next_batch(len(taken), sample.n_elements), size - len(taken))
+            taken += choose(
+                pool[taken],
+                scores[taken],
+                pool,
+                n=n,
+                design=design,
+                options=options,
+                seed=seed + len(taken),
+            )
+        model = select(sample.take(np.array(taken)), options, seed).model
+        errors.append(sample.nmse(model.predict(sample.intact)))
+    return errors

@@ -1,0 +1,1 @@
+"""Lesion tables in the files that people keep them in."""

@@ -1,0 +1,206 @@
+"""Read a CSV, TSV or Excel file as named columns of text and numbers."""
+
+import csv
+import io
+from collections import Counter
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import InputError
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?")
+_TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_SAMPLED_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Column:
+    """``values`` is NaN where a cell is missing or is text, and ``is_text`` tells those apart."""
+
+    name: str
+    cells: NDArray[Any]
+    values: NDArray[np.float64]
+    is_text: NDArray[np.bool_]
+    is_percent: NDArray[np.bool_]
+    lines: NDArray[np.intp]
+    path: Path
+
+    @property
+    def numbers(self) -> NDArray[np.float64]:
+        return self.values[~np.isnan(self.values)]
+
+    @property
+    def is_numeric(self) -> bool:
+        return len(self.numbers) > self.is_text.sum()
+
+    def refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
+        """Name the first wrong cell, if there is one."""
+        if wrong.any():
+            row = wrong.argmax()
+            raise InputError(
+                f"{self.path}, line {self.lines[row]}, column {self.name!r}: "
+                f"{self.cells[row]!r:.60} {problem}"
+            )
+
+
+def read_sheet(
+    source: str | PathLike[str], *, sheet: str | None, decimal: str | None
+) -> list[Column]:
+    """The columns under the header, without titles, comments, and empty rows or columns."""
+    path = Path(source)
+    is_workbook = path.suffix.lower() in _WORKBOOKS
+    rows = _workbook_rows(path, sheet) if is_workbook else _text_rows(path)
+    rows = {line: row for line, row in rows.items() if any(map(str.strip, row))}
+    if len(rows) < 2:
+        raise InputError(f"{path} holds no table: it needs a header and rows of numbers.")
+    lines = np.array(list(rows))
+    grid = pd.DataFrame(list(rows.values()), dtype=object).fillna("").to_numpy()
+    codes, distinct = pd.factorize(grid.ravel())
+    codes = codes.reshape(grid.shape)
+    texts = np.array([text.strip() for text in distinct], object)
+    values, is_text, is_percent = _parse(texts, path, decimal)
+    filled = (texts != "")[codes]
+    header = _header_row(filled, is_text[codes], values[codes], path)
+    body = np.arange(header + 1, len(codes))
+    # A note under the table fills one cell with text. So does a repeated header all of them.
+    notes = (filled[body].sum(axis=1) == 1) & is_text[codes[body, 0]] & (filled[header].sum() > 2)
+    body = body[~notes & (codes[body] != codes[header]).any(axis=1)]
+    if not is_workbook:
+        _check_widths(path, [len(row) for row in rows.values()], filled, header, body, lines)
+    return [
+        Column(
+            texts[name], texts[own], values[own], is_text[own], is_percent[own], lines[body], path
+        )
+        for name, own in zip(codes[header], codes[body].T, strict=True)
+        if (texts[own] != "").any() or texts[name]
+    ]
+
+
+def _workbook_rows(path: Path, sheet: str | None) -> dict[int, list[str]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as workbook:
+            names = workbook.sheet_names
+            if sheet is None:
+                names = [name for name in names if workbook.get_sheet_by_name(name).height] or names
+            if sheet not in names and (sheet is not None or len(names) > 1):
+                raise InputError(f"{path} has the sheets {', '.join(names)}. Name one with sheet.")
+            cells = workbook.get_sheet_by_name(sheet or names[0]).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise InputError(f"Cannot read {path} as a workbook: {error}") from None
+    return {
+        line: [
+            str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row
+        ]
+        for line, row in enumerate(cells, 1)
+    }
+
+
+def _text_rows(path: Path) -> dict[int, list[str]]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or .xlsx.") from None
+    try:
+        reader = csv.reader(io.StringIO(text), delimiter=_separator(text), skipinitialspace=True)
+        return dict(enumerate(reader, 1))
+    except csv.Error as error:
+        raise InputError(f"Cannot read {path} as CSV: {error}") from None
+
+
+def _separator(text: str) -> str:
+    """The first separator that splits most lines. The comma is last, as it may mark decimals."""
+    lines = [line for line in text.splitlines()[:_SAMPLED_ROWS] if line.strip()]
+    for separator in "\t;|,":
+        rows = list(csv.reader(lines, delimiter=separator))
+        width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+        # One column of decimal commas also splits in two, but its header does not.
+        split_header = any(
+            len(row) >= width and not (row[0].lstrip(" +-").isdigit() and row[1].strip().isdigit())
+            for row in rows
+            if len(row) > 1
+        )
+        if width > 2 or (width == 2 and split_header):
+            return separator
+    return "\t"
+
+
+def _parse(
+    texts: NDArray[Any], path: Path, decimal: str | None
+) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]:
+    """Each distinct cell's number, whether it is text, and whether it has a percent sign."""
+    cells = pd.Series(texts, dtype="string[pyarrow]").str.lower().replace(_TRUTH)
+    is_percent = cells.str.endswith("%").to_numpy(bool)
+    digits = cells.str.replace("[%'\u2019 \u00a0\u202f]", "", regex=True).str.replace("\u2212", "-")
+    decimal = decimal or _decimal_mark(digits, path)
+    group = "," if decimal == "." else r"\."
+    grouped = digits.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?")
+    digits = digits.mask(grouped, digits.str.replace(group, "", regex=True))
+    valid = digits.str.fullmatch(rf"[+-]?(\d+[{decimal}]?\d*|[{decimal}]\d+)(e[+-]?\d+)?")
+    values = digits.where(valid).str.replace(",", ".").astype("float64[pyarrow]")
+    is_text = ~valid.to_numpy(bool) & ~cells.isin(_MISSING).to_numpy(bool)
+    return values.to_numpy(np.float64, na_value=np.nan), is_text, is_percent
+
+
+def _decimal_mark(digits: "pd.Series[str]", path: Path) -> str:
+    """The mark that most numbers use, not counting those like 1,234 that read either way."""
+    numbers = digits[digits.str.fullmatch(r"[+-]?[\d.,]*\d(e[+-]?\d+)?")]
+    either = numbers.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+    commas, points = (
+        (numbers.str.contains(rf"^[^{mark}]*[{mark}][^.,]*$") & ~either).sum() for mark in ",."
+    )
+    unclear = numbers[either & numbers.str.contains(",")]
+    if len(unclear) and not (commas or points):
+        raise InputError(
+            f"{path}: the comma in {unclear.iloc[0]} may mark decimals or thousands. "
+            "Say which with decimal (',' or '.')."
+        )
+    return "," if commas > points else "."
+
+
+def _header_row(
+    filled: NDArray[np.bool_], is_text: NDArray[np.bool_], values: NDArray[np.float64], path: Path
+) -> int:
+    """The last row that names the numeric columns before their numbers start."""
+    numeric = (~np.isnan(values)).mean(axis=0) > 0.4
+    if not numeric.any():
+        raise InputError(
+            f"{path} has no column of numbers. Separate cells by commas, semicolons or tabs."
+        )
+    words, numbers = is_text[:, numeric].sum(axis=1), (~np.isnan(values[:, numeric])).sum(axis=1)
+    named = filled[:, numeric].sum(axis=1) >= max(numeric.sum() - 1, min(numeric.sum(), 2))
+    # Elements may be named by numbers, but a mask never counts upwards.
+    counting = (np.diff(values[:, numeric], axis=1) == 1).sum(axis=1) >= np.maximum(numbers - 1, 2)
+    is_header = named & ((words > numbers / 2) | counting | ((words > 0) & (numbers <= 2)))
+    first_data = np.flatnonzero(named & ~is_header)[:1]
+    headers = np.flatnonzero(is_header[: first_data[0]]) if len(first_data) else []
+    if not len(headers):
+        raise InputError(f"{path} needs a header row that names its columns, and numbers under it.")
+    return int(headers[-1] if numeric.sum() == 1 else headers[filled[headers].sum(axis=1).argmax()])
+
+
+def _check_widths(
+    path: Path,
+    widths: list[int],
+    filled: NDArray[np.bool_],
+    header: int,
+    body: NDArray[np.intp],
+    lines: NDArray[np.intp],
+) -> None:
+    """A row with a cell too many or too few would put its numbers under the wrong names."""
+    named = int(np.flatnonzero(filled[header])[-1]) + 1
+    wrong = filled[body, named:].any(axis=1) | (np.take(widths, body) < named - 1)
+    if wrong.any():
+        row = body[wrong.argmax()]
+        raise InputError(
+            f"{path}, line {lines[row]}: there are {widths[row]} cells under {named} names. Give "
+            "each column a name, and put quotes around cells that hold the separator."
+        )
