@@ -7,6 +7,7 @@ import numpy as np
 
 from lesionlab.core.errors import InputError
 from lesionlab.worlds.forager.agents import neuron_groups, neuron_names, source_names
+from lesionlab.worlds.forager.encoding import SENSORS
 from lesionlab.worlds.forager.simulation import Array
 
 ElementChoice = str | Sequence[str] | Mapping[str, str | Sequence[str]]
@@ -20,6 +21,20 @@ class Elements:
     names: tuple[str, ...]
     synapses: tuple[Array, ...]  # each one's flat indices into (source, neuron) weights
     members: Array  # (element, source): its neurons, or both ends of its synapses
+    wired: tuple[bool, ...]  # whether it was named by synapses
+
+    def descriptions(self) -> dict[str, Array]:
+        """The schema's variables over (element, neuron).
+
+        An element has ends if it is all the synapses from some neurons to some others.
+        """
+        ends = np.zeros((2, *self.members.shape), np.float32)
+        for index in np.flatnonzero(self.wired):
+            sources, targets = np.divmod(self.synapses[index], ends.shape[-1] - len(SENSORS))
+            if len(set(sources)) * len(set(targets)) == len(sources):
+                ends[0, index, sources] = ends[1, index, targets] = 1
+        linked = {"element_source": ends[0], "element_target": ends[1]} if any(self.wired) else {}
+        return {"element_member": self.members} | linked
 
 
 def choose_elements(choice: ElementChoice, neurons: int) -> Elements:
@@ -34,7 +49,7 @@ def choose_elements(choice: ElementChoice, neurons: int) -> Elements:
     for member, (name, parts) in zip(members, groups.items(), strict=True):
         flat: set[int] = set()
         for part in parts:
-            ends = [index.get(end.strip(), -1) for end in str(part).split(ARROW)]
+            ends = [index.get(end.strip(), -1) for end in part.split(ARROW)]
             if min(ends) < 0 or len(ends) > 2 or max(ends[1:], default=0) >= neurons:
                 raise InputError(
                     f"{part!r} is no part of this brain. Elements are {', '.join(KINDS)}, or made "
@@ -45,7 +60,8 @@ def choose_elements(choice: ElementChoice, neurons: int) -> Elements:
         if not flat:
             raise InputError(f"The group {name!r} is empty.")
         synapses.append(np.array(sorted(flat)))
-    return Elements(tuple(groups), tuple(synapses), members)
+    wired = tuple(any(ARROW in part for part in parts) for parts in groups.values())
+    return Elements(tuple(groups), tuple(synapses), members, wired)
 
 
 def _named_groups(choice: ElementChoice, neurons: int) -> dict[str, list[str]]:

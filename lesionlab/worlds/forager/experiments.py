@@ -1,7 +1,7 @@
 """Lesion experiments on foragers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -11,9 +11,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from lesionlab.core.errors import InputError, check_choice, check_count
+from lesionlab.core.streams import derive_seed
 from lesionlab.lesions.designs import FIXED_DESIGNS, MAX_LISTED_ELEMENTS, make_design
 from lesionlab.mapping import map_agents
-from lesionlab.schema import described, with_provenance
+from lesionlab.schema import described, to_json, with_provenance
 from lesionlab.worlds.forager.agents import clamp_neurons, join, source_names, text, unpack
 from lesionlab.worlds.forager.behaviour import command_neurons
 from lesionlab.worlds.forager.elements import ElementChoice, choose_elements
@@ -78,6 +79,7 @@ def lesion_agents(
     Returns
     -------
     ``intact``, ``performance``, ``element_member`` and ``status``, lazily if the agents are lazy.
+    With synapses there are also ``element_source`` and ``element_target``.
 
     Examples
     --------
@@ -98,7 +100,10 @@ def lesion_agents(
     table = table.squeeze("task", drop=True) if isinstance(tasks, str) else table
     table = table.assign(
         intact=(("configuration", "element"), intact),
-        element_member=(("element", "neuron"), protocol.elements.members),
+        **{
+            name: (("element", "neuron"), of)
+            for name, of in protocol.elements.descriptions().items()
+        },
     ).assign_coords(
         element=text(protocol.elements.names), neuron=text(source_names(settings.neurons))
     )
@@ -187,6 +192,12 @@ class Evaluator:
     @property
     def elements(self) -> list[str]:
         return list(self.protocol.elements.names)
+
+    @property
+    def __name__(self) -> str:
+        """A store of `run_lesions` records this, and so never mixes two experiments."""
+        facts = asdict(self.protocol) | {"settings": self.protocol.settings.model_dump()}
+        return f"forager_{derive_seed(0, to_json([self.weights, facts])):x}"
 
     def __call__(self, intact: ArrayLike) -> Any:
         masks = _checked_masks(intact, self.elements)

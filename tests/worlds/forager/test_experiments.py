@@ -6,8 +6,9 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lesionlab.core.errors import InputError
+from lesionlab.core.errors import InputError, StoreError
 from lesionlab.core.streams import derive_seed
+from lesionlab.lesions.running import run_lesions
 from lesionlab.worlds.forager import lesioning
 from lesionlab.worlds.forager.agents import clamp_neurons, forager_agent
 from lesionlab.worlds.forager.experiments import forager_evaluator, lesion_agents
@@ -76,6 +77,8 @@ def test_a_neuron_is_all_of_its_outgoing_synapses(reference_agent):
     assert neuron == synapses == both < intact / 2
     assert halves == quarter
     assert table.element_member.sum("neuron").values.tolist() == [1, 10, 2]
+    assert table.element_target.sum("neuron").values.tolist() == [0, 10, 1]
+    assert table.element_source.idxmax("neuron").values[1:].tolist() == ["n5", "smell"]
 
 
 def test_a_lesion_spares_the_motor():
@@ -148,6 +151,17 @@ def test_the_evaluator_agrees_with_the_sweep(reference_agent):
     evaluate = pickle.loads(pickle.dumps(evaluate))
     assert evaluate.elements == table.element.values.tolist()
     assert evaluate(table.intact.values[5]) == table.performance[5].to_series().to_dict()
+
+
+def test_a_store_of_evaluations_never_mixes_two_agents(reference_agent, tmp_path):
+    def run(number):
+        evaluate = forager_evaluator(reference_agent(number), worlds=40)
+        return run_lesions(evaluate, evaluate.elements, design="single", store=tmp_path / "a.zarr")
+
+    assert_array_equal(run(1).performance, lesion_agents(reference_agent(), **QUICK).performance)
+    assert run(1).sizes["configuration"] == 11
+    with pytest.raises(StoreError, match="evaluate"):
+        run(4)
 
 
 def test_the_evaluator_takes_one_agent(reference_weights):
