@@ -20,6 +20,7 @@ _MATRIX_COLOURS = {
 }
 _MATRIX_DIMS = (("source", "target"), ("element", "partner"))
 _MOST_TICKS = 24
+_MOST_COLUMNS = 1200
 
 
 def raster(agent: Data, *, trial: int = 0, ax: "Axes | None" = None) -> "Axes":
@@ -39,7 +40,11 @@ def raster(agent: Data, *, trial: int = 0, ax: "Axes | None" = None) -> "Axes":
     activation = canvas.without_padding(activation, "neuron")
     n_steps = np.flatnonzero(activation.notnull().any("neuron"))[-1] + 1
     ax = canvas.panel(ax, width=canvas.PAGE_WIDTH, height=3.6)
-    image = ax.imshow(activation[:, :n_steps], cmap="cividis", aspect="auto")
+    # Matplotlib's own smoothing of a long life would also blur one neuron into the next.
+    stride = -(-n_steps // _MOST_COLUMNS)
+    shown = activation[:, :n_steps].coarsen(time=stride, boundary="trim").mean()  # type: ignore[attr-defined]
+    extent = (0, shown.sizes["time"] * stride, len(shown) - 0.5, -0.5)
+    image = ax.imshow(shown, cmap="cividis", aspect="auto", interpolation="nearest", extent=extent)
     neurons = activation["neuron"].values
     if groups := named_groups(agent, neurons):
         _name_groups(ax, groups, len(neurons))
@@ -110,6 +115,15 @@ def named_groups(agent: Data, neurons: Any) -> list[tuple[str, int, int]]:
     starts = [0, *(np.flatnonzero(names[1:] != names[:-1]) + 1)]
     stretches = zip(starts, [*starts[1:], len(names)], strict=True)
     return [(names[start], start, stop) for start, stop in stretches] if any(names) else []
+
+
+def neuron_names(agent: Data, neurons: Any) -> list[str]:
+    """The neurons' labels, or for numbered ones their groups, as in ``eat`` and ``red 2``."""
+    return [
+        name if name and stop - start == 1 else f"{name} {neurons[at]}".strip()
+        for name, start, stop in named_groups(agent, neurons)
+        for at in range(start, stop)
+    ] or list(map(str, neurons))
 
 
 def _name_groups(ax: "Axes", groups: list[tuple[str, int, int]], n_neurons: int) -> None:

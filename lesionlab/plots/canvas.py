@@ -52,6 +52,7 @@ def panels(
     columns = min(columns, count)
     rows = -(-count // columns)
     figure = _new_figure(figsize=(width, 0.4 + rows * height), layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)  # type: ignore[union-attr, call-arg]
     made = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
     for ax in made:
         ax.spines[["top", "right"]].set_visible(False)

@@ -10,6 +10,7 @@ import xarray as xr
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.networks import networks
 from lesionlab.information.measures import mutual_information, transfer_entropy
+from lesionlab.information.summary import SUMMARY
 from lesionlab.lesions.adaptive import learning_curve
 from lesionlab.lesions.fca import fca
 from lesionlab.lesions.options import SELECTIONS
@@ -25,19 +26,12 @@ if TYPE_CHECKING:
 Draw = Callable[[Store, int | None], Any]
 
 NORMALISED = tuple(f"normalised_{name}" for name in trends.PAPER_MEASURES)
-INFORMATION = (
-    "mean_entropy",
-    "mean_storage",
-    "mean_mutual_information",
-    "mean_transfer_entropy",
-    "neural_complexity",
-)
 _MOST_RUNS = 6
 
 
 @dataclass(frozen=True)
 class Entry:
-    """``subject`` is what a figure shows of a store: "runs", or one "run", "agent" or "table"."""
+    """``subject`` is "all" data, the analysed "agents", or one "run", "agent" or "table"."""
 
     section: str
     subject: str
@@ -48,7 +42,7 @@ class Entry:
     def figure(self, store: Store, block: int | None = None) -> "Figure":
         with canvas.offscreen():
             figure = np.ravel(self.draw(store, block))[0].figure
-        if store.every > 1 and self.subject == "runs":
+        if store.every > 1 and self.subject == "agents":
             figure.suptitle(f"one agent in {store.every}", fontsize="small", x=0.99, ha="right")
         return figure
 
@@ -129,7 +123,9 @@ def _world(store: Store, _: int | None) -> Any:
 def _networks(store: Store, _: int | None) -> Any:
     brain = store.brain("activation" if "wiring" not in store.archive() else "wiring")
     found = networks(brain, **store.network_options)
-    return graphs.networks(found.assign(brain[["role"] if "role" in brain else []].data_vars))
+    return graphs.networks(
+        found.assign({n: brain[n] for n in ("role", "neuron_group") if n in brain})
+    )
 
 
 def _matrices(store: Store, _: int | None) -> Any:
@@ -184,17 +180,17 @@ _REFITTED = "It was fitted for this figure."
 
 FIGURES = {
     "fitness": Entry(
-        "Evolution", "run", "Fitness",
+        "Evolution", "all", "Fitness",
         "The population in each generation's own worlds, and the champions in fresh ones.",
         _one(lambda store: worlds.fitness(_all_runs(store, "population_fitness"))),
     ),
     "population": Entry(
-        "Evolution", "run", "Population",
+        "Evolution", "all", "Population",
         "Agents alive at each step. A passive twin has the population of its driven run.",
         _one(lambda store: worlds.population(_all_runs(store, "population"))),
     ),
     "agents": Entry(
-        "Evolution", "runs", "Agents", f"The size of brains and the length of lives. {_BANDS}",
+        "Evolution", "agents", "Agents", f"The size of brains and the length of lives. {_BANDS}",
         lambda store, block: _trends("agents", *_varying(store))(store, block),
     ),
     "world": Entry(
@@ -202,7 +198,7 @@ FIGURES = {
         "One life of the last champion, or the last snapshot of an ecology.", _world,
     ),
     "contributions": Entry(
-        "Lesions", "runs", "Contributions over evolution",
+        "Lesions", "agents", "Contributions over evolution",
         "What each element adds to performance. Of several runs, the first six and the first task.",
         _history("fca"),
     ),
@@ -216,7 +212,7 @@ FIGURES = {
         _one(lambda store: fits.prediction_curve(store.fit, store.table)),
     ),
     "shapley": Entry(
-        "Lesions", "runs", "Shapley values over evolution",
+        "Lesions", "agents", "Shapley values over evolution",
         "Each element's mean effect on performance, over all orders of lesioning.",
         _history("shapley"),
     ),
@@ -247,35 +243,35 @@ FIGURES = {
         f"Each design picks rows of the finished table, five times over. {_REFITTED}", _learning,
     ),
     "views": Entry(
-        "Lesions", "runs", "What predicts a lesion's effect",
+        "Lesions", "agents", "What predicts a lesion's effect",
         "How well weights, centrality and information rank the elements by their contributions.",
         _views,
     ),
     "trends": Entry(
-        "Topology", "runs", "Topology over evolution", _BANDS,
+        "Topology", "agents", "Topology over evolution", _BANDS,
         _trends("topology", *trends.PAPER_MEASURES),
     ),
     "density": Entry(
-        "Topology", "runs", "Density",
+        "Topology", "agents", "Density",
         "Rising density alone raises clustering, and lowers modularity and distance.",
         _trends("topology", "density", "reachable_fraction"),
     ),
     "normalised": Entry(
-        "Topology", "runs", "Topology against null graphs",
+        "Topology", "agents", "Topology against null graphs",
         "Each measure over that of null graphs; for assortativity, less that of null graphs.",
         _trends("topology", *NORMALISED),
     ),
     "overlap": Entry(
-        "Topology", "runs", "Functional links that are wired",
+        "Topology", "agents", "Functional links that are wired",
         "The share of inferred links that are synapses, less the share expected by chance.",
         _overlap,
     ),
     "comparison": Entry(
-        "Topology", "runs", "Selection against drift", _PAIRED,
+        "Topology", "agents", "Selection against drift", _PAIRED,
         _comparison("topology", *trends.PAPER_MEASURES),
     ),
     "normalised-comparison": Entry(
-        "Topology", "runs", "Selection against drift, normalised", _PAIRED,
+        "Topology", "agents", "Selection against drift, normalised", _PAIRED,
         _comparison("topology", *NORMALISED),
     ),
     "networks": Entry(
@@ -287,8 +283,8 @@ FIGURES = {
         _one(lambda store: graphs.weight_network(store.brain("weight"), top=12)),
     ),
     "information": Entry(
-        "Information", "runs", "Information over evolution", _BANDS,
-        _trends("information", *INFORMATION),
+        "Information", "agents", "Information over evolution", _BANDS,
+        _trends("information", *SUMMARY),
     ),
     "raster": Entry(
         "Information", "agent", "One life", "The activation of each neuron at each step.",

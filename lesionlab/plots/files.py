@@ -67,7 +67,7 @@ def save_figures(
         drawn = supported_figures(source, block, main_figures(source))
     written = []
     for name, picture in drawn:
-        written.append(_save(picture, paths[name], overwrite))
+        written.append(save_figure(picture, paths[name], overwrite=overwrite))
         if not is_folder:
             break
     if not written:
@@ -83,7 +83,7 @@ def save_contributions(
     has_compounds = "compound_contribution" in fit and fit["compound_contribution"].notnull().any()
     with canvas.offscreen():
         axes = (compound_contributions if has_compounds else contributions)(fit)
-    return _save(np.ravel(axes)[0].figure, Path(path), overwrite)
+    return save_figure(np.ravel(axes)[0].figure, Path(path), overwrite=overwrite)
 
 
 def check_figure_path(path: str | os.PathLike[str], *, overwrite: bool) -> None:
@@ -102,7 +102,7 @@ def render(figure: "Figure", file: Any, format: str, dpi: int = DOTS_PER_INCH) -
         figure.savefig(file, format=format, dpi=dpi, metadata=undated)
 
 
-def _save(figure: "Figure", path: Path, overwrite: bool) -> Path:
+def save_figure(figure: "Figure", path: Path, *, overwrite: bool = False) -> Path:
     with replacing(path, overwrite=overwrite) as temporary:
         render(figure, temporary, path.suffix[1:].lower())
     return path

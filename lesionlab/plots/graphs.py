@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lesionlab.core.errors import InputError, UndefinedError, check_count
 from lesionlab.lesions.readings import compounds
 from lesionlab.plots import canvas, style
-from lesionlab.plots.activity import last_stage
+from lesionlab.plots.activity import last_stage, neuron_names
 from lesionlab.plots.canvas import Data, Panels
 from lesionlab.plots.contributions import REPEAT_DIMS
 from lesionlab.schema import require
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 ARROW = "->"
 _MOST_ARROWS = 250
 _MOST_LABELS = 40
-_TOTAL_WIDTH = 18.0
+_TOTAL_WIDTH = 22.0
 
 
 def networks(graphs: Data, *, axes: "Panels | None" = None) -> Any:
@@ -47,16 +47,16 @@ def networks(graphs: Data, *, axes: "Panels | None" = None) -> Any:
     roles = np.full(len(nodes), "")
     if isinstance(graphs, xr.Dataset) and "role" in graphs:
         roles = canvas.narrowed(graphs["role"], ["neuron"]).sel(neuron=nodes).values
-    count = len(adjacency)
+    names, count = neuron_names(graphs, np.array(nodes)), len(adjacency)
     size = 4 if count == 1 else canvas.PAGE_WIDTH / min(count, 3)
-    drawn = canvas.panels(axes, count, columns=3, width=size * min(count, 3), height=size + 0.2)
+    drawn = canvas.panels(axes, count, columns=3, width=size * min(count, 3), height=size + 0.5)
     for ax, graph in zip(drawn, adjacency, strict=True):
         label = graph["network"].item()
         links = (graph.values > 0) & ~np.eye(len(nodes), dtype=bool)
         directed = bool(graph.coords.get("directed", True))
         pairs = np.argwhere(links if directed else np.triu(links | links.T))
         colour = style.NETWORK_COLOURS.get(label, style.INK)
-        places = _draw_nodes(ax, nodes, roles, size / 4)
+        places = _draw_nodes(ax, names, roles, size / 4)
         strength = float(np.clip(6 / np.sqrt(len(pairs) + 1), 0.12, 1))
         look = {"color": colour, "linewidth": 0.2 + strength * size / 4, "alpha": strength}
         _draw_links(ax, places[pairs], [look] * len(pairs), directed, len(nodes))
@@ -202,7 +202,7 @@ def _draw_nodes(
             }
         size = "xx-small" if len(labels) > 16 else "small"
         ax.text(1.12 * x, 1.12 * y, label, fontsize=size, rotation_mode="anchor", **placing)  # type: ignore[arg-type]
-    reach = 1.25 + 0.055 * max(map(len, labels.values())) / scale
+    reach = 1.2 + 0.05 * max(map(len, labels.values())) / scale
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set_axis_off()
     return places
@@ -217,11 +217,11 @@ def _draw_links(
     if len(ends) > _MOST_ARROWS:
         ax.add_collection(LineCollection(list(ends), rasterized=True, **looks[0]))
         return
-    gap = min(6, 200 / n_nodes)
+    gap = min(7, 200 / n_nodes)
     for (start, end), look in zip(ends, looks, strict=True):
         # Arrows bend, so that those between the same two nodes stay apart.
         path = {"connectionstyle": f"arc3,rad={0.13 * directed}", "shrinkA": gap}
-        head = 6 + 2.5 * look["linewidth"]
+        head = 7 + 3 * look["linewidth"]
         line = {"arrowstyle": "-", "shrinkB": gap + 0.3 * head * directed, "capstyle": "butt"}
         ax.add_artist(FancyArrowPatch(start, end, **path, **line, **look))
         if directed:

@@ -20,6 +20,7 @@ from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.networks import networks
 from lesionlab.lesions.fca import fca
 from lesionlab.lesions.options import FcaOptions
+from lesionlab.plots.style import number
 
 MOST_AGENTS_OF_AN_ARCHIVE = 3000
 _LATE_SHARE = 0.1
@@ -45,11 +46,12 @@ class Store:
             self.archives = source_archives(path)
             lesioned = json.loads(tree.attrs["lesion_stores"])
             own = {run: data for run, data in self.archives.items() if run not in lesioned}
-            self._tables = own | source_archives(path, lesions=True)
+            self.lesion_stores = source_archives(path, lesions=True)
+            self._tables = own | self.lesion_stores
             self.every = 1
         else:
             archive = open_archive(path)
-            self.attrs = {}
+            self.attrs, self.lesion_stores = {}, {}
             self.runs = {self.location.stem: dict(archive.attrs)}
             self.archives = self._tables = {self.location.stem: archive}
             self.every = max(-(-archive.sizes.get("agent", 0) // MOST_AGENTS_OF_AN_ARCHIVE), 1)
@@ -60,6 +62,17 @@ class Store:
     @property
     def analyses(self) -> list[str]:
         return [name for name in ANALYSES if name in self._results]
+
+    def subject(self, kind: str) -> str:
+        """In words, the "run", "agent" or "table" that stands for the store, if one was chosen."""
+        run = f"the run {self.run}" * (len(self.runs) > 1)
+        if kind not in ("agent", "table"):
+            return run * (kind == "run")
+        facts = (self._agent if kind == "agent" else self.fit).coords
+        words = [f"agent {facts['agent'].item()}", f" of {run}" * bool(run)]
+        if "birth" in facts and np.isfinite(birth := facts["birth"]):
+            words.append(f", born in {birth.attrs.get('units', 'time')} {number(birth.item())}")
+        return "".join(words) + (f", on the task {facts['task'].item()}" if "task" in facts else "")
 
     def results(self, analysis: str) -> xr.Dataset:
         if analysis not in self._results:

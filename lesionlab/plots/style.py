@@ -55,7 +55,9 @@ def quantity(array: xr.DataArray) -> str:
 
 
 def axis_label(array: xr.DataArray, width: int = 30) -> str:
-    return "\n".join(literal(line, width) for line in textwrap.wrap(quantity(array), width))
+    text = quantity(array)
+    parts = text.replace(" (", "\n(").splitlines() if len(text) > width else [text]
+    return "\n".join(literal(line, width) for part in parts for line in textwrap.wrap(part, width))
 
 
 def time_label(birth: xr.DataArray) -> str:

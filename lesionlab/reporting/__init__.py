@@ -1,0 +1,1 @@
+"""One self-contained page that presents a results store."""

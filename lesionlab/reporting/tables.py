@@ -1,0 +1,198 @@
+"""The report's tables, as rows of text."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from lesionlab.core.errors import UndefinedError
+from lesionlab.information.summary import SUMMARY
+from lesionlab.mapping import OK
+from lesionlab.plots.catalogue import NORMALISED
+from lesionlab.plots.stores import Store
+from lesionlab.plots.style import NETWORK_NAMES, quantity
+from lesionlab.plots.trends import PAPER_MEASURES
+from lesionlab.trends.averages import as_trend
+from lesionlab.trends.comparison import compare, twins_of
+from lesionlab.trends.shapes import mean_and_error, plateau, slopes
+
+_FOLLOWED = {
+    "Topology": (
+        "topology",
+        (*PAPER_MEASURES, "density", "overlap", "overlap_chance", *NORMALISED),
+    ),
+    "Information": ("information", SUMMARY),
+}
+_MOST_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first ``n_labels`` columns hold text, and the others numbers."""
+
+    title: str
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    n_labels: int = 1
+
+
+def cell(value: Any) -> str:
+    if not isinstance(value, int | float | np.number):
+        return str(value)
+    if np.isnan(value):
+        return "\N{EN DASH}"
+    text = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def runs_table(store: Store) -> Table:
+    label_of = {facts["id"]: run for run, facts in store.runs.items()}
+    agents = store.results(store.analyses[0])
+    counts = agents["present"].sum("agent").to_series() if "run" in agents.dims else None
+    columns = {
+        "run": list(store.runs),
+        **{
+            name: [str(facts.get(name, "")) for facts in store.runs.values()]
+            for name in ("model", "condition", "seed")
+        },
+        "twin of": [label_of.get(facts.get("twin_of"), "") for facts in store.runs.values()],
+        "agents analysed": [
+            cell(agents.sizes["agent"] if counts is None else counts.get(run, 0))
+            for run in store.runs
+        ],
+    }
+    columns = {name: values for name, values in columns.items() if any(values)}
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table("Runs", "", list(columns), rows, len(columns) - 1)
+
+
+def section_tables(store: Store, section: str) -> Iterator[Table]:
+    if section == "Lesions":
+        with suppress(UndefinedError):
+            yield _contributions(store)
+    analysis, names = _FOLLOWED.get(section, ("", ()))
+    if analysis in store.analyses:
+        results = store.results(analysis)
+        course = as_trend(results[[name for name in names if name in results]], None).compute()
+        tables = [_changes(course), *([_differences(course)] if twins_of(course) else [])]
+        yield from (table for table in tables if table.rows)
+
+
+def undefined_table(store: Store) -> Table:
+    rows = []
+    for analysis in store.analyses:
+        status = store.results(analysis).get("status")
+        if status is not None:
+            values = status.transpose(*(dim for dim in ("run", "agent") if dim in status.dims), ...)
+            by_agent = values.values.reshape(status.sizes["agent"] * status.sizes.get("run", 1), -1)
+            reasons = Counter(reason for row in by_agent for reason in set(row) - {OK, ""})
+            rows += [[analysis, why, cell(n)] for why, n in reasons.most_common(_MOST_ROWS // 4)]
+    caption = "These agents lack some values. They are left out of those means, never set to zero."
+    return Table("Undefined values", caption, ["analysis", "reason", "agents"], rows, 2)
+
+
+def settings_tables(store: Store) -> Iterator[Table]:
+    """The arguments of each analysis, and each distinct set of the runs' settings."""
+    for analysis in store.analyses:
+        yield _settings(f"Analysis: {analysis}", store.arguments(analysis))
+    for run, lesions in store.lesion_stores.items():
+        yield _settings(f"Lesions: {run}", json.loads(lesions.attrs.get("arguments", "{}")))
+    runs_of: dict[str, list[str]] = {}
+    for run, facts in store.runs.items():
+        runs_of.setdefault(str(facts.get("settings", "{}")), []).append(run)
+    for text, runs in runs_of.items():
+        try:
+            settings = dict(json.loads(text))
+        except (ValueError, TypeError):  # A user's own archive may hold any text.
+            settings = {"settings": text}
+        yield _settings(f"Model: {', '.join(runs)}", settings)
+
+
+def _settings(title: str, values: Mapping[str, Any]) -> Table:
+    rows = [
+        [name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]
+        for name, value in values.items()
+    ]
+    return Table(title, "", ["name", "value"], rows, 2)
+
+
+def _contributions(store: Store) -> Table:
+    fit = store.fit
+    names = ["contribution", "contribution_se", "contribution_low", "contribution_high"]
+    names += ["corrected_contribution"] * ("slot" in fit.dims)
+    columns = [fit[name] for name in names if name in fit]
+    if "shapley" in store.analyses:
+        at = {dim: fit[dim].item() for dim in ("run", "agent", "task") if dim in fit.coords}
+        columns.append(store.results("shapley")["shapley"].sel(at))
+    values = np.array([column.isel(repeat=0, missing_dims="ignore") for column in columns]).T
+    order = np.argsort(-np.abs(values[:, 0]), kind="stable")[:_MOST_ROWS]
+    rows = [
+        [str(fit["element"].values[at]), *(cell(round(value, 3) + 0) for value in values[at])]
+        for at in order
+        if not np.isnan(values[at, 0])
+    ]
+    error, n_rows = (cell(np.ravel(fit[name])[0]) for name in ("nmse", "n_configurations"))
+    caption = (
+        f"The largest contributions of {store.subject('table')}. The fit to "
+        f"{n_rows} configurations has a normalised MSE of {error}."
+    )
+    return Table("Contributions", caption, ["element", *map(quantity, columns)], rows)
+
+
+def _lines(course: xr.Dataset) -> Iterator[tuple[list[str], str, dict[str, str]]]:
+    """Each measure and network that has values: its labels, its name and how to select it."""
+    for name, measure in course.items():
+        for network in measure.indexes.get("network", [None]):
+            at = {} if network is None else {"network": network}
+            if measure.sel(at).sel(statistic="mean").notnull().any():
+                networks = [NETWORK_NAMES.get(label, label) for label in at.values()]
+                yield [quantity(measure), *networks], str(name), at
+
+
+def _changes(course: xr.Dataset) -> Table:
+    several = "run" in course.dims
+    if not several:
+        course = course.expand_dims(run=[""]).assign_coords(condition=("run", [""]))
+    rates, bends = slopes(course), plateau(course)
+    rows = []
+    for labels, name, at in _lines(course):
+        for condition in rates["condition"].values:
+            runs = {"run": course["condition"].values == condition}
+            means = course[name].sel(at).sel(statistic="mean")[runs].transpose("run", "period")
+            known = [run[~np.isnan(run)] for run in means.values]
+            ends = np.array([run[[0, -1]] for run in known if run.size] or [[np.nan] * 2])
+            rate = rates[name].sel(at).sel(condition=condition).to_series()
+            times = bends[name].sel(at).sel(statistic="time")[runs].dropna("run").values
+            bend = cell(np.median(times) if times.size else np.nan)
+            row = [*mean_and_error(ends, 0)[0], 1000 * rate["slope"]]
+            if several:
+                bend += f" ({times.size} of {len(known)})" * bool(times.size)
+                row.append(rate["p_value"])
+            rows.append([*labels, *[condition] * several, *map(cell, row), bend])
+    labels = ["measure", *["network"] * ("network" in course.dims), *["condition"] * several]
+    units = course["birth"].attrs.get("units", "unit")
+    header = [*labels, "first", "last", f"slope per 1,000 {units}s", *["p"] * several, "levels off"]
+    caption = "Means in the first and last window, and the time at which the measure levels off"
+    caption += ": the median of the runs that do." if several else ". One run gets no p-value."
+    return Table("Change over evolution", caption, header, rows, len(labels))
+
+
+def _differences(course: xr.Dataset) -> Table:
+    tests = compare(course)
+    shown = ["difference", "standard_error", "n_pairs", "p_value"]
+    rows = [
+        [*labels, *map(cell, tests[name].sel(at).sel(statistic=shown).values)]
+        for labels, name, at in _lines(course)
+    ]
+    labels = ["measure", *["network"] * ("network" in course.dims)]
+    caption = "The mean over the run, and the paired sign-flip test over all windows."
+    if (n_pairs := len(twins_of(course))) < 6:
+        caption += f" It takes six pairs to reach p < 0.05, and these results have {n_pairs}."
+    header = [*labels, "driven less passive", "standard error", "pairs", "p"]
+    return Table("Selection against drift", caption, header, rows, len(labels))
