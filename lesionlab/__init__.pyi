@@ -42,6 +42,7 @@ from .lesions.uncertainty import dimensionality as dimensionality
 from .lesions.uncertainty import uncertainty as uncertainty
 from .readers.lesion_tables.reading import read_lesion_table as read_lesion_table
 from .readers.polyworld.importing import import_polyworld as import_polyworld
+from .reporting.page import report as report
 from .trends.averages import trend as trend
 from .trends.comparison import compare as compare
 from .trends.shapes import plateau as plateau

@@ -17,6 +17,7 @@ from lesionlab.cli.import_polyworld import import_command
 from lesionlab.cli.inspecting import info_command, verify_command
 from lesionlab.cli.lesion import lesion_command
 from lesionlab.cli.plot import plot_command
+from lesionlab.cli.report import report_command
 from lesionlab.core.errors import LesionlabError
 
 
@@ -45,4 +46,5 @@ main.add_command(import_command, "import")
 main.add_command(info_command, "info")
 main.add_command(lesion_command, "lesion")
 main.add_command(plot_command, "plot")
+main.add_command(report_command, "report")
 main.add_command(verify_command, "verify")
