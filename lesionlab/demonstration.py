@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,8 @@ from lesionlab.archive.location import Location
 from lesionlab.core.files import refuse_existing
 from lesionlab.core.parallel import run_in_order
 from lesionlab.plots.files import save_figures
+
+_Drawing = tuple[Callable[..., object], Path, Path]
 
 _FULL: dict[str, dict[str, Any]] = {
     "forager": {},
@@ -62,9 +63,11 @@ def demonstrate(folder: Path, *, seed: int, quick: bool, overwrite: bool) -> Ite
     yield from _about_ecology(found["topology"].to_dataset())
 
     yield "5/5 Drawing the figures"
-    figures = [partial(save_figures, results[w], folder / f"{w}-figures") for w in _WORLDS]
-    pages = [partial(ll.report, results[world], reports[world]) for world in _WORLDS]
-    list(run_in_order(call, (partial(_alone, draw) for draw in [*figures, *pages])))
+    drawings: list[_Drawing] = [
+        (save_figures, results[w], folder / f"{w}-figures") for w in _WORLDS
+    ]
+    drawings += [(ll.report, results[world], reports[world]) for world in _WORLDS]
+    list(run_in_order(_draw, drawings))
     yield f"\nThe archives and figures are in {folder}. Open the reports in a browser:"
     yield from (f"    {report}" for report in reports.values())
 
@@ -74,9 +77,10 @@ def _make(job: Callable[..., object], path: Path, *, overwrite: bool, **options:
         job(path, overwrite=overwrite, **options)
 
 
-def _alone(draw: Callable[..., object]) -> None:
+def _draw(drawing: _Drawing) -> None:
+    draw, results, out = drawing
     with dask.config.set(scheduler="synchronous"):
-        draw(overwrite=True)
+        draw(results, out, overwrite=True)
 
 
 def _about_foragers(run: xr.Dataset) -> Iterator[str]:

@@ -6,12 +6,14 @@ from functools import partial
 from typing import Any
 
 import xarray as xr
+from numpy.typing import NDArray
 
 from lesionlab.archive.appending import Written, write_data
 from lesionlab.archive.layout import GroupLayout
 from lesionlab.archive.location import Location
 from lesionlab.archive.planning import Chunking
 
+Items = Sequence[Any] | NDArray[Any]
 Build = Callable[[Any], xr.Dataset | Mapping[str, xr.Dataset]]
 
 
@@ -23,7 +25,7 @@ class Filling:
     """
 
     build: Build
-    items: Any
+    items: Items
     groups: Sequence[str] = ("",)
     block_size: int | None = None
 
@@ -45,5 +47,5 @@ class Filling:
         return partial(_build_and_write, self.build, self.items[rows.start : rows.stop], write)
 
 
-def _build_and_write(build: Build, items: Any, write: Callable[..., Written]) -> Written:
+def _build_and_write(build: Build, items: Items, write: Callable[..., Written]) -> Written:
     return write(build(items))

@@ -15,7 +15,7 @@ import xarray as xr
 from lesionlab.archive.appending import Receipt, record, write_data
 from lesionlab.archive.catalogue import Catalogue, is_ours
 from lesionlab.archive.chunks import read_rows
-from lesionlab.archive.filling import Build, Filling
+from lesionlab.archive.filling import Build, Filling, Items
 from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.planning import Chunking, user_attrs
 from lesionlab.archive.transaction import Checkpoint, LockedStore, read_checkpoint
@@ -167,7 +167,7 @@ class ArchiveWriter:
                 draft.groups |= groups
             self._commit(draft, [receipts], checkpoint)
 
-    def fill(self, build: Build, items: Sequence[Any], *, description: str = "writing") -> None:
+    def fill(self, build: Build, items: Items, *, description: str = "writing") -> None:
         """Append one agent for each item, in parallel, skipping those already committed.
 
         ``build(items[a:b])`` returns a dataset of those agents. It runs on the active Dask client's

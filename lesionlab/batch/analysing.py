@@ -129,7 +129,7 @@ def plan_analysis(
     check_count("seed", seed, minimum=0)
     runs = stored_archives(archives)
     lesion_stores = _match_lesions(runs, lesions) if lesions else {}
-    passes = []
+    passes: list[Pass] = []
     for run, archive in runs.items():
         if not archive.layout.sizes.get("agent"):
             raise InputError(f"{archive.location} holds no agents yet, so there is nothing to do.")

@@ -16,7 +16,7 @@ from lesionlab.archive.reading import open_archive, stored_archive
 from lesionlab.archive.stored import StoredGroup
 from lesionlab.archive.writer import JobWriter
 from lesionlab.batch.sources import refuse_as_output
-from lesionlab.core.errors import InputError, check_count, check_keywords
+from lesionlab.core.errors import InputError, blaming_options, check_count, check_keywords
 from lesionlab.schema import to_json
 
 _WORLD_OF_MODEL = {"forager": "forager", "ecology": "ecology", "polyworld": "ecology"}
@@ -67,7 +67,8 @@ def lesion(
     }
     experiment = partial(experiment, seed=seed, **options)
     # Set up lazily, so that a bad option fails before anything is written.
-    experiment(source.agents(positions[:1], source.layout.names_along("agent")).chunk())
+    with blaming_options(options):
+        experiment(source.agents(positions[:1], source.layout.names_along("agent")).chunk())
     build = partial(_lesion_agents, source, experiment)
     with JobWriter(out, attrs, overwrite=overwrite, block_size=_AGENTS_A_BLOCK) as writer:
         writer.fill(build, positions, description="lesioning")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from lesionlab.archive.filling import Filling
 from lesionlab.archive.stored import StoredGroup
 from lesionlab.batch.analyses import ANALYSES, VIEWS_READ, Options, apply_analyses
+from lesionlab.core.errors import blaming_options
 
 # Enough tasks to keep a hundred workers busy, and few enough chunks to open quickly.
 _TASKS_A_RUN = 128
@@ -42,7 +43,8 @@ class Pass:
     def rehearse(self) -> None:
         """Set the analyses up lazily, so that a bad option fails before anything is written."""
         agents, brains = self._read(self.positions[:1], self.archive_positions[:1])
-        apply_analyses(self.options, agents.chunk(), None if brains is None else brains.chunk())
+        with blaming_options(self.options):
+            apply_analyses(self.options, agents.chunk(), None if brains is None else brains.chunk())
 
     def filling(self) -> Filling:
         steps = np.clip(len(self.positions) // (self.step * _TASKS_A_RUN), 1, _MOST_STEPS_A_TASK)

@@ -1,6 +1,7 @@
 """Errors whose messages are written for users: each names the cause and the way out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from inspect import Signature
 from numbers import Integral
 
@@ -44,3 +45,12 @@ def check_keywords(subject: str, given: Collection[str], signature: Signature) -
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
     if not open_ended and (unknown := [name for name in given if name not in known]):
         raise InputError(f"{subject}: there is no option {unknown[0]!r}. Use {', '.join(known)}.")
+
+
+@contextmanager
+def blaming_options(options: object) -> Iterator[None]:
+    """Options typed on a command line can have any type, and deserve a message if it is wrong."""
+    try:
+        yield
+    except TypeError as error:
+        raise InputError(f"One of the options {options} does not fit: {error}.") from error

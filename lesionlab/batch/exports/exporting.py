@@ -100,7 +100,7 @@ def _chosen(
     for analysis, source in sources.items():
         names = [n for n in source.variables if not only or analysis in only or n in only]
         if format == "graphml":
-            names = [name for name in ("adjacency", "wiring") if name in names][:1]
+            names = [name for name in names if name in ("adjacency", "wiring")][:1]
         if names:
             chosen.append((source, names))
     if not chosen:

@@ -124,6 +124,6 @@ def _column(piece: xr.Dataset, field: Any, cells: dict[str, Any], constants: dic
         return pa.repeat(pa.scalar(None if constant is None else str(constant), field.type), count)
     variable = piece.variables[field.name]
     if not variable.dims:
-        return pa.repeat(pa.scalar(variable.item(), field.type), count)
+        return pa.repeat(pa.scalar(variable.values.item(), field.type), count)
     index = np.ravel_multi_index([cells[str(dim)] for dim in variable.dims], variable.shape)
     return pa.array(variable.values.ravel(), from_pandas=True).take(index).cast(field.type)

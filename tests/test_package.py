@@ -1,0 +1,44 @@
+import inspect
+import pkgutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import lesionlab as ll
+from lesionlab.accessors import Accessor
+from lesionlab.schema import TOPICS, VARIABLES
+
+
+def modules_after(code):
+    code += "; import sys; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+def test_the_command_loads_nothing_heavy():
+    assert not modules_after("import lesionlab.cli") & {"numpy", "xarray"}
+
+
+@pytest.mark.parametrize("imports", ["lesionlab, xarray", "xarray, lesionlab"])
+def test_accessors_register_in_either_order_and_load_no_kernels(imports):
+    loaded = modules_after(f"import {imports}; xarray.Dataset().lesionlab.fca")
+    assert not loaded & {"numba", "igraph", "matplotlib", "zarr", "distributed"}
+
+
+def test_public_names_are_documented_and_differ_from_submodules():
+    assert not set(ll.__all__) & {module.name for module in pkgutil.iter_modules(ll.__path__)}
+    assert [name for name in ll.__all__ if not inspect.getdoc(getattr(ll, name))] == []
+
+
+def test_a_method_is_its_function_on_datasets_and_arrays():
+    brain = ll.recording(np.random.default_rng(0).random((50, 3)), dims=("time", "neuron"))
+    expected = ll.transfer_entropy(brain, bins=2)
+    xr.testing.assert_identical(brain.lesionlab.transfer_entropy(bins=2), expected)
+    xr.testing.assert_identical(brain.activation.lesionlab.transfer_entropy(bins=2), expected)
+    assert Accessor.transfer_entropy.__doc__ == ll.transfer_entropy.__doc__
+
+
+def test_each_variable_is_declared_once():
+    assert len(VARIABLES) == sum(len(topic.VARIABLES) for topic in TOPICS)
