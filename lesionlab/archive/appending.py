@@ -45,7 +45,8 @@ def write_data(
     read, so that many processes can write at once.
     """
     changed, receipts = {}, {}
-    for path, dataset in (data if isinstance(data, dict) else {"": data}).items():
+    datasets: Mapping[str, Any] = data if isinstance(data, dict) else {"": data}
+    for path, dataset in datasets.items():
         group = groups.get(path) or GroupLayout(path)
         starts = group.sizes | ({chunking.along[0]: rows.start} if rows else {})
         dataset = _tidied(dataset, starts, chunking)

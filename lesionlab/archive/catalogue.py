@@ -34,7 +34,7 @@ class Catalogue:
 
     def nodes(self) -> dict[str, dict[str, Any]]:
         """The Zarr metadata of everything below the root, by path."""
-        nodes = {}
+        nodes: dict[str, dict[str, Any]] = {}
         for path, group in self.groups.items():
             if path:
                 nodes |= {str(p): _group_node({}) for p in PurePosixPath(path).parents[:-1]}

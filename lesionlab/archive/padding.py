@@ -19,5 +19,5 @@ def stack_padded(
     shape = [max(lengths) for lengths in zip(*(array.shape for array in arrays), strict=True)]
     stacked = np.full((len(arrays), *shape), fill, dtype)
     for row, array in enumerate(arrays):
-        stacked[(row, *corner(array.shape))] = array
+        stacked[row, ...][corner(array.shape)] = array
     return stacked

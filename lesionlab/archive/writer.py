@@ -12,6 +12,7 @@ from typing import Any, Literal, Self, get_args
 
 import xarray as xr
 
+from lesionlab import __version__
 from lesionlab.archive.appending import Receipt, record, write_data
 from lesionlab.archive.catalogue import Catalogue, is_ours
 from lesionlab.archive.chunks import read_rows
@@ -245,8 +246,8 @@ class ArchiveWriter:
 class JobWriter(ArchiveWriter):
     """The writer of a repeatable job, which ``attrs`` describes in full.
 
-    It starts the store, or resumes an unfinished one of the same job. With ``extend`` it also
-    adds to a finished one.
+    It starts the store, or resumes an unfinished one of the same job and version. With
+    ``extend`` it also adds to a finished one.
     """
 
     def __init__(
@@ -259,6 +260,7 @@ class JobWriter(ArchiveWriter):
         **chunking: Any,
     ) -> None:
         self._extend = extend
+        attrs = {**attrs, "version": __version__}
         super().__init__(path, mode="overwrite" if overwrite else "append", attrs=attrs, **chunking)
 
     def _identity(self, attrs: dict[str, Any]) -> str:

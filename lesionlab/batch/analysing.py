@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lesionlab import __version__
 from lesionlab.archive.catalogue import Catalogue
 from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.reading import Paths, open_results, stored_archives
@@ -94,7 +93,6 @@ class AnalysisJob:
         refuse_as_output(location, [*self.archives.values(), *self.lesions.values()])
         identity = {
             "operation": "analyse",
-            "version": __version__,
             "arguments": to_json(self.arguments),
             "archive_ids": to_json({run: g.layout.attrs["id"] for run, g in self.archives.items()}),
             "lesion_ids": to_json({run: g.layout.attrs["id"] for run, g in self.lesions.items()}),

@@ -10,7 +10,6 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from lesionlab import __version__
 from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.reading import open_archive, stored_archive
 from lesionlab.archive.stored import StoredGroup
@@ -61,7 +60,6 @@ def lesion(
     chosen = source.column("agent")[positions]
     attrs = {name: facts[name] for name in ("model", "settings", "condition") if name in facts} | {
         "operation": "lesion",
-        "version": __version__,
         "archive_id": facts["id"],
         "arguments": to_json({"agents": chosen, "seed": seed, **options}),
     }
