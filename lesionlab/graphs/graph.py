@@ -27,7 +27,7 @@ class Graph:
 
         self.sources, self.targets = self.links.nonzero()
         once = slice(None) if self.directed else self.sources < self.targets
-        edges = list(zip(self.sources[once].tolist(), self.targets[once].tolist(), strict=True))
+        edges = zip(self.sources[once].tolist(), self.targets[once].tolist(), strict=True)
         self.igraph = igraph.Graph(len(self.links), edges, self.directed)
 
     def degrees(self, mode: str) -> NDArray[np.int64]:

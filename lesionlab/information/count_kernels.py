@@ -16,23 +16,30 @@ from lesionlab.information.lanes import LANES, load, popcount, splat, store, sum
 Words = NDArray[np.uint64]
 Integers = NDArray[np.int64]
 
+_ONE = np.uint64(1)
+
+
+@kernel
+def _aligned_zeros(size: int) -> Words:
+    """Words that start on a cache line, so that no load or store of lanes spans two."""
+    memory = np.empty(size + LANES, np.uint64)
+    memory.fill(0)
+    start = -(np.int64(memory.ctypes.data) // 8) % LANES
+    return memory[start : start + size]
+
 
 @kernel
 def pack(states: NDArray[np.uint8], n_states: int) -> Words:
     """Bit planes over [block, state, word, lane], from ``states[sample, neuron]``."""
     n_samples, n_neurons = states.shape
     n_blocks, n_words = (n_neurons + LANES - 1) // LANES, (n_samples + 63) // 64
-    size = n_blocks * n_states * n_words * LANES
-    memory = np.empty(size + LANES, np.uint64)
-    memory.fill(0)
-    start = -(np.int64(memory.ctypes.data) // 8) % LANES  # So that no load spans two cache lines.
-    planes = memory[start : start + size]
+    planes = _aligned_zeros(n_blocks * n_states * n_words * LANES)
     stride = np.uint64(n_words * LANES)
     for word in range(n_words):
         for block in range(n_blocks):
             first = np.uint64((block * n_states * n_words + word) * LANES)
             for sample in range(word * 64, min(word * 64 + 64, n_samples)):
-                bit = np.uint64(1) << np.uint64(sample & 63)
+                bit = _ONE << np.uint64(sample & 63)
                 for lane in range(LANES):
                     if block * LANES + lane < n_neurons:
                         state = states[np.uint64(sample), np.uint64(block * LANES + lane)]
@@ -43,7 +50,7 @@ def pack(states: NDArray[np.uint8], n_states: int) -> Words:
 @inline
 def _straddle(low: np.uint64, high: np.uint64, offset: int) -> np.uint64:
     """The 64 bits that start ``offset`` (0 to 63) bits into two words."""
-    return (low >> np.uint64(offset)) | (high << np.uint64(1) << np.uint64(63 - offset))
+    return (low >> np.uint64(offset)) | (high << _ONE << np.uint64(63 - offset))
 
 
 @inline
@@ -59,42 +66,83 @@ def _make_rings(targets: Words, target: int, n_samples: int, rings: Words, sizes
             sizes[state] += np.int64(popcount(bits))
             rings[state, word] |= bits
             rings[state, word + lap] |= bits << np.uint64(offset)
-            rings[state, word + lap + 1] |= bits >> np.uint64(1) >> np.uint64(63 - offset)
+            rings[state, word + lap + 1] |= bits >> _ONE >> np.uint64(63 - offset)
 
 
 @inline
-def _sum_cells(
+def _open_contexts(
+    sizes: Integers, n_levels: int, table: Integers, contexts: Integers
+) -> tuple[int, int]:
+    """List the first state of each context that leaves the target open: the rest add nothing.
+
+    Returns their number, and their part of the sum that no source affects.
+    """
+    n_open = margins = 0
+    for first in range(0, len(sizes), n_levels):
+        size = largest = own = 0
+        for state in range(first, first + n_levels):
+            size += sizes[state]
+            own += table[sizes[state]]
+            largest = max(largest, sizes[state])
+        if largest < size:
+            contexts[n_open] = first
+            n_open += 1
+            margins += table[size] - own
+    return n_open, margins
+
+
+@inline
+def _put(cells: NDArray[np.uint32], pooled: int, own: int, level: int, count: Any) -> None:
+    store(cells, own + level * LANES, count)
+    store(cells, pooled + level * LANES, load(cells, pooled + level * LANES) + count)
+
+
+@inline
+def _write_cells(
     sources: Words,
     block: int,
     planes: Words,
     sizes: Integers,
+    context: int,
     n_levels: int,
-    table: Integers,
-    cells: Integers,
-    pooled: Integers,
-) -> Any:
-    """For one context and a block of sources, n log n of (outcome, level) less that of level."""
-    n_words = planes.shape[1]
-    n_cells = 0
+    negative: int,
+    cells: NDArray[np.uint32],
+    row: int,
+) -> int:
+    """From ``row`` on, write one context's counts by level, and then by state and level.
+
+    The first are subtracted, so they start at the table's ``negative`` half. Returns the next row.
+    """
+    n_words, pooled = planes.shape[1], row * LANES
     for level in range(n_levels):
-        store(pooled, level * LANES, splat(0))
-    for outcome in range(n_levels):
-        if sizes[outcome] == 0:
+        store(cells, pooled + level * LANES, splat(negative))
+    for state in range(context, context + n_levels):
+        if sizes[state] == 0:
             continue
-        rest = splat(sizes[outcome])
-        for level in range(n_levels):
-            count = rest  # The last level has what the others leave.
-            if level < n_levels - 1:
-                start = (block * n_levels + level) * n_words
+        row += n_levels
+        rest = splat(sizes[state])
+        start = block * n_levels * n_words * LANES
+        if n_levels == 4:  # The usual case, in one pass over the state's plane.
+            first = second = third = splat(0)
+            for word in range(n_words):
+                bits, at = splat(planes[np.uint64(state), word]), start + word * LANES
+                first += popcount(bits & load(sources, at))
+                second += popcount(bits & load(sources, at + n_words * LANES))
+                third += popcount(bits & load(sources, at + 2 * n_words * LANES))
+            _put(cells, pooled, row * LANES, 0, first)
+            _put(cells, pooled, row * LANES, 1, second)
+            _put(cells, pooled, row * LANES, 2, third)
+            rest -= first + second + third
+        else:
+            for level in range(n_levels - 1):
                 count = splat(0)
                 for word in range(n_words):
-                    bits = load(sources, (start + word) * LANES)
-                    count += popcount(bits & splat(planes[outcome, word]))
+                    bits = load(sources, start + (level * n_words + word) * LANES)
+                    count += popcount(bits & splat(planes[np.uint64(state), word]))
+                _put(cells, pooled, row * LANES, level, count)
                 rest -= count
-            store(cells, (n_cells + level) * LANES, count)
-            store(pooled, level * LANES, load(pooled, level * LANES) + count)
-        n_cells += n_levels
-    return sum_entries(table, cells, n_cells) - sum_entries(table, pooled, n_levels)
+        _put(cells, pooled, row * LANES, n_levels - 1, rest)  # What the other levels leave.
+    return row + n_levels
 
 
 @kernel
@@ -108,44 +156,30 @@ def count_planes(
 ) -> None:
     """Count by AND and popcount of bit planes, which is fastest when states are few."""
     n_blocks, n_levels, n_words, _ = sources.shape
-    n_states, n_targets = targets.shape[1], totals.shape[1]
+    n_states, n_targets, half = targets.shape[1], totals.shape[1], len(table) // 2
     rings = np.empty((n_states, 2 * n_words + 1), np.uint64)
-    planes = np.empty((n_levels, n_words), np.uint64)
-    sizes = np.empty(n_states, np.int64)
-    pooled = np.empty(n_levels * LANES, np.int64)
-    cells = np.empty(n_levels**2 * LANES, np.int64)
+    planes = np.empty((n_states, n_words), np.uint64)
+    sizes, contexts = np.empty(n_states, np.int64), np.empty(n_states, np.int64)
+    cells = np.empty(n_states * (n_levels + 1) * LANES, np.uint32)
     for target in range(n_targets):
         _make_rings(targets, target, n_samples, rings, sizes)
-        for context in range(0, n_states, n_levels):
-            size = margins = largest = 0
-            for state in range(context, context + n_levels):
-                size += sizes[state]
-                margins -= table[sizes[state]]
-                largest = max(largest, sizes[state])
-            if largest == size:  # The context fixes the target, so no source can add to it.
-                continue
-            outcomes = sizes[context:]
-            for index, shift in enumerate(shifts):
-                for outcome in range(n_levels):
-                    for word in range(n_words):
-                        ring, at = context + outcome, word + (shift >> 6)
-                        planes[outcome, word] = _straddle(
-                            rings[ring, at], rings[ring, at + 1], shift & 63
-                        )
-                place = (index * n_targets + target) * n_blocks * LANES
-                own = splat(margins + table[size])
-                for block in range(n_blocks):
-                    # A constant lets the compiler unroll the usual case.
-                    if n_levels == 4:
-                        total = _sum_cells(
-                            sources, block, planes, outcomes, 4, table, cells, pooled
-                        )
-                    else:
-                        total = _sum_cells(
-                            sources, block, planes, outcomes, n_levels, table, cells, pooled
-                        )
-                    store(totals, place, load(totals, place) + own + total)
-                    place += LANES
+        n_open, margins = _open_contexts(sizes, n_levels, table, contexts)
+        for index in range(len(shifts) if n_open else 0):
+            lap, offset = divmod(shifts[index], 64)
+            for state in range(n_states):
+                for word in range(n_words if sizes[state] else 0):
+                    at = np.uint64(word + lap)
+                    planes[state, word] = _straddle(
+                        rings[state, at], rings[state, at + _ONE], offset
+                    )
+            for block in range(n_blocks):
+                row = 0
+                for place in range(n_open):
+                    row = _write_cells(
+                        sources, block, planes, sizes, contexts[place], n_levels, half, cells, row
+                    )
+                place = ((index * n_targets + target) * n_blocks + block) * LANES
+                store(totals, place, sum_entries(table, cells, row) + splat(margins))
 
 
 @kernel

@@ -74,7 +74,8 @@ def _planes_are_faster(n_states: int, n_levels: int, n_samples: int) -> bool:
 
 @cache
 def _n_log_n(n_bits: int) -> tuple[NDArray[np.int64], float]:
-    """n log2 n for all n of ``n_bits`` bits, as multiples of a unit; and that unit."""
+    """n log2 n for all n of ``n_bits`` bits, then its negative, in whole units; and the unit."""
     counts = np.arange(1 << n_bits)
     unit = 2.0 ** (n_bits + n_bits.bit_length() - 61)
-    return np.rint(counts * np.log2(np.maximum(counts, 1)) / unit).astype(np.int64), unit
+    table = np.rint(counts * np.log2(np.maximum(counts, 1)) / unit).astype(np.int64)
+    return np.concatenate([table, -table]), unit

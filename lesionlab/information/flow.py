@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lesionlab.core.errors import check_choice, check_count
 from lesionlab.information.counting import counted_bits
 from lesionlab.information.gaussian import Floats, gaussian_bits
-from lesionlab.information.levels import Binning
+from lesionlab.information.levels import MAX_LEVELS, Binning
 from lesionlab.information.life import Indices, Life
 
 UNSHIFTED = np.zeros(1, np.int64)
@@ -39,7 +39,8 @@ class Flow:
         return replace(self, target=self.target[:, targets], context=context)
 
     def given(self, sources: list[int]) -> Self:
-        return replace(self, context=(*self.context, *(self.source[:, [at]] for at in sources)))
+        context = (*self.context, *(self.source[:, [at]] for at in sources))
+        return replace(self, context=context) if sources else self
 
     def degrees_of_freedom(self, n_levels: int) -> float:
         return (n_levels - 1) ** 2 * float(n_levels) ** len(self.context)
@@ -97,6 +98,9 @@ class Series:
         return Storage(own.target, own.context[0], own.context[1:], self.n_levels)
 
     def _back(self, rows: Indices, steps: int) -> NDArray[Any]:
+        first, last = rows.item(0) - steps, rows.item(-1) - steps
+        if last - first == len(rows) - 1:
+            return self.values[first : last + 1]
         return self.values.take(rows - steps, axis=0)
 
 
@@ -123,7 +127,7 @@ class Estimator(Binning):
         if self.estimator == "gaussian":
             return Series(life, life.values.astype(np.float64), None)
         levels = np.ascontiguousarray(self.levels(life.values))
-        return Series(life, levels, close_gaps(levels.reshape(-1)))
+        return Series(life, levels, close_gaps(levels.reshape(-1), self.n_levels or MAX_LEVELS))
 
     def transfer(self, series: Series, is_input: NDArray[np.bool_]) -> Flow:
         """The flow of transfer entropy. ``is_input`` is padded."""

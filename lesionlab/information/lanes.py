@@ -44,13 +44,21 @@ def splat(_: Any, value: Any) -> Any:
     return _lanes(value), lambda _, builder, __, values: _vector(builder, [values[0]] * LANES)
 
 
+def _lanes_at(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> tuple[Any, Any]:
+    """The address of eight elements, and their type."""
+    vector = ir.VectorType(ir.IntType(kind.dtype.bitwidth), LANES)
+    return builder.bitcast(
+        _element(context, builder, kind, array, index), vector.as_pointer()
+    ), vector
+
+
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
-    """The elements of a contiguous array from the flat position ``start`` on."""
+    """The elements of a contiguous array of whole numbers, from the flat position ``start`` on."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = builder.bitcast(_element(context, builder, array, *values), _VECTOR.as_pointer())
-        return builder.load(address, align=8)
+        address, _ = _lanes_at(context, builder, array, *values)
+        return builder.zext(builder.load(address, align=4), _VECTOR)
 
     return _lanes(array, types.int64), emit
 
@@ -58,26 +66,30 @@ def load(_: Any, array: Any, start: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address = _element(context, builder, array, *values[:2])
-        builder.store(values[2], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+        address, vector = _lanes_at(context, builder, array, *values[:2])
+        builder.store(builder.trunc(values[2], vector), address, align=4)
 
     return types.void(array, types.int64, lanes), emit
 
 
 @intrinsic
 def sum_entries(_: Any, table: Any, indices: Any, n_rows: Any) -> Any:
-    """``table[indices[:n_rows]].sum(axis=0)``, by scalar loads, which beat a gather."""
+    """``table[indices[:n_rows]].sum(axis=0)`` for 32-bit indices. Scalar loads beat a gather."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         sums = [cgutils.alloca_once_value(builder, _WORD(0)) for _ in range(LANES)]
         with cgutils.for_range(builder, values[2]) as row:
-            for lane, total in enumerate(sums):
+            for lane in range(0, LANES, 2):
                 place = builder.add(builder.mul(row.index, _WORD(LANES)), _WORD(lane))
-                index = builder.load(_element(context, builder, indices, values[1], place))
-                address = _element(context, builder, table, values[0], index)
-                # An atomic load is a plain one that the optimiser may not fuse into a gather.
-                entry = builder.load_atomic(address, "unordered", 8)
-                builder.store(builder.add(builder.load(total), entry), total)
+                address = _element(context, builder, indices, values[1], place)
+                # Loads limit the speed, so one fetches two indices.
+                pair = builder.load(builder.bitcast(address, _WORD.as_pointer()), align=4)
+                halves = builder.and_(pair, _WORD(2**32 - 1)), builder.lshr(pair, _WORD(32))
+                for total, index in zip(sums[lane:], halves, strict=False):
+                    address = _element(context, builder, table, values[0], index)
+                    # An atomic load is a plain one that the optimiser may not fuse into a gather.
+                    entry = builder.load_atomic(address, "unordered", 8)
+                    builder.store(builder.add(builder.load(total), entry), total)
         return _vector(builder, [builder.load(total) for total in sums])
 
     return _lanes(table, indices, types.int64), emit

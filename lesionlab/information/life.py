@@ -44,7 +44,9 @@ class Life:
             raise UndefinedError("no activation was recorded")
         age = np.empty(len(values), np.int64)
         count_back(filled, len(neurons), follows.copy(), age)
-        return cls(cut(values, steps, neurons), steps, neurons, age[steps])
+        if len(steps) * len(neurons) < values.size:
+            values, age = cut(values, steps, neurons), age[steps]
+        return cls(values, steps, neurons, age)
 
     def of_columns(self, columns: Indices) -> Self:
         """The life of some neurons, in the given order."""
@@ -65,12 +67,12 @@ class Life:
         """The rows of ``values`` from which a sample can look ``reach`` steps back."""
         rows = (self.age >= reach).nonzero()[0]
         if len(rows) < 2:
-            raise UndefinedError(f"the life is too short for two samples of {reach + 1} step(s)")
+            raise UndefinedError(f"the life is too short: two samples need {reach + 2} steps")
         return rows
 
 
 def cut(values: NDArray[Any], rows: Indices, columns: Indices) -> NDArray[Any]:
-    """The given rows and columns, whose positions rise, without a copy if that is all of them."""
+    """The given rows and columns, whose positions rise."""
     return as_floats(values[_as_slice(rows)][:, _as_slice(columns)])
 
 

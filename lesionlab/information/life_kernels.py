@@ -42,33 +42,39 @@ def count_back(
 def equal_widths(values: NDArray[np.floating], n_levels: int, levels: NDArray[np.uint8]) -> None:
     """Bin each neuron over its own range. The level written for NaN is arbitrary."""
     n_steps, n_neurons = values.shape
-    low, width = np.empty(n_neurons), np.empty(n_neurons)
-    for neuron in range(n_neurons):
-        low[neuron], width[neuron] = np.inf, -np.inf
+    low, high = np.empty(n_neurons, values.dtype), np.empty(n_neurons, values.dtype)
+    low.fill(np.inf)
+    high.fill(-np.inf)
     for step in range(n_steps):
         for neuron in range(n_neurons):
-            value = np.float64(values[step, neuron])
+            value = values[step, neuron]
             low[neuron] = value if value < low[neuron] else low[neuron]
-            width[neuron] = value if value > width[neuron] else width[neuron]
+            high[neuron] = value if value > high[neuron] else high[neuron]
+    width = np.empty(n_neurons)
     for neuron in range(n_neurons):
-        span = (width[neuron] - low[neuron]) / n_levels
+        span = (np.float64(high[neuron]) - low[neuron]) / n_levels
         width[neuron] = span if span > 0 else 1.0
     for step in range(n_steps):
         for neuron in range(n_neurons):
             # A true division, so that values on an edge fall as they do in JIDT.
-            place = (values[step, neuron] - low[neuron]) / width[neuron]
+            place = (np.float64(values[step, neuron]) - low[neuron]) / width[neuron]
             levels[step, neuron] = np.int32(place if place < n_levels - 1 else n_levels - 1)
 
 
 @kernel
-def close_gaps(levels: NDArray[np.uint8]) -> int:
+def close_gaps(levels: NDArray[np.uint8], n_levels: int) -> int:
     """Renumber a flat array of levels without those that are unused, and count the rest."""
-    ranks = np.empty(256, np.uint8)
+    ranks = np.empty(n_levels, np.uint8)
     ranks.fill(0)
+    n_seen = 0
     for level in levels:
-        ranks[level] = 1
+        if not ranks[level]:
+            ranks[level] = 1
+            n_seen += 1
+            if n_seen == n_levels:
+                return n_levels
     n_used = highest = 0
-    for level in range(256):
+    for level in range(n_levels):
         if ranks[level]:
             ranks[level], highest = n_used, level
             n_used += 1
