@@ -1,4 +1,10 @@
-"""Forager evolution and lesion sweeps, beside a batched NumPy simulator."""
+"""Foragers.
+
+The peer is `scripts/baselines/numpy_forager.py`, which steps thousands of lives at once with
+matrix products. For evolution, lesionlab's time is that of a whole run, with breeding and writing
+the archive, and the peer's is that of the lives alone. For the sweep, both measure the intact
+firing rates, draw the worlds and score every configuration of stochastic neuron lesions.
+"""
 
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +16,7 @@ import pandas as pd
 from lesionlab.lesions.designs import full_design
 from lesionlab.worlds.forager.agents import forager_agent
 from lesionlab.worlds.forager.evolution import evolve_forager
-from lesionlab.worlds.forager.experiments import lesion_agents
+from lesionlab.worlds.forager.experiments import lesion_foragers
 from scripts.baselines import numpy_forager
 from scripts.benchmarks.timing import Figure, cpu_seconds, speedup
 
@@ -26,7 +32,6 @@ def run(quick: bool) -> Iterator[Figure]:
 
 
 def _evolution(neurons: int, generations: int, target: str = "") -> Figure:
-    """A whole run, with breeding and the archive, against the peer's lives alone."""
     with tempfile.TemporaryDirectory() as folder:
         ours = cpu_seconds(
             lambda: evolve_forager(
@@ -59,7 +64,7 @@ def _evolution(neurons: int, generations: int, target: str = "") -> Figure:
 def _sweep(worlds: int) -> Figure:
     weights = pd.read_csv(WEIGHTS, index_col=0).to_numpy()
     agent, seeds = forager_agent(weights), iter(range(10))  # New seeds defeat the cache of worlds.
-    ours = cpu_seconds(lambda: lesion_agents(agent, worlds=worlds, seed=next(seeds)))
+    ours = cpu_seconds(lambda: lesion_foragers(agent, worlds=worlds, seed=next(seeds)))
     rng = np.random.default_rng(0)
     theirs = cpu_seconds(
         lambda: numpy_forager.lesion_sweep(weights, full_design(10), rng, worlds), repeats=1

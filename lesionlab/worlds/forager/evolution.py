@@ -22,7 +22,7 @@ from lesionlab.core.progress import progress_bar
 from lesionlab.core.streams import derive_seed
 from lesionlab.schema import described, to_json
 from lesionlab.worlds.forager.agents import anatomy
-from lesionlab.worlds.forager.experiments import lesion_agents
+from lesionlab.worlds.forager.experiments import lesion_foragers
 from lesionlab.worlds.forager.genetics import Lineage, count_lives
 from lesionlab.worlds.forager.settings import ForagerSettings, SettingsSource, gather_settings
 from lesionlab.worlds.forager.simulation import Array, draw_worlds, mean_fitness, recorded
@@ -178,7 +178,7 @@ def _champion(
     worlds = draw_worlds(settings, derive_seed(seed, "trials"), settings.trials)
     activation = recorded(weights, worlds)[None].astype(np.float32)
     fitness = mean_fitness(weights[None], settings, derive_seed(seed, "test"), settings.test_worlds)
-    table = lesion_agents(agent, seed=seed)
+    table = lesion_foragers(agent, seed=seed)
     agent = agent.assign(table.drop_vars("status").data_vars).assign(
         activation=xr.Variable(
             ("agent", "trial", "time", "neuron"), activation, encoding={"dtype": "int8"}

@@ -25,7 +25,7 @@ from lesionlab.worlds.forager.simulation import Array
 _ROWS_AN_ELEMENT = 30
 
 
-def lesion_agents(
+def lesion_foragers(
     agents: xr.Dataset,
     *,
     seed: int = 0,
@@ -85,7 +85,7 @@ def lesion_agents(
     --------
     >>> from lesionlab.worlds.forager.agents import forager_agent
     >>> agent = forager_agent(np.random.default_rng(0).normal(size=(10, 4)))
-    >>> lesion_agents(agent, tasks=["fitness", "grazing"], worlds=50).performance.shape
+    >>> lesion_foragers(agent, tasks=["fitness", "grazing"], worlds=50).performance.shape
     (16, 2)
     """
     agents = agents if clamp is None else clamp_neurons(agents, clamp)
@@ -112,7 +112,7 @@ def lesion_agents(
         table = table.assign(found.drop_vars("status").data_vars)
     return with_provenance(
         described(table),
-        "lesion_agents",
+        "lesion_foragers",
         seed=seed,
         elements=elements,
         method=method,
@@ -124,6 +124,9 @@ def lesion_agents(
         worlds=protocol.worlds,
         clamp=clamp,
     )
+
+
+lesion_agents = lesion_foragers  # The name by which `lesion` finds each world's experiment.
 
 
 def _protocol(
@@ -202,7 +205,9 @@ class Evaluator:
     def __call__(self, intact: ArrayLike) -> Any:
         masks = _checked_masks(intact, self.elements)
         if len(masks) != 1:
-            raise InputError("Give one mask at a time, or pass many as lesion_agents' design.")
+            raise InputError(
+                "Give one mask at a time, or pass many as a design to lesion_foragers."
+            )
         scores = self.protocol.performance(self.weights, self.rates, masks)[0].tolist()
         return dict(zip(self.protocol.tasks, scores, strict=True)) if self.by_task else scores[0]
 
@@ -218,7 +223,7 @@ def forager_evaluator(
 ) -> Evaluator:
     """A function from a mask to one forager's performance, for `run_lesions`.
 
-    The options and the scores are those of `lesion_agents`. With a list of tasks the function
+    The options and the scores are those of `lesion_foragers`. With a list of tasks the function
     returns scores by task. Its ``elements`` attribute names the mask's entries.
 
     Examples

@@ -10,7 +10,7 @@ from lesionlab.archive.writer import ArchiveWriter
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.worlds.forager import evolution
 from lesionlab.worlds.forager.evolution import champion_generations, evolve_forager
-from lesionlab.worlds.forager.experiments import lesion_agents
+from lesionlab.worlds.forager.experiments import lesion_foragers
 from lesionlab.worlds.forager.settings import ForagerSettings
 
 TINY = {
@@ -48,7 +48,7 @@ def test_activations_follow_from_the_archived_weights(run):
 
 
 def test_the_archive_can_be_lesioned_again(run):
-    assert_array_equal(lesion_agents(run, seed=1).performance, run.performance)
+    assert_array_equal(lesion_foragers(run, seed=1).performance, run.performance)
 
 
 def test_the_archive_is_the_history_of_the_best_start(run, tmp_path):

@@ -11,7 +11,7 @@ from lesionlab.core.streams import derive_seed
 from lesionlab.lesions.running import run_lesions
 from lesionlab.worlds.forager import lesioning
 from lesionlab.worlds.forager.agents import clamp_neurons, forager_agent
-from lesionlab.worlds.forager.experiments import forager_evaluator, lesion_agents
+from lesionlab.worlds.forager.experiments import forager_evaluator, lesion_foragers
 from scripts.baselines import numpy_forager as plain
 from tests.worlds.forager.oracle import plain_stand_ins, plain_worlds
 
@@ -21,7 +21,7 @@ QUICK = {"design": "single", "worlds": 40}
 @pytest.mark.parametrize("number", [1, 4])
 def test_the_reference_tables_are_reproduced(reference, reference_agent, number):
     table = pd.read_csv(reference / f"forager/lesions_{number}.csv").to_numpy()[::7]
-    found = lesion_agents(reference_agent(number), design=table[:, :-1], worlds=5000)
+    found = lesion_foragers(reference_agent(number), design=table[:, :-1], worlds=5000)
     # Both sides have a standard error of about 0.003.
     errors = found.performance.values - table[:, -1]
     assert np.sqrt(np.mean(errors**2)) < 0.006
@@ -47,7 +47,7 @@ def test_partial_synapse_lesions_equal_the_plain_simulators(reference_weights, m
     expected = plain.simulate(
         np.tile(weights, (6, 1, 1)), plain_worlds(worlds), intact=intact, stand_ins=stand_ins
     )
-    found = lesion_agents(forager_agent(weights), design=masks, **options)
+    found = lesion_foragers(forager_agent(weights), design=masks, **options)
     assert_allclose(found.performance, expected.mean(axis=1) / 30)
 
 
@@ -72,7 +72,7 @@ def test_a_neuron_is_all_of_its_outgoing_synapses(reference_agent):
         "unrelated": ["smell->n9"],
     }
     masks = [[1, 1, 1], [0, 1, 1], [1, 0, 1], [0, 0, 1], [0.5, 0.5, 1], [0.25, 1, 1]]
-    table = lesion_agents(reference_agent(), elements=groups, design=masks, worlds=200)
+    table = lesion_foragers(reference_agent(), elements=groups, design=masks, worlds=200)
     intact, neuron, synapses, both, halves, quarter = table.performance.values
     assert neuron == synapses == both < intact / 2
     assert halves == quarter
@@ -85,25 +85,25 @@ def test_a_lesion_spares_the_motor():
     weights = np.zeros((10, 4))
     weights[-1, 3] = 1
     eater = forager_agent(weights, world_size=3, zone_size=3, food=9, poison=0)
-    assert_allclose(lesion_agents(eater, method="silence", worlds=10).performance, 1 / 9)
+    assert_allclose(lesion_foragers(eater, method="silence", worlds=10).performance, 1 / 9)
 
 
 def test_strength_scales_the_masks(reference_agent):
-    table = lesion_agents(reference_agent(), strength=0.25, **QUICK)
+    table = lesion_foragers(reference_agent(), strength=0.25, **QUICK)
     assert set(table.intact.values.ravel()) == {0.75, 1}
-    again = lesion_agents(reference_agent(), design=table.intact[:, ::-1], worlds=40)
+    again = lesion_foragers(reference_agent(), design=table.intact[:, ::-1], worlds=40)
     assert_array_equal(again.performance, table.performance)
 
 
 def test_tasks_separate_the_two_modes(reference_agent):
     options = {"design": [[1] * 10], "tasks": ["exploration", "grazing"], "worlds": 1000}
     grazer, explorer = (
-        lesion_agents(reference_agent(), clamp={"n5": state}, **options).performance[0]
+        lesion_foragers(reference_agent(), clamp={"n5": state}, **options).performance[0]
         for state in (0, 1)
     )
     assert explorer.sel(task="exploration") > 2 * grazer.sel(task="exploration")
     assert grazer.sel(task="grazing") > 1.2 * explorer.sel(task="grazing")
-    still = lesion_agents(forager_agent(np.zeros((15, 10))), **options)
+    still = lesion_foragers(forager_agent(np.zeros((15, 10))), **options)
     assert not still.performance.any()
 
 
@@ -118,21 +118,23 @@ def test_tasks_separate_the_two_modes(reference_agent):
     ],
 )
 def test_designs(reference_agent, options, shape):
-    assert lesion_agents(reference_agent(), worlds=1, **options).intact.shape == shape
+    assert lesion_foragers(reference_agent(), worlds=1, **options).intact.shape == shape
 
 
 def test_batches_change_nothing(reference_weights, monkeypatch, on_workers):
     agents = forager_agent(reference_weights)
-    together = lesion_agents(agents, **QUICK)
-    xr.testing.assert_identical(lesion_agents(agents.chunk(agent=1), **QUICK).compute(), together)
+    together = lesion_foragers(agents, **QUICK)
+    xr.testing.assert_identical(lesion_foragers(agents.chunk(agent=1), **QUICK).compute(), together)
     monkeypatch.setattr(lesioning, "_WEIGHTS_AT_ONCE", 500)
-    xr.testing.assert_identical(lesion_agents(agents.isel(agent=1), **QUICK), together.sel(agent=1))
-    assert (lesion_agents(agents, seed=1, **QUICK).performance != together.performance).any()
+    xr.testing.assert_identical(
+        lesion_foragers(agents.isel(agent=1), **QUICK), together.sel(agent=1)
+    )
+    assert (lesion_foragers(agents, seed=1, **QUICK).performance != together.performance).any()
 
 
 def test_lazy_agents_stay_lazy(reference_weights, never_compute):
     agents = forager_agent(reference_weights).chunk(agent=1)
-    table = lesion_agents(agents, clamp={"n6": 0}, find_commands=True)
+    table = lesion_foragers(agents, clamp={"n6": 0}, find_commands=True)
     assert table.performance.chunks
     assert table.command_neuron.chunks
 
@@ -140,13 +142,13 @@ def test_lazy_agents_stay_lazy(reference_weights, never_compute):
 def test_an_agent_with_missing_weights_gets_a_status(reference_weights):
     agents = forager_agent(reference_weights)
     agents.weight[0, 2, 3] = np.nan
-    table = lesion_agents(agents, **QUICK)
+    table = lesion_foragers(agents, **QUICK)
     assert table.status.values.tolist() == ["The agent has missing weights.", "ok"]
     assert table.performance.isnull().all("configuration").values.tolist() == [True, False]
 
 
 def test_the_evaluator_agrees_with_the_sweep(reference_agent):
-    table = lesion_agents(reference_agent(), tasks=["fitness", "grazing"], **QUICK)
+    table = lesion_foragers(reference_agent(), tasks=["fitness", "grazing"], **QUICK)
     evaluate = forager_evaluator(reference_agent(), tasks=["fitness", "grazing"], worlds=40)
     evaluate = pickle.loads(pickle.dumps(evaluate))
     assert evaluate.elements == table.element.values.tolist()
@@ -158,7 +160,7 @@ def test_a_store_of_evaluations_never_mixes_two_agents(reference_agent, tmp_path
         evaluate = forager_evaluator(reference_agent(number), worlds=40)
         return run_lesions(evaluate, evaluate.elements, design="single", store=tmp_path / "a.zarr")
 
-    assert_array_equal(run(1).performance, lesion_agents(reference_agent(), **QUICK).performance)
+    assert_array_equal(run(1).performance, lesion_foragers(reference_agent(), **QUICK).performance)
     assert run(1).sizes["configuration"] == 11
     with pytest.raises(StoreError, match="evaluate"):
         run(4)
@@ -189,11 +191,11 @@ def test_the_evaluator_takes_one_agent(reference_weights):
 )
 def test_bad_options(reference_agent, options, message):
     with pytest.raises(InputError, match=message):
-        lesion_agents(reference_agent(), **options)
+        lesion_foragers(reference_agent(), **options)
 
 
 def test_bad_agents(reference_agent):
     with pytest.raises(InputError, match="whole brain"):
-        lesion_agents(reference_agent().isel(source=slice(5)))
+        lesion_foragers(reference_agent().isel(source=slice(5)))
     with pytest.raises(InputError, match="model='forager'"):
         clamp_neurons(reference_agent().drop_attrs(), {})
