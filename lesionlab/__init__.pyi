@@ -53,5 +53,6 @@ from .worlds.forager.agents import forager_agent as forager_agent
 from .worlds.forager.behaviour import command_neurons as command_neurons
 from .worlds.forager.behaviour import forager_life as forager_life
 from .worlds.forager.experiments import forager_evaluator as forager_evaluator
+from .worlds.forager.experiments import lesion_foragers as lesion_foragers
 
 __version__: str

@@ -29,6 +29,7 @@ class Accessor(Methods):
     information_summary = method(ll.information_summary)
     interactions = method(ll.interactions)
     learning_curve = method(ll.learning_curve)
+    lesion_foragers = method(ll.lesion_foragers)
     link_significance = method(ll.link_significance)
     local_transfer_entropy = method(ll.local_transfer_entropy)
     localisation = method(ll.localisation)
