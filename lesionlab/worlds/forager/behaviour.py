@@ -25,9 +25,10 @@ from lesionlab.worlds.forager.simulation import (
 
 _CLAMPS = ("off", "on")
 _PLACES = ("outside", "inside")
-# A command neuron's clamps must differ this many times in turning, and both must still forage.
-_TURN_RATIO = 2
-_LEAST_FITNESS_KEPT = 0.1
+_CLAMPED_TURN_RATIO = 2
+_INTACT_TURN_RATIO = 1.5
+# Each mode alone must still forage, but worse than the two together.
+_LEAST_KEPT, _MOST_KEPT = 0.1, 0.9
 _LEAST_FIRING_CHANGE = 0.1
 
 
@@ -93,9 +94,9 @@ def command_neurons(agents: xr.Dataset, *, worlds: int = 1000, seed: int = 0) ->
     Aharonov-Barki, Beker and Ruppin (2001, Neural Computation 13, 691-716) found that clamping
     such a neuron holds the agent in one mode. Explorers go straight and grazers turn, so each
     interneuron is clamped off and on, and turns are counted outside the food zone. A neuron
-    qualifies if one clamp turns at least twice as often as the other, both keep a tenth of the
-    intact fitness, and the intact neuron is in its grazing state more often inside the zone than
-    outside, by at least a tenth of the time.
+    qualifies if one clamp turns at least twice as often as the other, and each keeps 10% to 90% of
+    the fitness. The intact agent must also use the switch: inside the zone it turns at least 1.5
+    times as often as outside, and the neuron is in its grazing state for a tenth more of the time.
 
     Returns
     -------
@@ -146,8 +147,9 @@ def _find_commands(
     kept, turns = clamped
     effect, change = np.diff(turns)[:, 0], np.diff(firing_rate)[:, 0]
     qualifies = (
-        (turns.max(axis=1) >= _TURN_RATIO * turns.min(axis=1))
-        & (kept.min(axis=1) > _LEAST_FITNESS_KEPT * max(fitness, 0))
+        (turns.max(axis=1) >= _CLAMPED_TURN_RATIO * turns.min(axis=1))
+        & ((kept > _LEAST_KEPT * fitness) & (kept < _MOST_KEPT * fitness)).all(axis=1)
+        & (turn_rate[1] >= _INTACT_TURN_RATIO * turn_rate[0])
         & (np.sign(effect) * change >= _LEAST_FIRING_CHANGE)
     )
     best = np.where(qualifies, effect * change, 0).argmax()

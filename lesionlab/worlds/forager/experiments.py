@@ -68,7 +68,7 @@ def lesion_foragers(
         The most configurations. Automatic and random designs take ``lesion_budget`` from the
         agents' settings, or 30 for each element if that is more.
     lesion_rate
-        The chance of each lesion in a random design. By default it varies between configurations.
+        The chance of each lesion, which asks for a random design. By default it varies by row.
     worlds
         Lives behind each score; by default ``lesion_worlds`` of the agents' settings.
     clamp
@@ -151,6 +151,8 @@ def _masks(
     protocol: Protocol, design: str | ArrayLike, budget: int | None, lesion_rate: float | None
 ) -> Array:
     count = len(protocol.elements.names)
+    if lesion_rate is not None and not (isinstance(design, str) and design in ("auto", "random")):
+        raise InputError("lesion_rate applies only to the random design.")
     if not isinstance(design, str):
         return _checked_masks(design, protocol.elements.names)
     check_choice("design", design, ("auto", *FIXED_DESIGNS))
@@ -159,7 +161,8 @@ def _masks(
             budget = max(protocol.settings.lesion_budget, _ROWS_AN_ELEMENT * count)
         check_count("budget", budget, minimum=2)
         if design == "auto":
-            design = "full" if count <= MAX_LISTED_ELEMENTS and 2**count <= budget else "random"
+            fits = count <= MAX_LISTED_ELEMENTS and 2**count <= budget
+            design = "full" if fits and lesion_rate is None else "random"
     return make_design(design, count, budget=budget, seed=protocol.seed, lesion_rate=lesion_rate)
 
 
@@ -170,7 +173,8 @@ def _checked_masks(masks: ArrayLike, names: Sequence[str]) -> Array:
         intact = np.atleast_2d(np.asarray(masks, np.float32))
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"Masks must be numbers for {', '.join(names)}: {error}") from None
-    if intact.shape[1:] != (len(names),) or not ((intact >= 0) & (intact <= 1)).all():
+    in_range = intact.size and ((intact >= 0) & (intact <= 1)).all()
+    if intact.shape[1:] != (len(names),) or not in_range:
         raise InputError(
             f"Masks must have one column for each of the {len(names)} elements (their shape is "
             f"{intact.shape}), and values from 0 (lesioned) to 1 (intact)."

@@ -4,6 +4,8 @@ from numpy.testing import assert_array_equal
 
 from lesionlab.worlds.forager.agents import forager_agent
 from lesionlab.worlds.forager.behaviour import command_neurons, forager_life
+from lesionlab.worlds.forager.genetics import Lineage
+from lesionlab.worlds.forager.settings import ForagerSettings
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -42,6 +44,12 @@ def test_a_neuron_that_drives_nothing_commands_nothing(reference_weights):
     found = command_neurons(forager_agent(weights))
     assert found.command_score.sel(neuron="n5") == 0
     assert found.command_neuron == ""
+
+
+def test_the_best_of_random_brains_seldom_seem_to_have_one():
+    lineages = [Lineage(ForagerSettings(population=100), seed) for seed in range(30)]
+    agents = forager_agent([lineage.champion(lineage.founders(), 0) for lineage in lineages])
+    assert (command_neurons(agents, worlds=300).command_neuron != "").sum() <= 1
 
 
 def test_a_brain_without_interneurons_has_no_command_neuron():

@@ -184,6 +184,8 @@ def test_the_evaluator_takes_one_agent(reference_weights):
         ({"strength": 0}, "strength"),
         ({"design": np.ones((3, 9))}, "10 elements"),
         ({"design": np.full((3, 10), np.nan)}, "from 0"),
+        ({"design": np.ones((0, 10))}, "shape"),
+        ({"design": "single", "lesion_rate": 0.1}, "only to the random design"),
         ({"worlds": 0}, "worlds"),
         ({"clamp": {"n11": 1}}, "n11"),
         ({"clamp": {"n5": 2}}, "state of n5"),
