@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lesionlab.core.errors import InputError, UndefinedError, check_choice
+from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_keywords
 from lesionlab.graphs.graph import Graph
 from lesionlab.graphs.inference import DIRECTED, Inference, Network
 from lesionlab.graphs.labels import label_order, on_shared_nodes
@@ -137,6 +137,7 @@ def topology(
     1.5
     """
     measures = Measures(assortativity, pooled, starts, nulls, null_model)
+    check_keywords("topology", options, signature(networks))
     bound = signature(networks).bind(dataset, seed=seed, **options)
     bound.apply_defaults()
     inference, inputs, _ = _plan(**bound.arguments)

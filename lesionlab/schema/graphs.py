@@ -1,4 +1,4 @@
-"""Networks and their measures."""
+"""Networks, their measures, and how well those predict lesions."""
 
 from lesionlab.schema.variable import Variable
 
@@ -94,4 +94,14 @@ VARIABLES = (
     ),
     *(Variable(name, _NODE, *texts) for name, texts in NODE_MEASURES.items()),
     Variable("triad_count", "agent, [network], triad", "triads", "Triples of nodes of each class."),
+    Variable(
+        "view_score", "agent, view, element", "score", "A view's sum over an element's links."
+    ),
+    Variable(
+        "view_correlation",
+        "agent, [task], view",
+        "rank correlation with lesions",
+        "Spearman's correlation of a view's scores with the size of the contributions.",
+    ),
+    Variable("view_elements", "agent, [task], view", "elements", "The elements that were ranked."),
 )

@@ -174,6 +174,7 @@ def test_the_conditional_rule_keeps_two_true_sources():
         {"nodes": "inputs"},
         {"recipe": "mine"},
         {"nulls": -1},
+        {"levels": 4},
     ],
 )
 def test_bad_options_are_refused_before_any_work(options, never_compute):

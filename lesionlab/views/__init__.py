@@ -1,0 +1,1 @@
+"""The causal, functional and structural views of a brain, side by side."""

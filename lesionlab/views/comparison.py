@@ -1,0 +1,203 @@
+"""How well the cheap views of a brain predict what lesions find."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from lesionlab.core.errors import InputError, UndefinedError, check_choice
+from lesionlab.graphs.graph import ratio
+from lesionlab.graphs.labels import on_shared_nodes
+from lesionlab.information.flow import Estimator
+from lesionlab.information.gaussian import Floats
+from lesionlab.information.levels import Bins
+from lesionlab.information.life import Data, Inputs, life_inputs, role_input
+from lesionlab.mapping import OK, map_agents
+from lesionlab.schema import require, with_provenance
+from lesionlab.views.scores import VIEWS, Scorer, available_views
+
+_CONTRIBUTIONS = ("corrected_contribution", "contribution", "shapley")
+_MEMBERS = ("element_member", "element_source", "element_target")
+# In these models a neuron responds to the inputs of the same step.
+_INSTANT_MODELS = ("polyworld", "ecology")
+
+
+def compare_views(
+    brains: xr.Dataset,
+    fits: Data,
+    *,
+    elements: xr.Dataset | None = None,
+    signed: bool = False,
+    stage: str = "birth",
+    bins: Bins = 4,
+    binning: str = "width",
+    estimator: str = "discrete",
+    history: int = 1,
+    lag: int = 1,
+    input_lag: int | None = None,
+    corrected: bool = True,
+    seed: int = 0,
+) -> xr.Dataset:
+    """How well weights, centrality and information flow predict each element's contribution.
+
+    Each view scores each element by summing over the links that leave it, or that it stands for.
+    The views are ``weight``, ``drive`` (weight times the source's standard deviation), ``degree``,
+    ``betweenness``, ``mutual_information`` and ``transfer_entropy``. `trend` of the result shows
+    how their worth changes over evolution.
+
+    Parameters
+    ----------
+    brains
+        Holds any of ``weight``, ``wiring`` and ``activation``, which decide the views, and perhaps
+        ``role``. Agents that ``fits`` lacks are left out.
+    fits
+        The result of `fca`, whose ``corrected_contribution`` counts, or an array over ``element``,
+        such as that of `shapley`.
+    elements
+        Says which neurons the elements are, as the result of `lesion` does: ``element_member``,
+        and for synapses ``element_source`` and ``element_target``. By default ``fits`` or
+        ``brains`` says so, or else the elements have the labels of neurons.
+    signed
+        Predict the contributions themselves. By default it is their size, since no view has a sign.
+    stage
+        Which weights to take, if there are several stages.
+    input_lag
+        By default 0 for Polyworld and the ecology, whose inputs act at once, and otherwise ``lag``.
+    bins, binning, estimator, history, lag, corrected, seed
+        As in `transfer_entropy`.
+
+    Returns
+    -------
+    ``view_correlation`` (Spearman's, for which chance is 0), ``view_elements`` and ``status``
+    over ``view``; and ``view_score`` over ``view, element``.
+
+    Examples
+    --------
+    >>> brain = xr.Dataset({"weight": (("source", "target"), np.diag([1.0, -3.0, 2.0]))})
+    >>> contribution = xr.DataArray([0.1, 0.6, 0.3], dims="element")
+    >>> float(compare_views(brain, contribution).view_correlation.sel(view="weight"))
+    1.0
+    """
+    if not isinstance(brains, xr.Dataset) or not {"weight", "wiring", "activation"} & set(brains):
+        raise InputError("compare_views needs a dataset with 'weight', 'wiring' or 'activation'.")
+    if input_lag is None and brains.attrs.get("model") in _INSTANT_MODELS and "role" in brains:
+        input_lag = 0
+    options = Estimator(bins, binning, estimator, history, lag, input_lag)
+    contribution = _contribution(fits)
+    inputs = _brain_inputs(brains, stage, needs_roles=input_lag is not None)
+    inputs |= _element_inputs([elements, fits, brains], contribution, inputs["is_input"])
+    inputs, _ = on_shared_nodes(_on_shared_agents(inputs | {"fit": (contribution, ["element"])}))
+    fit = inputs.pop("fit")
+    views = available_views(inputs)
+    coords = {"view": np.array(views, object)}
+    outputs = {"view_score": ["view", "element"]}
+    scorer = Scorer(views, options, corrected)
+    scores = map_agents(scorer.score, inputs, outputs, coords=coords, seed=seed)["view_score"]
+    results = map_agents(
+        partial(_correlations, signed=signed),
+        {"contribution": fit, "scores": (scores, ["view", "element"])},
+        dict.fromkeys(("view_correlation", "view_elements", "status"), ("view",)),
+    )
+    families = np.array([VIEWS[view][0] for view in views], object)
+    results = results.assign(view_score=scores).assign_coords(view_family=("view", families))
+    arguments = {"signed": signed, "stage": stage, "corrected": corrected, "seed": seed}
+    return with_provenance(results, "compare_views", **asdict(options), **arguments)
+
+
+def _contribution(fits: Data) -> xr.DataArray:
+    held = [name for name in _CONTRIBUTIONS if isinstance(fits, xr.Dataset) and name in fits]
+    contribution = require(fits, [*held, "contribution"][0])[0]
+    return contribution.drop_vars("status", errors="ignore")
+
+
+def _brain_inputs(brains: xr.Dataset, stage: str, needs_roles: bool) -> Inputs:
+    inputs: Inputs = {}
+    for name in ("weight", "wiring"):
+        if name in brains:
+            matrix = require(brains, name)[0]
+            if "stage" in matrix.dims:
+                check_choice("stage", stage, matrix["stage"].values.tolist())
+                matrix = matrix.sel(stage=stage, drop=True)
+            inputs[name] = (matrix, ["source", "target"])
+    if "weight" in inputs:
+        inputs.setdefault("wiring", inputs["weight"])
+    if "activation" in brains:
+        return life_inputs(brains, needs_roles=needs_roles) | inputs
+    return inputs | role_input(brains, brains["source"])
+
+
+def _element_inputs(
+    holders: list[Data | None], contribution: xr.DataArray, nodes: tuple[xr.DataArray, list[str]]
+) -> Inputs:
+    labels, dims = contribution["element"].values, ["element", "neuron"]
+    for holder in holders:
+        if isinstance(holder, xr.Dataset) and "element_member" in holder:
+            arrays = require(holder, *(name for name in _MEMBERS if name in holder))
+            if set(labels).issubset(holder["element"].values):
+                chosen = (
+                    {} if holder["element"].equals(contribution["element"]) else {"element": labels}
+                )
+                return {str(array.name): (array.sel(chosen), dims) for array in arrays}
+            break
+    else:
+        neurons = nodes[0][nodes[1][0]].values
+        if set(labels).issubset(neurons):
+            members = xr.DataArray(
+                labels[:, None] == neurons, {"element": labels, "neuron": neurons}
+            )
+            return {"element_member": (members, dims)}
+    raise InputError(
+        "Nothing says which neurons these elements are. Pass elements=, the lesion table that "
+        "was fitted, with its 'element_member'."
+    )
+
+
+def _on_shared_agents(inputs: Inputs) -> Inputs:
+    arrays = [array for array, _ in inputs.values()]
+    for dim in ("run", "agent"):
+        labelled = [array[dim] for array in arrays if dim in array.coords]
+        if not labelled:
+            continue
+        shared = min(labelled, key=lambda labels: labels.ndim).values
+        known = np.all([np.isin(shared, labels) for labels in labelled], axis=0)
+        if not known.any():
+            raise InputError(f"The brains and the fits have no {dim} in common.")
+        shared = shared[known] if shared.ndim else shared
+        arrays = [
+            array.sel({dim: shared})
+            if dim in array.indexes and not np.array_equal(array[dim], shared)
+            else array
+            for array in arrays
+        ]
+    return {name: (array, inputs[name][1]) for name, array in zip(inputs, arrays, strict=True)}
+
+
+def _correlations(contribution: Floats, scores: Floats, signed: bool) -> dict[str, Any]:
+    if np.isnan(contribution).all():
+        raise UndefinedError("the agent has no contributions")
+    truth = contribution if signed else np.abs(contribution)
+    correlations, counts, status = [], [], []
+    for score in scores:
+        known = ~np.isnan(score + truth)
+        first, second = _centred_ranks(score[known]), _centred_ranks(truth[known])
+        scale = np.sqrt((first @ first) * (second @ second)) if known.sum() >= 3 else 0
+        correlations.append(ratio(first @ second, scale))
+        counts.append(known.sum())
+        reason = "all elements tie" if known.sum() >= 3 else "the view scores under three elements"
+        status.append(OK if scale else reason)
+    return {
+        "view_correlation": correlations,
+        "view_elements": counts,
+        "status": np.array(status, object),
+    }
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    """Ranks about their mean. Ties share one, and values that differ by rounding alone are ties."""
+    values = (values / (np.abs(values).max(initial=0) or 1)).round(10)
+    ordered = np.sort(values)
+    return (
+        ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") - len(values)
+    ) / 2

@@ -1,0 +1,120 @@
+import networkx
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+from scipy.stats import spearmanr
+
+from lesionlab.core.errors import InputError
+from lesionlab.information.measures import transfer_entropy
+from lesionlab.lesions.designs import make_design
+from lesionlab.lesions.fca import fca
+from lesionlab.views.comparison import compare_views
+from tests.information.cases import labelled
+
+SIZE = 8
+
+
+@pytest.fixture
+def brains():
+    rng = np.random.default_rng(0)
+    weight = rng.normal(0, 0.3, (3, SIZE, SIZE)) * (rng.random((3, SIZE, SIZE)) < 0.6)
+    values = rng.normal(size=(3, 600, SIZE))
+    for step in range(1, 600):
+        values[:, step] += np.einsum("as,ast->at", values[:, step - 1], weight)
+    labels = {"source": range(SIZE), "target": range(SIZE), "birth": ("agent", [0, 5, 9])}
+    return xr.Dataset(
+        {"activation": labelled(values), "weight": (("agent", "source", "target"), weight)}, labels
+    )
+
+
+@pytest.fixture
+def contribution():
+    values = np.random.default_rng(1).normal(size=(3, SIZE))
+    return xr.DataArray(values, {"agent": range(3), "element": range(SIZE)})
+
+
+def test_neuron_scores_and_correlations(brains, contribution):
+    found = compare_views(brains, contribution, corrected=False).isel(agent=1)
+    brain = brains.isel(agent=1)
+    strength, scores = abs(brain.weight.values), found.view_score
+    graph = networkx.DiGraph(np.divide(1, strength, out=strength * 0, where=strength > 0))
+    paths = networkx.edge_betweenness_centrality(graph, normalized=False, weight="weight")
+    expected = {
+        "weight": strength.sum(axis=1),
+        "drive": strength.sum(axis=1) * brain.activation.values.std(axis=0),
+        "degree": (strength > 0).sum(axis=1),
+        "betweenness": [sum(paths[link] for link in graph.out_edges(node)) for node in graph],
+        "transfer_entropy": transfer_entropy(brain).sum("target"),
+    }
+    for view, values in expected.items():
+        assert_allclose(scores.sel(view=view), values)
+        correlation = spearmanr(values, abs(contribution[1])).statistic
+        assert_allclose(found.view_correlation.sel(view=view), correlation)
+
+
+def test_planted_synapses_from_lesions_to_correlations(brains):
+    brain = brains.isel(agent=0)
+    sources, targets = np.nonzero(brain.weight.values * (1 - np.eye(SIZE)))
+    ends, dims = np.eye(SIZE), ("element", "neuron")
+    intact = make_design("random", len(sources), budget=300)
+    table = xr.Dataset(
+        {
+            "intact": (("configuration", "element"), intact),
+            "performance": ("configuration", intact @ abs(brain.weight.values[sources, targets])),
+            "element_member": (dims, ends[sources] + ends[targets]),
+            "element_source": (dims, ends[sources]),
+            "element_target": (dims, ends[targets]),
+        }
+    )
+    found = compare_views(brain, fca(table), elements=table, estimator="gaussian")
+    assert found.view_correlation.sel(view="weight") > 0.99
+    assert found.view_correlation.sel(view="transfer_entropy") > 0.7
+    assert found.status.sel(view="degree") == "all elements tie"
+
+
+def test_groups_sum_their_members_and_padding_is_left_out(brains, contribution):
+    members = xr.DataArray(
+        np.repeat(np.eye(4), 2, axis=1), {"element": list("abcd"), "neuron": range(SIZE)}
+    )
+    fits = xr.Dataset(
+        {"contribution": ("element", [0.1, 0.4, np.nan, 0.2]), "element_member": members}
+    )
+    found, singly = compare_views(brains, fits), compare_views(brains, contribution)
+    assert_allclose(found.view_score, singly.view_score.coarsen(element=2).sum())
+    assert (found.view_elements == 3).all()
+    wide = dict.fromkeys(("neuron", "source", "target"), range(11))
+    xr.testing.assert_allclose(
+        compare_views(brains.reindex(wide), fits.reindex(neuron=range(11))), found
+    )
+
+
+def test_agents_and_elements_align_by_label(brains, contribution):
+    whole = compare_views(brains, contribution)
+    some = compare_views(brains, contribution.isel(agent=[2, 0], element=slice(None, None, -1)))
+    xr.testing.assert_allclose(some.view_correlation, whole.view_correlation.sel(agent=[0, 2]))
+    for one in (
+        compare_views(brains, contribution[1]),
+        compare_views(brains.sel(agent=1), contribution),
+    ):
+        xr.testing.assert_allclose(one, whole.sel(agent=1))
+    with pytest.raises(InputError, match="no agent in common"):
+        compare_views(brains, contribution.assign_coords(agent=[7, 8, 9]))
+    with pytest.raises(InputError, match="elements="):
+        compare_views(brains, contribution.assign_coords(element=list("abcdefgh")))
+
+
+def test_a_short_life_keeps_the_structural_views(brains, contribution):
+    found = compare_views(brains.isel(time=[0]), contribution).isel(agent=0)
+    assert found.view[found.status == "ok"].values.tolist() == ["weight", "degree", "betweenness"]
+
+
+def test_laziness(brains, contribution, never_compute):
+    assert compare_views(brains.chunk(agent=1), contribution.chunk(agent=2)).view_correlation.chunks
+
+
+def test_tasks_chunks_and_workers(brains, contribution, on_workers):
+    tasks = xr.concat([contribution, -contribution], "task")
+    found = compare_views(brains.chunk(agent=1), tasks.chunk(agent=2), signed=True).compute()
+    xr.testing.assert_identical(found, compare_views(brains, tasks, signed=True))
+    assert_allclose(found.view_correlation.sum("task"), 0, atol=1e-12)
