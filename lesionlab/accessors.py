@@ -17,6 +17,7 @@ class Accessor(Methods):
     clamp_neurons = method(ll.clamp_neurons)
     command_neurons = method(ll.command_neurons)
     compare = method(ll.compare)
+    compare_views = method(ll.compare_views)
     compounds = method(ll.compounds)
     cross_validate = method(ll.cross_validate)
     dimensionality = method(ll.dimensionality)
