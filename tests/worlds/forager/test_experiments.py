@@ -51,6 +51,24 @@ def test_partial_synapse_lesions_equal_the_plain_simulators(reference_weights, m
     assert_allclose(found.performance, expected.mean(axis=1) / 30)
 
 
+def test_lesions_of_a_larger_brain_equal_the_plain_simulators():
+    rng = np.random.default_rng(0)
+    weights, intact = rng.integers(-9, 10, (29, 23)), rng.integers(0, 2, (3, 29))
+    intact[:, -1] = 1  # The bias is never lesioned.
+    agent = forager_agent(weights)
+    options = {"elements": agent.neuron.values, "worlds": 256}
+    worlds = lesion_worlds(forager_evaluator(agent, **options))
+    expected = plain.simulate(
+        np.tile(weights, (3, 1, 1)),
+        plain_worlds(worlds),
+        intact=intact,
+        stand_ins=plain_stand_ins(worlds, 23),
+    )
+    assert expected.any()
+    found = lesion_foragers(agent, design=intact[:, :-1], **options)
+    assert_allclose(found.performance, expected.mean(axis=1) / 30)
+
+
 def test_stand_ins_are_independent_and_have_the_intact_rates(reference_weights):
     history = []
     world = plain.random_worlds(np.random.default_rng(0), 2000)
