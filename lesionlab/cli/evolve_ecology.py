@@ -2,7 +2,13 @@
 
 import click
 
-from lesionlab.cli.options import cluster_options, overwrite_option, seed_option
+from lesionlab.cli.options import (
+    cluster_options,
+    given,
+    named_values,
+    overwrite_option,
+    seed_option,
+)
 
 
 @click.command("ecology")
@@ -45,9 +51,7 @@ def ecology_command(
         raise click.UsageError(
             "One run uses one core. --workers and --scheduler need --replicates."
         )
-    named = dict(change.partition("=")[::2] for change in changes)
-    given = {name: size for name, size in sizes.items() if size is not None}
-    chosen = EcologySettings.gather(settings, named, given)
+    chosen = EcologySettings.gather(settings, named_values(changes), given(sizes))
     # A pair takes minutes, so each deserves a worker, but no more than one.
     if workers is None and scheduler is None:
         workers = min(replicates, CPU_COUNT) if replicates and replicates > 1 else 0

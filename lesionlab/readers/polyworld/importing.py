@@ -15,7 +15,7 @@ from lesionlab.readers.polyworld.assembly import Entry, Run
 from lesionlab.readers.polyworld.brain_files import read_function
 from lesionlab.readers.polyworld.listing import Listing, fingerprint, list_files, only_in_best_lists
 from lesionlab.readers.polyworld.lives import TILES
-from lesionlab.readers.polyworld.logs import Logs, read_logs
+from lesionlab.readers.polyworld.logs import Logs
 from lesionlab.readers.polyworld.worldfile import output_groups, read_settings
 from lesionlab.schema import to_json
 
@@ -74,7 +74,7 @@ def import_polyworld(
     worldfile = run_dir / "normalized.wf"
     settings = read_settings(worldfile) if worldfile.is_file() else {}
     finished = (run_dir / "endStep.txt").is_file()
-    logs = read_logs(run_dir, finished=finished)
+    logs = Logs(run_dir, listing, finished=finished)
     run = Run(run_dir, settings, finished, _usual_outputs(run_dir, listing, settings))
     attrs = {
         "model": "polyworld",
@@ -83,12 +83,12 @@ def import_polyworld(
         "notes": "\n".join(_notes(run, listing, logs)),
         **_experiment(run, logs, passive_of),
     }
-    entries = [Entry(agent, files, logs.facts.get(agent, {})) for agent, files in listing.items()]
+    entries = [Entry(agent, files, logs.facts[agent]) for agent, files in listing.items()]
     with JobWriter(
         path, attrs, overwrite=overwrite, tiles=TILES, along=("agent", "step")
     ) as writer:
         writer.fill(run.read_block, entries, description="importing")
-        if logs.population and not writer.sizes.get("step"):
+        if not writer.sizes.get("step"):
             writer.append(logs.census())
     archive = open_archive(path)
     _warn_of_damage(archive)
@@ -130,9 +130,7 @@ def _notes(run: Run, listing: Listing, logs: Logs) -> list[str]:
     if not run.finished:
         notes.append("There is no endStep.txt, so the run may have been interrupted.")
     counts = {
-        "Agents that the logs name, but that have no files and were left out": len(
-            logs.facts.keys() - listing.keys()
-        ),
+        "Agents that the logs name, but that have no files and were left out": logs.n_others,
         "Agents without a brainFunction file, and so without activations": sum(
             "brainFunction" not in files for files in listing.values()
         ),

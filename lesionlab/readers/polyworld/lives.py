@@ -17,9 +17,20 @@ COLOURS = ("red", "green", "blue")
 PAPER_INPUTS = ("random", "energy", *COLOURS)
 PAPER_OUTPUTS = ("eat", "mate", "fight", "move", "turn", "light", "focus")
 INTERNAL = "internal"
+SYNAPSE_VARIABLES = ("synapse_source", "synapse_target", "synapse_weight", "synapse_rate")
 
 # Most lives are far shorter, and most brains far smaller, than the largest of their block.
-TILES = {"time": 256, "neuron": 48, "synapse": 1024, "gene": 2560, "step": 32768}
+TILES = {"time": 512, "neuron": 56, "synapse": 2048, "gene": 2560, "step": 32768}
+
+_NEURON_DIMS = ("neuron", "source", "target")
+_PADDED = {
+    "genome": ("gene",),
+    **dict.fromkeys(("role", "neuron_group", "bias"), ("neuron",)),
+    "activation": ("time", "neuron"),
+    "wiring": ("source", "target"),
+    "weight": ("stage", "source", "target"),
+    **dict.fromkeys(SYNAPSE_VARIABLES, ("synapse",)),
+}
 
 
 def _absent(*shape: int) -> Callable[[], NDArray[Any]]:
@@ -81,24 +92,15 @@ def lives_dataset(lives: Sequence[Life]) -> xr.Dataset:
         "n_neurons": ("agent", n_neurons),
         "n_steps": ("agent", n_steps),
     }
-    for name in _PADDED:
-        dims = VARIABLES[name].dims.replace("[trial], ", "").replace("[stage]", "stage").split(", ")
+    for name, dims in _PADDED.items():
         fill, dtype = ("", object) if VARIABLES[name].dtype == "str" else (np.nan, np.float32)
         # An agent may have neurons but no matrices, so a blank sets the common width.
-        blank = np.empty([n_neurons.max() if dim in _NEURON_DIMS else 0 for dim in dims[1:]], dtype)
-        blank.fill(fill)
+        blank = np.full([n_neurons.max() * (dim in _NEURON_DIMS) for dim in dims], fill, dtype)
         arrays = [*map(np.asarray, gathered(name)), blank]
-        variables[name] = (dims, stack_padded(arrays, fill=fill, dtype=dtype)[:-1])
+        variables[name] = (("agent", *dims), stack_padded(arrays, fill=fill, dtype=dtype)[:-1])
     coords = {
         "agent": np.array(gathered("agent"), np.int64),
         "birth": ("agent", np.array(gathered("birth"), float), {"units": "step"}),
         "stage": np.array(STAGES, object),
     }
     return described(xr.Dataset(variables, coords))
-
-
-_NEURON_DIMS = ("neuron", "source", "target")
-_PADDED = (
-    *("genome", "role", "neuron_group", "bias", "activation", "wiring", "weight"),
-    *("synapse_source", "synapse_target", "synapse_weight", "synapse_rate"),
-)

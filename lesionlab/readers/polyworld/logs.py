@@ -1,8 +1,7 @@
 """The run-level logs: who was born to whom, when and why each died, and the population."""
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,70 +10,68 @@ import xarray as xr
 
 from lesionlab.schema import described
 
-_EVENT = re.compile(r"(\d+)\s+(?:(BIRTH|VIRTUAL)\s+(\d+)\s+(\d+)\s+(\d+)|(DEATH|CREATION)\s+(\d+))")
-_LIFESPAN = re.compile(r"(\d+)\s+(\d+)\s+([A-Z]+)\s+(\d+)\s+([A-Z]+)")
-_POPULATION = re.compile(r"(\d+)\s+(\d+)")
+
+def _row(fields: str) -> re.Pattern[str]:
+    return re.compile(f"^ *{fields} *$".replace(" ", r"[ \t]"), re.MULTILINE)
+
+
+_EVENT = _row(r"(\d+) +(BIRTH|VIRTUAL|DEATH|CREATION) +(\d+)(?: +(\d+) +(\d+))?")
+_LIFESPAN = _row(r"(\d+) +(\d+) +([A-Z]+) +(\d+) +([A-Z]+)")
+_POPULATION = _row(r"(\d+) +(\d+)")
+_DATA_LINE = re.compile(r"\n[ \t]*[^\s#%]")
 _BIRTH_CAUSES = {"SIMINIT": "founder", "NATURAL": "mating", "CREATE": "created"}
 
 
-@dataclass
 class Logs:
-    """``facts`` holds fields of each agent's `Life`, and ``notes`` what could not be read."""
+    """Whichever logs a run has. Those of an unfinished run can stop in mid-line.
 
-    facts: dict[int, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
-    population: dict[int, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    ``facts`` holds fields of the `Life` of each agent asked for, and ``notes`` what is lacking.
+    """
 
-    @property
-    def lockstep(self) -> bool:
-        causes = ("birth_cause", "death_cause")
-        return any(facts.get(key) == "lockstep" for facts in self.facts.values() for key in causes)
+    def __init__(self, run_dir: Path, agents: Iterable[int], *, finished: bool) -> None:
+        self._run_dir, self._finished = run_dir, finished
+        self.notes: list[str] = []
+        self.facts: dict[int, dict[str, Any]] = {agent: {} for agent in agents}
+        wanted = {str(agent): facts for agent, facts in self.facts.items()}
+        events = self._rows("BirthsDeaths.log", _EVENT, "the parents")
+        for step, event, agent, mother, father in (row for row in events if row[2] in wanted):
+            if event == "BIRTH" and father:
+                wanted[agent].update(birth=int(step), parents=(int(mother), int(father)))
+            elif event == "CREATION":
+                wanted[agent].update(birth=int(step), birth_cause="created")
+            elif event == "DEATH":
+                wanted[agent]["death"] = int(step)
+        lives = self._rows("lifespans.txt", _LIFESPAN, "the causes of birth and death")
+        for agent, birth, origin, death, reason in (row for row in lives if row[0] in wanted):
+            wanted[agent].update(
+                birth=int(birth),
+                birth_cause=_BIRTH_CAUSES.get(origin, origin.lower()),
+                death=int(death),
+                death_cause="survived" if reason == "SIMEND" else reason.lower(),
+            )
+        self.lockstep = any("LOCKSTEP" in row for row in lives)
+        named = {row[2] for row in events} | {row[0] for row in lives}
+        self.n_others = len(named - wanted.keys() - {"0"})
+        self._population = dict(self._rows("population.txt", _POPULATION, "the population"))
 
-    def census(self) -> xr.Dataset:
-        """The population at each step."""
-        steps = np.fromiter(self.population, np.int64)
-        population = np.fromiter(self.population.values(), np.float32)
+    def census(self) -> xr.Dataset | None:
+        """The population at each step, if it was logged."""
+        if not self._population:
+            return None
+        steps = np.array(list(self._population), np.int64)
+        population = np.array(list(self._population.values()), np.float32)
         return described(xr.Dataset({"population": ("step", population)}, {"step": steps}))
 
-
-def read_logs(run_dir: Path, *, finished: bool) -> Logs:
-    """Read whichever logs there are. Those of an unfinished run can stop in mid-line."""
-    logs = Logs()
-
-    def rows(name: str, pattern: re.Pattern[str], gives: str) -> list[tuple[str, ...]]:
-        if not (run_dir / name).is_file():
-            logs.notes.append(f"There is no {name}, which gives {gives}.")
+    def _rows(self, name: str, pattern: re.Pattern[str], gives: str) -> list[Any]:
+        if not (self._run_dir / name).is_file():
+            self.notes.append(f"There is no {name}, which gives {gives}.")
             return []
-        *lines, last = (run_dir / name).read_text("utf-8-sig", errors="replace").split("\n")
-        if finished:
-            lines.append(last)
-        elif last.strip():
-            logs.notes.append(f"The last line of {name} is cut off, and was skipped.")
-        matches = [
-            pattern.fullmatch(line) for line in map(str.strip, lines) if line[:1] not in "#%"
-        ]
-        if n_bad := matches.count(None):
-            logs.notes.append(f"Lines of {name} that are malformed were skipped: {n_bad:,}.")
-        return [match.groups() for match in matches if match]
-
-    for step, mating, child, mother, father, event, agent in rows(
-        "BirthsDeaths.log", _EVENT, "the parents"
-    ):
-        if mating == "BIRTH":
-            logs.facts[int(child)].update(birth=int(step), parents=(int(mother), int(father)))
-        elif event == "CREATION":
-            logs.facts[int(agent)].update(birth=int(step), birth_cause="created")
-        elif event == "DEATH":
-            logs.facts[int(agent)]["death"] = int(step)
-    for agent, birth, origin, death, reason in rows(
-        "lifespans.txt", _LIFESPAN, "the causes of birth and death"
-    ):
-        logs.facts[int(agent)].update(
-            birth=int(birth),
-            birth_cause=_BIRTH_CAUSES.get(origin, origin.lower()),
-            death=int(death),
-            death_cause="survived" if reason == "SIMEND" else reason.lower(),
-        )
-    counts = rows("population.txt", _POPULATION, "the population over time")
-    logs.population = {int(step): int(count) for step, count in counts}
-    return logs
+        text = "\n" + (self._run_dir / name).read_text("utf-8-sig", errors="replace")
+        if not self._finished:
+            text, _, last = text.rpartition("\n")
+            if last.strip():
+                self.notes.append(f"The last line of {name} is cut off, and was skipped.")
+        rows = pattern.findall(text)
+        if n_bad := len(_DATA_LINE.findall(text)) - len(rows):
+            self.notes.append(f"Lines of {name} that are malformed were skipped: {n_bad:,}.")
+        return rows

@@ -13,13 +13,13 @@ from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
 from lesionlab.lesions.designs import make_design
 from lesionlab.mapping import map_agents
+from lesionlab.readers.polyworld.lives import SYNAPSE_VARIABLES
 from lesionlab.schema import require, with_provenance
 from lesionlab.worlds.ecology.arena import Arena
 from lesionlab.worlds.ecology.elements import Elements, are_links, element_names
 from lesionlab.worlds.ecology.replay import Replay
 from lesionlab.worlds.ecology.subject import (
     NEURON_VARIABLES,
-    SYNAPSE_VARIABLES,
     Species,
     Subject,
     species_of,

@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.readers.polyworld.lives import INTERNAL
+from lesionlab.readers.polyworld.lives import INTERNAL, SYNAPSE_VARIABLES
 from lesionlab.readers.polyworld.worldfile import input_groups, output_groups
 from lesionlab.worlds.ecology.records import Brain, Rule
 
 NEURON_VARIABLES = ("role", "neuron_group", "bias")
-SYNAPSE_VARIABLES = ("synapse_source", "synapse_target", "synapse_weight", "synapse_rate")
 
 
 @dataclass(frozen=True)

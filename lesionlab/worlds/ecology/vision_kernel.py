@@ -11,38 +11,41 @@ from lesionlab.worlds.ecology.records import (
     N_NOSE_EDGES,
     N_PIXELS,
     OUTLINES,
+    VACANT,
     Record,
     Records,
 )
 
+_ROUNDING_MARGIN = 0.01
 _MAX_NEARNESS = np.float32(1 / 0.01)
 # Each ray's offset from straight ahead, in pixels. Two spare rays fill the processor's vectors.
 _RAYS = np.arange(N_PIXELS + 2, dtype=np.float32) - np.float32((N_PIXELS - 1) / 2)
 _HALF_WIDTH_PER_DEGREE = math.tan(math.radians(5)) / 10
 
 
+@inline
+def survey(things: Records, bounds: NDArray[np.float32]) -> None:
+    """Copy each thing's x, y, radius and range to rows that `look` can scan with vectors."""
+    for index in range(len(things)):
+        thing = things[index]
+        radius = thing.radius + _ROUNDING_MARGIN if thing.kind != VACANT else -np.inf
+        bounds[0, index], bounds[1, index] = thing.x, thing.y
+        bounds[2, index], bounds[3, index] = radius, thing.sight + radius
+
+
 @kernel
-def look(things: Records, viewer: int, retina: NDArray[np.int64]) -> None:
+def look(
+    things: Records, bounds: NDArray[np.float32], viewer: int, retina: NDArray[np.int64]
+) -> None:
     """Fill the retina, left to right, with the colour of the nearest surface at each pixel."""
     eye = things[viewer]
     forward_x, forward_y = eye.forward_x, eye.forward_y
     eye_x, eye_y = eye.x + forward_x * eye.length / 2, eye.y + forward_y * eye.length / 2
     half_width = _HALF_WIDTH_PER_DEGREE * (20 + 120 * eye.focus)
-    slack = math.sqrt(1 + half_width**2)
-
-    in_view = np.empty(len(things), np.int64)
-    n_in_view = 0
-    for index in range(len(things)):
-        thing = things[index]
-        depth = (thing.x - eye_x) * forward_x + (thing.y - eye_y) * forward_y
-        side = (thing.x - eye_x) * forward_y - (thing.y - eye_y) * forward_x
-        in_view[n_in_view] = index
-        # Counting rather than branching spares the processor a guess for each thing.
-        n_in_view += (
-            (abs(side) - half_width * depth < thing.radius * slack)
-            & (depth - thing.radius < thing.sight)
-            & (index != viewer)
-        )
+    in_view = np.empty(len(things), np.int32)
+    n_in_view = _find_in_view(
+        bounds, viewer, (eye_x, eye_y, forward_x, forward_y), half_width, in_view
+    )
 
     nearness, colours = np.zeros(len(_RAYS), np.float32), np.zeros(len(_RAYS), np.int32)
     zoom = N_PIXELS / 2 / half_width
@@ -68,6 +71,32 @@ def look(things: Records, viewer: int, retina: NDArray[np.int64]) -> None:
             start = end
     for pixel in range(N_PIXELS):
         retina[pixel] = colours[pixel]
+
+
+@inline
+def _find_in_view(
+    bounds: NDArray[np.float32],
+    viewer: int,
+    eye: tuple[float, float, float, float],
+    half_width: float,
+    in_view: NDArray[np.int32],
+) -> int:
+    """List the things whose bounding circles reach into the field of view, and count them."""
+    eye_x, eye_y = np.float32(eye[0]), np.float32(eye[1])
+    forward_x, forward_y = np.float32(eye[2]), np.float32(eye[3])
+    spread, slack = np.float32(half_width), np.float32(math.sqrt(1 + half_width**2))
+    for index in range(len(in_view)):
+        x, y = bounds[0, index] - eye_x, bounds[1, index] - eye_y
+        depth, side = x * forward_x + y * forward_y, x * forward_y - y * forward_x
+        within = abs(side) - spread * depth < bounds[2, index] * slack
+        in_view[index] = within & (depth < bounds[3, index])
+    in_view[viewer] = 0
+    count = np.uint64(0)
+    for index in range(len(in_view)):
+        # Counting rather than branching spares the processor a guess for each thing.
+        seen, in_view[count] = in_view[index], index
+        count += np.uint64(seen)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @inline

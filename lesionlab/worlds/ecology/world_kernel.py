@@ -28,7 +28,7 @@ from lesionlab.worlds.ecology.records import (
     Records,
     Rule,
 )
-from lesionlab.worlds.ecology.vision_kernel import look, sense
+from lesionlab.worlds.ecology.vision_kernel import look, sense, survey
 
 
 @kernel
@@ -62,13 +62,15 @@ def see_and_think(
     """Update each brain, and write the activations of those recorded to a row of ``tape[slot]``."""
     retina = np.empty(N_PIXELS, np.int64)
     scratch = np.empty(2 * brains.ends.shape[1] ** 2, np.float32)
+    bounds = np.empty((4, len(things)), np.float32)
+    survey(things, bounds)
     for slot in living:
         body = things[slot]
         first, n_neurons = body.first_synapse, body.n_neurons
         activation = brains.activation[slot]
         synapses = brains.source[first:], brains.weight[first:], brains.rate[first:]
         brain = Brain(*synapses, brains.ends[slot, :n_neurons], brains.bias[slot], activation)
-        look(things, slot, retina)
+        look(things, bounds, slot, retina)
         noise = random_unit(key, body.agent << 24 | body.age)
         sense(body, retina, noise, body.energy / body.capacity, activation)
         think(brain, body.n_inputs, rule, scratch)

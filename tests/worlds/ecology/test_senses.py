@@ -7,7 +7,7 @@ from lesionlab.worlds.ecology.brain_kernel import think
 from lesionlab.worlds.ecology.records import FOOD, THING, Brain, Rule
 from lesionlab.worlds.ecology.settings import EcologySettings
 from lesionlab.worlds.ecology.snapshots import take_snapshot
-from lesionlab.worlds.ecology.vision_kernel import look, sense
+from lesionlab.worlds.ecology.vision_kernel import look, sense, survey
 from lesionlab.worlds.ecology.world import World
 
 
@@ -68,9 +68,11 @@ def test_the_retina_equals_brute_force_ray_casting():
     things[-1]["x"], things[-1]["y"], things[-1]["length"] = things[5]["x"], things[5]["y"], 0.01
     assert things[5]["kind"] == FOOD
     outlines = take_snapshot(things, 0).thing_outline.values[0].astype(float)
+    bounds = np.empty((4, len(things)), np.float32)
+    survey(things, bounds)
     seen = np.empty((30, 22), np.int64)
     for retina, viewer in zip(seen, range(len(things) - 30, len(things)), strict=True):
-        look(things, viewer, retina)
+        look(things, bounds, viewer, retina)
         np.testing.assert_array_equal(retina, cast_rays(things, outlines, viewer))
     assert len(np.unique(seen)) > 10
 
