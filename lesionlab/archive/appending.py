@@ -1,6 +1,5 @@
 """Write one dataset's chunks, wherever it is held. Nothing here commits."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -53,7 +52,7 @@ def write_data(
         if rows and dataset.sizes[chunking.along[0]] != len(rows):
             raise InputError(f"build must return one row for each of its {len(rows)} items.")
         if not settled:
-            group = changed[path] = copy.deepcopy(group)
+            group = changed[path] = group.copy()
             group.attrs = user_attrs(dataset.attrs) | group.attrs
             _extend_layout(location, group, dataset, chunking)
         receipts[path] = _write_rows(location, group, dataset, starts)

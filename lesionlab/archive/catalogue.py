@@ -32,6 +32,11 @@ class Catalogue:
     def finished(self) -> bool:
         return self.attrs["state"] == "finished"
 
+    def copy(self) -> "Catalogue":
+        return Catalogue(
+            {path: group.copy() for path, group in self.groups.items()}, self.checkpoint
+        )
+
     def nodes(self) -> dict[str, dict[str, Any]]:
         """The Zarr metadata of everything below the root, by path."""
         nodes: dict[str, dict[str, Any]] = {}

@@ -1,49 +1,68 @@
-"""Move values between NumPy arrays and a group's chunks."""
+"""Move values between NumPy arrays and a group's chunks.
+
+Chunks go straight through the codecs. That takes half the time of Zarr's general pipeline, writes
+nothing that readers can see before the commit, and lets a lost chunk be an error.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
+import google_crc32c
 import numpy as np
-import zarr
+import pandas as pd
+from numcodecs import VLenUTF8, Zstd
 from numpy.typing import NDArray
-from zarr.storage import StorePath
 
-from lesionlab.archive.layout import TEXT, ArrayLayout, GroupLayout
+from lesionlab.archive.layout import TEXT, ZSTD_LEVEL, ArrayLayout, GroupLayout, chunk_key, grid
 from lesionlab.archive.location import Location
 from lesionlab.archive.padding import corner
-from lesionlab.core.errors import InputError
+from lesionlab.core.errors import InputError, StoreError
+
+Box = tuple[slice, ...]
+
+
+def read_fixed(
+    location: Location, group: GroupLayout, name: str, shape: Sequence[int] | None = None
+) -> NDArray[Any]:
+    """An array that has no appended dimension, padded to ``shape``."""
+    box = corner(group.fixed_shapes[name])
+    return read_box(location, group.key(name), group.arrays[name], box, shape)
+
+
+def read_rows(
+    location: Location,
+    group: GroupLayout,
+    name: str,
+    rows: range,
+    shape: Sequence[int] | None = None,
+) -> NDArray[Any]:
+    """Rows of one block, or any rows of a one-dimensional array, padded to ``shape``."""
+    return read_box(location, group.key(name), group.arrays[name], group.box(name, rows), shape)
 
 
 def read_box(
-    location: Location, key: str, layout: ArrayLayout, box: Sequence[slice]
+    location: Location, key: str, layout: ArrayLayout, box: Box, shape: Sequence[int] | None
 ) -> NDArray[Any]:
     """Read a region whose chunks must all exist."""
-    array = _handle(location.checked_store, key, layout, [part.stop for part in box])
-    with location.named_errors():
-        stored = np.asarray(array[tuple(box)])
+    if shape is None:
+        shape = [part.stop - (part.start or 0) for part in box]
+    stored = np.full(shape, layout.stored_fill, layout.stored_dtype)
+    positions = list(grid(box, layout.chunks))
+    keys = [chunk_key(key, position) for position in positions]
+    tile = np.empty(layout.chunks, layout.stored_dtype)
+    for position, name, content in zip(positions, keys, location.read_many(keys), strict=True):
+        if (fault := chunk_fault(content)) or content is None:
+            raise StoreError(
+                f"The chunk {location}/{name} is {fault}. Restore it from a copy; "
+                "`lesionlab verify` lists all damage."
+            )
+        _decode(content, tile)
+        in_tile, in_box = _overlap(position, layout.chunks, box)
+        stored[in_box] = tile[in_tile]
     values = stored.astype(layout.memory_dtype, copy=False)
     if layout.masked:
-        values[stored == layout.stored_fill] = np.nan
+        np.copyto(values, np.nan, where=stored == layout.stored_fill)
     return values
-
-
-def read_fixed(location: Location, group: GroupLayout, name: str) -> NDArray[Any]:
-    """An array that has no appended dimension, without padding."""
-    return read_box(location, group.key(name), group.arrays[name], corner(group.fixed_shapes[name]))
-
-
-def read_rows(location: Location, group: GroupLayout, name: str, rows: range) -> NDArray[Any]:
-    """Rows of one block, or any rows of a one-dimensional array, cut to the block's extent."""
-    box = (slice(rows.start, rows.stop), *corner(group.extent(name, rows.start)))
-    return read_box(location, group.key(name), group.arrays[name], box)
-
-
-def padded(values: NDArray[Any], shape: Sequence[int], layout: ArrayLayout) -> NDArray[Any]:
-    if values.shape == tuple(shape):
-        return values
-    whole = np.full(shape, 0 if layout.padding is None else layout.padding, values.dtype)
-    whole[corner(values.shape)] = values
-    return whole
 
 
 def write_parts(
@@ -55,20 +74,29 @@ def write_parts(
     shape: Sequence[int],
     first_row: int = 0,
 ) -> None:
-    """Write ``parts``, one below the other, as whole chunks that cover ``shape``.
-
-    Whole chunks spare Zarr from merging with what an interrupted writer may have left.
-    """
-    covered = [-(-n // chunk) * chunk for n, chunk in zip(shape, layout.chunks, strict=True)]
-    stored = np.full(covered, layout.stored_fill, layout.stored_dtype)
-    row = 0
+    """Write ``parts``, one below the other from ``first_row``, as whole chunks over ``shape``."""
+    placed, row = [], first_row
     for part in parts:
-        stored[_placed(part.shape, row)] = to_stored(part, key, layout)
+        placed.append((to_stored(part, key, layout), _placed(part.shape, row)))
         row += len(part) if part.ndim else 0
-    box = _placed(covered, first_row)
-    if stored.size:
-        with location.named_errors():
-            _handle(location.store, key, layout, [part.stop for part in box])[box] = stored
+    tile = np.empty(layout.chunks, layout.stored_dtype)
+    contents = {}
+    for position in grid(_placed(shape, first_row), layout.chunks):
+        tile.fill(layout.stored_fill)
+        for values, box in placed:
+            in_tile, in_box = _overlap(position, layout.chunks, box)
+            tile[in_tile] = values[in_box]
+        contents[chunk_key(key, position)] = _encode(tile)
+    location.write(contents)
+
+
+def chunk_fault(content: bytes | None) -> str | None:
+    """What is wrong with a chunk, whose last four bytes are the checksum of the rest."""
+    if content is None:
+        return "missing"
+    if len(content) <= 4 or _checksum(content[:-4]) != content[-4:]:
+        return "corrupt or cut short"
+    return None
 
 
 def to_stored(values: NDArray[Any], name: str, layout: ArrayLayout) -> NDArray[Any]:
@@ -77,7 +105,10 @@ def to_stored(values: NDArray[Any], name: str, layout: ArrayLayout) -> NDArray[A
         raise InputError(f"{name!r} is stored as {layout.dtype}, so it cannot take {values.dtype}.")
     if layout.dtype == TEXT:
         text = values.astype(object)
-        return np.where((text != text) | (text == None), "", text)  # noqa: E711
+        text[pd.isna(text)] = ""
+        if text.size and pd.api.types.infer_dtype(text.reshape(-1)) != "string":
+            raise InputError(f"{name!r} mixes text with other objects. Convert it: astype(str).")
+        return text
     if values.dtype == layout.stored_dtype and not layout.masked:
         return values
     absent = np.isnan(values)
@@ -95,12 +126,34 @@ def to_stored(values: NDArray[Any], name: str, layout: ArrayLayout) -> NDArray[A
     return stored
 
 
-def _placed(shape: Sequence[int], first_row: int) -> tuple[slice, ...]:
+def _encode(tile: NDArray[Any]) -> bytes:
+    flat = tile.reshape(-1)
+    packed = Zstd(ZSTD_LEVEL).encode(VLenUTF8().encode(flat) if tile.dtype.hasobject else flat)
+    return packed + _checksum(packed)
+
+
+def _decode(content: bytes, tile: NDArray[Any]) -> None:
+    if tile.dtype.hasobject:
+        tile.reshape(-1)[:] = VLenUTF8().decode(Zstd().decode(content[:-4]))
+    else:
+        Zstd().decode(content[:-4], out=tile.reshape(-1))
+
+
+def _checksum(content: bytes) -> bytes:
+    return google_crc32c.value(content).to_bytes(4, "little")
+
+
+def _placed(shape: Sequence[int], first_row: int) -> Box:
     return (slice(first_row, first_row + shape[0]), *corner(shape[1:])) if shape else ()
 
 
-def _handle(store: Any, key: str, layout: ArrayLayout, shape: list[int]) -> Any:
-    """An array whose shape exists only in memory, so that writing through it commits nothing."""
-    metadata: Any = layout.to_zarr(shape)
-    config: Any = {"write_empty_chunks": True}
-    return zarr.Array(zarr.AsyncArray(metadata, StorePath(store, key), config))
+def _overlap(position: Sequence[int], chunks: Sequence[int], box: Box) -> tuple[Box, Box]:
+    """What a chunk and a box share, as an index into each."""
+    in_tile, in_box = [], []
+    for index, length, part in zip(position, chunks, box, strict=True):
+        origin, start = index * length, part.start or 0
+        low = max(origin, start)
+        high = max(low, min(origin + length, part.stop))
+        in_tile.append(slice(low - origin, high - origin))
+        in_box.append(slice(low - start, high - start))
+    return tuple(in_tile), tuple(in_box)

@@ -5,14 +5,18 @@ dimensions a block is cut into *tiles*, and it holds only as many tiles as its o
 The extents are recorded, so that an absent chunk is known to be either padding or damage.
 """
 
+import copy
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from lesionlab.archive.padding import corner
+
 TEXT = "string"
+ZSTD_LEVEL = 1
 
 
 @dataclass
@@ -50,7 +54,7 @@ class ArrayLayout:
             if self.dtype == TEXT
             else {"name": "bytes", "configuration": {"endian": "little"}}
         )
-        compressor = {"name": "zstd", "configuration": {"level": 1, "checksum": False}}
+        compressor = {"name": "zstd", "configuration": {"level": ZSTD_LEVEL, "checksum": False}}
         return {
             "zarr_format": 3,
             "node_type": "array",
@@ -111,25 +115,42 @@ class GroupLayout:
         cuts = [start, *range(start - start % size + size, stop, size), stop]
         return [range(low, high) for low, high in itertools.pairwise(cuts) if low < high]
 
-    def extent(self, name: str, row: int) -> list[int]:
-        """The written shape of one row of an appended array."""
+    def box(self, name: str, rows: range) -> tuple[slice, ...]:
+        """The written region of some rows of one block."""
         dim, *others = self.arrays[name].dims
-        return [self.extents[dim][other][row // self.block_size(dim)] for other in others]
+        block = rows.start // self.block_size(dim)
+        extent = [self.extents[dim][other][block] for other in others]
+        return (slice(rows.start, rows.stop), *corner(extent))
 
     def chunk_keys(self, name: str) -> Iterator[str]:
         """Every chunk that the array must have."""
         array = self.arrays[name]
         if name in self.fixed_shapes:
-            positions = _grid(self.fixed_shapes[name], array.chunks)
+            boxes = [corner(self.fixed_shapes[name])]
         else:
             blocks = self.spans(array.dims[0], 0, self.sizes[array.dims[0]])
-            positions = (
-                (block, *tile)
-                for block, rows in enumerate(blocks)
-                for tile in _grid(self.extent(name, rows.start), array.chunks[1:])
-            )
-        return (".".join([f"{self.key(name)}/c", *map(str, at)]) for at in positions)
+            boxes = [self.box(name, rows) for rows in blocks]
+        return (chunk_key(self.key(name), at) for box in boxes for at in grid(box, array.chunks))
+
+    def copy(self) -> "GroupLayout":
+        """A copy to change. An array's layout never changes, so those are shared."""
+        parts = {name: copy.copy(value) for name, value in vars(self).items()}
+        parts["extents"] = {
+            dim: {other: lengths.copy() for other, lengths in extents.items()}
+            for dim, extents in self.extents.items()
+        }
+        return GroupLayout(**parts)
 
 
-def _grid(shape: list[int], chunks: list[int]) -> Iterator[tuple[int, ...]]:
-    return itertools.product(*(range(-(-n // c)) for n, c in zip(shape, chunks, strict=True)))
+def chunk_key(array_key: str, position: Sequence[int]) -> str:
+    return ".".join([f"{array_key}/c", *map(str, position)])
+
+
+def grid(box: Sequence[slice], chunks: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    """The positions of the chunks that a box touches."""
+    return itertools.product(
+        *(
+            range((part.start or 0) // length, -(-part.stop // length))
+            for part, length in zip(box, chunks, strict=True)
+        )
+    )

@@ -1,18 +1,12 @@
 """Where a store lives: a folder, or a URL of S3-compatible storage."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
-
-import google_crc32c
-from zarr.abc.store import Store
-from zarr.core.buffer import Buffer, default_buffer_prototype
-from zarr.core.sync import collect_aiterator, sync
-from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
 from lesionlab.core.errors import StoreError
 
@@ -21,7 +15,7 @@ StorePath = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Location:
-    """A store's address, with blocking access to its files."""
+    """A store's address, with access to its files by key."""
 
     address: str
 
@@ -38,9 +32,6 @@ class Location:
     def __str__(self) -> str:
         return self.address
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Location, (self.address,)
-
     @property
     def remote(self) -> bool:
         return self.address.startswith("s3://")
@@ -49,49 +40,52 @@ class Location:
     def stem(self) -> str:
         return PurePosixPath(self.address.replace(os.sep, "/")).name.removesuffix(".zarr")
 
-    @cached_property
-    def store(self) -> Store:
-        return self._open(read_only=False)
+    @property
+    def filesystem(self) -> Any:
+        import fsspec
 
-    @cached_property
-    def _source(self) -> Store:
-        return self._open(read_only=True)
-
-    @cached_property
-    def checked_store(self) -> Store:
-        return _CheckedChunks(self._source, self.address)
-
-    def _open(self, *, read_only: bool) -> Store:
-        if not self.remote:
-            return LocalStore(self.address, read_only=read_only)
         try:
-            return FsspecStore.from_url(self.address, read_only=read_only)
+            return fsspec.filesystem("s3" if self.remote else "file", use_listings_cache=False)
         except ImportError:
             raise StoreError(f"{self} needs lesionlab's s3 extra: pip install '.[s3]'") from None
 
-    def read(self, key: str) -> bytes | None:
-        if not self.remote and not Path(self.address).is_dir():
-            return None
-        with self.named_errors():
-            content = sync(self._source.get(key, default_buffer_prototype()))
-        return None if content is None else content.to_bytes()
+    def path(self, key: str) -> str:
+        return f"{self.address}/{key}"
 
-    def write(self, key: str, content: bytes) -> None:
-        """Replace a file atomically."""
+    def read(self, key: str) -> bytes | None:
+        return self.read_many([key])[0]
+
+    def read_many(self, keys: Sequence[str]) -> list[bytes | None]:
+        """Each file's content, or None if it is absent. Remote files are fetched together."""
         with self.named_errors():
-            sync(self.store.set(key, default_buffer_prototype().buffer.from_bytes(content)))
+            paths = list(map(self.path, keys))
+            contents = self.filesystem.cat_ranges(paths, None, None, on_error="return")
+            for position, content in enumerate(contents):
+                if isinstance(content, FileNotFoundError | NotADirectoryError):
+                    contents[position] = None
+                elif isinstance(content, Exception):
+                    raise content
+        return contents
+
+    def write(self, contents: Mapping[str, bytes]) -> None:
+        """Replace each file atomically."""
+        with self.named_errors():
+            if self.remote:
+                self.filesystem.pipe({self.path(key): data for key, data in contents.items()})
+                return
+            for key, data in contents.items():
+                _replace_file(Path(self.path(key)), data)
 
     def delete(self, key: str) -> None:
-        sync(self.store.delete(key))
+        with self.named_errors(), suppress(FileNotFoundError):
+            self.filesystem.rm_file(self.path(key))
 
-    def delete_folder(self, key: str) -> None:
-        sync(self.store.delete_dir(key))
-
-    def files(self) -> tuple[str, ...]:
-        return collect_aiterator(self.store.list())
-
-    def entries(self) -> tuple[str, ...]:
-        return collect_aiterator(self.store.list_dir(""))
+    def files(self) -> Iterator[str]:
+        """All files, found a folder at a time."""
+        with self.named_errors():
+            root = self.filesystem._strip_protocol(self.address)
+            for folder, _, names in self.filesystem.walk(root):
+                yield from (f"{folder}/{name}"[len(root) + 1 :] for name in names)
 
     @contextmanager
     def named_errors(self) -> Iterator[None]:
@@ -104,27 +98,8 @@ class Location:
             raise
 
 
-class _CheckedChunks(WrapperStore[Store]):
-    """Zarr reads a lost chunk as padding and does not name a corrupt one. This names both."""
-
-    def __init__(self, store: Store, address: str) -> None:
-        super().__init__(store)
-        self._address = address
-
-    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Buffer | None:
-        chunk = await self._store.get(key, prototype, byte_range)
-        if fault := chunk_fault(None if chunk is None else chunk.to_bytes()):
-            raise StoreError(
-                f"The chunk {self._address}/{key} is {fault}. Restore it from a copy; "
-                "`lesionlab verify` lists all damage."
-            )
-        return chunk
-
-
-def chunk_fault(content: bytes | None) -> str | None:
-    """What is wrong with a chunk, whose last four bytes are the checksum of the rest."""
-    if content is None:
-        return "missing"
-    if len(content) <= 4 or google_crc32c.value(content[:-4]).to_bytes(4, "little") != content[-4:]:
-        return "corrupt or cut short"
-    return None
+def _replace_file(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f"{uuid.uuid4().hex}.partial")
+    temporary.write_bytes(content)
+    temporary.replace(path)

@@ -44,9 +44,7 @@ def _file_lock(location: Location) -> Iterator[Callable[[], None]]:
 @contextmanager
 def _lease(location: Location) -> Iterator[Callable[[], None]]:
     """Object stores have no locks, so the writer keeps renewing an object that names it."""
-    import fsspec
-
-    files, path = fsspec.url_to_fs(f"{location}/{LOCK_KEY}", use_listings_cache=False)
+    files, path = location.filesystem, location.path(LOCK_KEY)
     token = uuid.uuid4().hex.encode()
     released = threading.Event()
 
@@ -58,7 +56,7 @@ def _lease(location: Location) -> Iterator[Callable[[], None]]:
         while not released.wait(LEASE_SECONDS / 4):
             with suppress(StoreError):
                 check()
-                location.write(LOCK_KEY, token)
+                location.write({LOCK_KEY: token})
 
     with location.named_errors():
         if files.exists(path) and time() - files.modified(path).timestamp() > LEASE_SECONDS:

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from lesionlab.archive.chunks import padded, read_box, read_fixed, read_rows
+from lesionlab.archive.chunks import read_box, read_fixed, read_rows
 from lesionlab.archive.layout import ArrayLayout, GroupLayout
 from lesionlab.archive.location import Location
 from lesionlab.archive.padding import corner
@@ -89,20 +89,18 @@ class StoredGroup:
     def _fixed(self, name: str, sizes: Mapping[str, int]) -> NDArray[Any]:
         if name in self.layout.positional:
             return np.arange(sizes[name])
-        layout = self.layout.arrays[name]
-        values = read_fixed(self.location, self.layout, name)
-        return padded(values, [sizes[dim] for dim in layout.dims], layout)
+        shape = [sizes[dim] for dim in self.layout.arrays[name].dims]
+        return read_fixed(self.location, self.layout, name, shape)
 
     def _rows_at(
         self, name: str, parts: list[NDArray[np.intp]], sizes: Mapping[str, int]
     ) -> NDArray[Any]:
-        layout = self.layout.arrays[name]
+        shape = [sizes[dim] for dim in self.layout.arrays[name].dims[1:]]
         pieces = []
         for part in parts:
             rows = range(int(part[0]), int(part[-1]) + 1)
-            values = read_rows(self.location, self.layout, name, rows)
-            values = values if len(part) == len(rows) else values[part - rows.start]
-            pieces.append(padded(values, [len(part), *(sizes[d] for d in layout.dims[1:])], layout))
+            values = read_rows(self.location, self.layout, name, rows, [len(rows), *shape])
+            pieces.append(values if len(part) == len(rows) else values[part - rows.start])
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     def _lazy_values(self, name: str, sizes: Mapping[str, int]) -> Any:
@@ -141,5 +139,5 @@ def _read_block(
 ) -> NDArray[Any]:
     start, stop = block_info[None]["array-location"][0]
     extent = [int(lengths[start // layout.chunks[0]]) for lengths in extents]
-    values = read_box(location, key, layout, (slice(start, stop), *corner(extent)))
-    return padded(values, [stop - start, *shape], layout)
+    box = (slice(start, stop), *corner(extent))
+    return read_box(location, key, layout, box, [stop - start, *shape])

@@ -1,6 +1,5 @@
 """The commit protocol: hold the lock, write chunks, then replace the catalogue."""
 
-import copy
 import io
 import re
 from collections.abc import Iterator, Mapping
@@ -39,10 +38,13 @@ class LockedStore:
         location = self.location
         if is_ours(location):
             return
-        path = Path(location.address)
-        with location.named_errors():
-            entries = location.entries() if location.remote or path.is_dir() else ()
-        if path.is_file() or any(e != LOCK_KEY and not e.endswith(".partial") for e in entries):
+        for folder in () if location.remote else Path(location.address).parents:
+            if (folder / ROOT_KEY).is_file() and is_ours(Location(str(folder))):
+                raise StoreError(f"{location} lies inside the store {folder}. Choose another path.")
+        others = (
+            key for key in location.files() if key != LOCK_KEY and not key.endswith(".partial")
+        )
+        if Path(location.address).is_file() or any(others):
             raise StoreError(
                 f"{location} exists and is not a lesionlab store, so it is never overwritten. "
                 "Choose another path, or remove it yourself."
@@ -55,7 +57,7 @@ class LockedStore:
     def start_afresh(self, attrs: dict[str, Any]) -> None:
         self.catalogue = Catalogue()
         self.catalogue.attrs.update(attrs, state="unfinished")
-        self.location.write(ROOT_KEY, self.catalogue.encode())
+        self.location.write({ROOT_KEY: self.catalogue.encode()})
         self._sweep()
 
     @contextmanager
@@ -65,7 +67,7 @@ class LockedStore:
         if self._has_strays:
             self._sweep()
         self._has_strays = True
-        yield copy.deepcopy(self.catalogue)
+        yield self.catalogue.copy()
         self._has_strays = False
 
     def commit(self, draft: Catalogue, checkpoint: Checkpoint | None = None) -> None:
@@ -73,17 +75,17 @@ class LockedStore:
             buffer = io.BytesIO()
             np.savez(buffer, allow_pickle=False, **checkpoint)
             draft.checkpoint = _checkpoint_key(buffer.getvalue())
-            self.location.write(draft.checkpoint, buffer.getvalue())
+            self.location.write({draft.checkpoint: buffer.getvalue()})
         self._check_lock()
-        self.location.write(ROOT_KEY, draft.encode())
-        outdated, self.catalogue = self.catalogue.checkpoint, copy.deepcopy(draft)
+        self.location.write({ROOT_KEY: draft.encode()})
+        outdated, self.catalogue = self.catalogue.checkpoint, draft.copy()
         if outdated and outdated != draft.checkpoint:
             self.location.delete(outdated)
         # Readers that ignore the catalogue see each array's own metadata.
-        for path, node in self.catalogue.nodes().items():
-            if self._published.get(path) != node:
-                self.location.write(f"{path}/{ROOT_KEY}", encode_json(node))
-                self._published[path] = node
+        nodes = self.catalogue.nodes()
+        changed = [path for path, node in nodes.items() if self._published.get(path) != node]
+        self.location.write({f"{path}/{ROOT_KEY}": encode_json(nodes[path]) for path in changed})
+        self._published = nodes
 
     def release(self) -> None:
         self._release.close()
@@ -106,7 +108,7 @@ class LockedStore:
         for group in catalogue.groups.values():
             for name in group.arrays:
                 keep.update(group.chunk_keys(name))
-        for key in self.location.files():
+        for key in list(self.location.files()):
             if key not in keep and _OUR_FILES.fullmatch(key):
                 self.location.delete(key)
         if not self.location.remote:

@@ -238,9 +238,14 @@ class ArchiveWriter:
                     )
                 added[key].add(label)
             record(self._location, draft.groups[path], receipt)
-        self._store.commit(draft, checkpoint)
-        for key, labels in added.items():
-            self._labels[key] |= labels
+        before = self._store.catalogue
+        try:
+            self._store.commit(draft, checkpoint)
+        finally:
+            # The tidying that follows a commit can fail too, and the rows are then in the store.
+            if self._store.catalogue is not before:
+                for key, labels in added.items():
+                    self._labels[key] |= labels
 
 
 class JobWriter(ArchiveWriter):

@@ -6,13 +6,14 @@ from functools import partial
 from itertools import islice
 
 from lesionlab.archive.catalogue import ROOT_KEY, Catalogue
-from lesionlab.archive.location import Location, StorePath, chunk_fault
+from lesionlab.archive.chunks import chunk_fault
+from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.transaction import read_checkpoint
 from lesionlab.core.errors import StoreError
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar
 
-_CHUNKS_A_TASK = 256
+_CHUNKS_A_TASK = 64
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def verify(path: StorePath) -> Verification:
 
 
 def _chunk_faults(location: Location, keys: list[str]) -> list[str]:
-    return [f"{key} is {fault}" for key in keys if (fault := chunk_fault(location.read(key)))]
+    faults = map(chunk_fault, location.read_many(keys))
+    return [f"{key} is {fault}" for key, fault in zip(keys, faults, strict=True) if fault]
 
 
 def _metadata_faults(location: Location, catalogue: Catalogue) -> list[str]:

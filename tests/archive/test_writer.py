@@ -2,6 +2,7 @@ import errno
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import dask
 import numpy as np
@@ -9,7 +10,6 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from zarr.storage import LocalStore
 
 import lesionlab as ll
 from lesionlab.archive.writer import JobWriter
@@ -104,6 +104,8 @@ def test_modes(path):
         ll.ArchiveWriter(path)
     write_agents(path, range(3, 6), mode="append")
     assert_holds(path, range(6))
+    with pytest.raises(StoreError, match="lies inside the store"):
+        ll.ArchiveWriter(path / "inner.zarr")
     (path / "notes.txt").write_text("mine")
     write_agents(path, [11], mode="overwrite")
     assert_holds(path, [11])
@@ -140,22 +142,23 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(path):
 @pytest.mark.parametrize("room", [0, 3, 11, 25])
 def test_a_full_disk_leaves_the_last_commit(path, monkeypatch, room):
     write_agents(path, range(3))
-    real_set, writes = LocalStore.set, iter(range(10_000))
+    real_write, writes = Path.write_bytes, iter(range(10_000))
 
-    async def set_until_full(store, key, value):
+    def write_until_full(file, content):
         if next(writes) >= room:
+            real_write(file, content[:5])
             raise OSError(errno.ENOSPC, "No space left on device")
-        await real_set(store, key, value)
+        real_write(file, content)
 
     writer = ll.ArchiveWriter(path, mode="append")
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="No space left"), writer:
-        patch.setattr(LocalStore, "set", set_until_full)
-        patch.setattr(LocalStore, "set_sync", None, raising=False)
+        patch.setattr(Path, "write_bytes", write_until_full)
         writer.append(make_agents(range(20, 40)))
     with pytest.warns(UnfinishedWarning):
         assert_holds(path, range(3))
     write_agents(path, range(3, 12), mode="append")
     assert_holds(path, range(12))
+    assert not list(path.rglob("*.partial"))
 
 
 def test_a_job_resumes_from_its_checkpoint_and_only_as_itself(path):
