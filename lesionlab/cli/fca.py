@@ -202,6 +202,8 @@ def _describe_fit(fit: "xr.Dataset") -> str:
     ]
     if "contribution_low" in fit:
         lines.append("low and high are 95% bootstrap limits.")
+    if "slot" in fit.dims and fit["compound_contribution"].count():
+        lines.append("net is an element's importance with its compounds; corrected is the paper's.")
     if "shapley" in fit:
         lines.append(f"The Shapley values are {fit['shapley_method'].item()}.")
     if fit["cv_nmse"] > _NO_SKILL:

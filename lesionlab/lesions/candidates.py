@@ -1,6 +1,7 @@
 """Rank the compounds that could join a model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -68,6 +69,22 @@ def score_test(sample: Sample, model: Model, order: int) -> dict[Compound, float
     pull = descent[new] - descent[old] @ projection
     curvature = hessian.diagonal()[new] - (shared[:, new] * projection).sum(axis=0)
     return dict(zip(listed, (pull**2 / curvature).tolist(), strict=True))
+
+
+def pruned(sample: Sample, rich: Model) -> list[Model]:
+    """Starts with 1, 2, ... of a model's compounds, left by dropping the least needed in turn."""
+    _, hessian, _ = linearised(sample, rich)
+    n, c = sample.n_elements, rich.c.copy()
+    inverse = dposv(hessian, np.eye(len(hessian)))[1][: len(c), : len(c)]
+    kept, starts = list(range(n, len(c))), []
+    while kept:
+        compounds = tuple(rich.compounds[term - n] for term in kept)
+        starts.append(replace(rich, compounds=compounds, c=c[[*range(n), *kept]]))
+        dropped = kept.pop(int((c[kept] ** 2 / inverse.diagonal()[kept]).argmin()))
+        shift = inverse[dropped] / inverse[dropped, dropped]
+        c = c - shift * c[dropped]
+        inverse = inverse - np.outer(shift, inverse[dropped])
+    return starts[::-1]
 
 
 def straight_scores(sample: Sample, model: Model) -> Gains:

@@ -9,7 +9,7 @@ from lesionlab.lesions.candidates import score_test
 from lesionlab.lesions.designs import full_design, random_design
 from lesionlab.lesions.model import N_RISES, Model, ramps, slopes, term_states
 from lesionlab.lesions.options import FcaOptions
-from lesionlab.lesions.sample import Array, Sample, clean_sample, configuration_keys
+from lesionlab.lesions.sample import Array, Cleaner, Sample, configuration_keys
 from lesionlab.lesions.selection import select
 from lesionlab.lesions.solver import RIDGE, ROUGHNESS
 
@@ -134,9 +134,9 @@ class _Coverage:
 
 def fittable_samples(intact: Array, performance: Array) -> list[Sample]:
     """A sample for each task whose performance varies over more configurations than elements."""
-    labels = np.arange(intact.shape[1])
+    clean = Cleaner(np.arange(intact.shape[1]))
     scored = [scores for scores in performance.T if not np.isnan(scores).all()]
-    samples = [clean_sample(intact, scores, labels) for scores in scored]
+    samples = [clean(intact, scores) for scores in scored]
     return [sample for sample in samples if sample.spread and sample.size > sample.n_elements]
 
 

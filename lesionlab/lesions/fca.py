@@ -19,6 +19,7 @@ FIT_VARIABLES = (
     "contribution",
     "contribution_se",
     "corrected_contribution",
+    "net_contribution",
     "compound_contribution",
     "compound_se",
     "compound_member",
@@ -73,10 +74,14 @@ def fca(
 
     Returns
     -------
-    ``contribution``, its standard error ``contribution_se``, ``corrected_contribution``, the curve
-    f (``curve_input``, ``curve_performance``), the training error ``nmse``, ``n_configurations``,
+    ``contribution``, its standard error ``contribution_se``, the curve f (``curve_input``,
+    ``curve_performance``), the training error ``nmse``, ``n_configurations``,
     ``effective_elements`` and ``status``. Above order 1 there are also ``compound_contribution``,
     ``compound_member`` and their errors over ``slot``, and the error by number of compounds.
+
+    ``net_contribution`` credits compounds to their members, and is the measure of an element's
+    importance at any order. ``corrected_contribution`` is the paper's version (equation 9), which
+    can have the wrong sign where f is strongly curved. At order 1 both equal ``contribution``.
 
     References
     ----------

@@ -45,9 +45,7 @@ class FcaOptions:
         target = self.target_error
         if target is not None and not (isinstance(target, Real) and 0 < target < 1):
             raise InputError(f"target_error must lie between 0 and 1, not {target!r}.")
-        tried = self.slots(n_elements)
-        if self.selection in ("greedy", "highest"):
-            tried = count_candidates(n_elements, self.order)
+        tried = self.fitted_at_once(n_elements)
         if n_elements + tried > MAX_TERMS:
             raise InputError(
                 f"This would fit {n_elements:,} elements and {tried:,} compounds, and the limit is "
@@ -55,6 +53,11 @@ class FcaOptions:
                 "elements."
             )
         return self
+
+    def fitted_at_once(self, n_elements: int) -> int:
+        """The compounds that one step of the selection may have to fit."""
+        exhaustive = self.selection in ("greedy", "highest")
+        return count_candidates(n_elements, self.order) if exhaustive else self.slots(n_elements)
 
     def slots(self, n_elements: int) -> int:
         """The most compounds that a fit can hold."""

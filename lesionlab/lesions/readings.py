@@ -143,15 +143,15 @@ def _classify(
 def localisation(fit: xr.Dataset) -> xr.DataArray:
     """How few elements each task rests on: 0 if all contribute alike, and 1 if only one does.
 
-    For N elements it is std(c) / sqrt((N - 1) / N^2), over the corrected contributions c.
+    For N elements it is std(c) / sqrt((N - 1) / N^2), over the net contributions c.
 
     Examples
     --------
-    >>> fit = xr.Dataset({"corrected_contribution": ("element", [1.0, 0.0, 0.0])})
+    >>> fit = xr.Dataset({"net_contribution": ("element", [1.0, 0.0, 0.0])})
     >>> localisation(fit).round(6).item()
     1.0
     """
-    (c,) = require(fit, "corrected_contribution")
+    (c,) = require(fit, "net_contribution")
     spread, n = _spread(c, "element")
     return _named(spread * n / np.sqrt(n - 1), "localisation")
 
@@ -159,16 +159,16 @@ def localisation(fit: xr.Dataset) -> xr.DataArray:
 def specialisation(fit: xr.Dataset) -> xr.DataArray:
     """How unevenly each element serves the tasks, from 0 to 1.
 
-    It is the standard deviation over tasks of the size of the corrected contribution, divided by
+    It is the standard deviation over tasks of the size of the net contribution, divided by
     the most that this can be. So an element that serves all tasks alike, or none, scores 0.
 
     Examples
     --------
     >>> c = xr.DataArray([[1.0, 0.0, 0.0], [0.0, 0.5, 0.5]], dims=("task", "element"))
-    >>> specialisation(xr.Dataset({"corrected_contribution": c})).values
+    >>> specialisation(xr.Dataset({"net_contribution": c})).values
     array([1. , 0.5, 0.5])
     """
-    (c,) = require(fit, "corrected_contribution")
+    (c,) = require(fit, "net_contribution")
     if c.sizes.get("task", 0) < 2:
         raise InputError("Specialisation compares tasks, so it needs a fit of at least two.")
     spread, n = _spread(abs(c), "task")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lesionlab.core.progress import progress_bar
 from lesionlab.lesions.model import Model
 from lesionlab.lesions.options import FcaOptions
 from lesionlab.lesions.sample import Sample
@@ -18,6 +19,7 @@ from lesionlab.lesions.selection import (
     select,
 )
 from lesionlab.lesions.summary import contributions, fit_and_summarise, stacked
+from lesionlab.schema.lesions import INTERVALS
 
 
 def held_out_error(
@@ -43,13 +45,8 @@ def intervals(
     for model in _resampled_models(sample, whole, options, resamples, seed):
         draw = contributions(sample, model)
         by_members = dict(zip(model.compounds, draw["compound_contribution"], strict=True))
-        draws.append(
-            {
-                "contribution": draw["contribution"],
-                "corrected": draw["corrected_contribution"],
-                "compound": [by_members.get(members, 0.0) for members in whole.compounds],
-            }
-        )
+        draw["compound_contribution"] = [by_members.get(each, 0.0) for each in whole.compounds]
+        draws.append({prefix: draw[name] for prefix, (name, _) in INTERVALS.items()})
     stacks = stacked(draws)
     tails = (1 - confidence) / 2, (1 + confidence) / 2
     for name, stack in stacks.items():
@@ -64,10 +61,12 @@ def _resampled_models(
     if options.compounds != "all":
         options = replace(options, compounds=len(whole.compounds), target_error=None)
     rng = np.random.default_rng(seed)
-    for _ in range(resamples):
-        drawn = np.bincount(rng.integers(sample.size, size=sample.size), minlength=sample.size)
-        resample = replace(sample, count=sample.count * drawn).take(drawn > 0)
-        yield select(resample, options, int(rng.integers(2**63))).model
+    with progress_bar("bootstrap", total=resamples, unit="resamples") as progress:
+        for _ in range(resamples):
+            drawn = np.bincount(rng.integers(sample.size, size=sample.size), minlength=sample.size)
+            resample = replace(sample, count=sample.count * drawn).take(drawn > 0)
+            yield select(resample, options, int(rng.integers(2**63))).model
+            progress.update()
 
 
 def errors_by_order(sample: Sample, seed: int, *, options: FcaOptions) -> dict[str, Any]:

@@ -26,6 +26,7 @@ class Sample:
     labels: NDArray[Any]  # Of the padded table's elements.
     columns: NDArray[np.intp]  # Where these elements stand among them.
     row_configuration: NDArray[np.intp]  # For each row of that table; -1 if it was left out.
+    is_binary: bool  # No lesion is partial.
 
     @property
     def n_elements(self) -> int:
@@ -61,53 +62,63 @@ class Sample:
         return self.mean + self.spread * predicted
 
 
-def clean_sample(intact: NDArray[Any], performance: NDArray[Any], labels: NDArray[Any]) -> Sample:
-    """Drop padding and missing scores, and merge repeated configurations."""
-    masks, rows, columns = _without_padding(intact, performance)
-    scores = performance[rows].astype(np.float64)
-    if not (masks.min() >= 0 and masks.max() <= 1):
-        raise UndefinedError("intact must lie between 0 and 1. Divide percentages by 100.")
-    if not np.isfinite(scores).all():
-        raise UndefinedError("performance holds infinite values. Set them to NaN to drop them.")
-    mean, spread = float(scores.mean()), float(scores.std())
-    if spread <= 1e-13 * abs(mean):
-        spread = 0.0
-    scores = (scores - mean) / (spread or np.inf)
-    keys = configuration_keys(masks)
-    _, group, count = np.unique(keys, return_inverse=True, return_counts=True)
-    target = np.bincount(group, scores) / count
-    example = np.empty(len(count), np.intp)
-    example[group] = np.arange(len(group))
-    row_configuration = np.full(len(performance), -1)
-    row_configuration[rows] = group
-    return Sample(
-        np.ascontiguousarray(masks.take(example, axis=0).T),
-        target,
-        count.astype(np.float64),
-        np.bincount(group, (scores - target[group]) ** 2).astype(np.float64),
-        mean,
-        spread,
-        labels,
-        columns,
-        row_configuration,
-    )
+class Cleaner:
+    """Drops padding and missing scores, and merges repeated configurations.
+
+    Agents and tasks often share their masks, so it remembers the work on the last ones.
+    """
+
+    def __init__(self, labels: NDArray[Any]) -> None:
+        self._labels = labels
+        self._last: tuple[NDArray[Any], NDArray[np.bool_], Sample] | None = None
+
+    def __call__(self, intact: NDArray[Any], performance: NDArray[Any]) -> Sample:
+        scored, last = ~np.isnan(performance), self._last
+        if not (last and np.array_equal(last[0], intact) and np.array_equal(last[1], scored)):
+            last = self._last = intact, scored, _merged(intact, scored, self._labels)
+        return _scored(last[2], performance)
 
 
-def _without_padding(
-    intact: NDArray[Any], performance: NDArray[Any]
-) -> tuple[Array, NDArray[np.intp], NDArray[np.intp]]:
+def _merged(intact: NDArray[Any], scored: NDArray[np.bool_], labels: NDArray[Any]) -> Sample:
+    """The distinct configurations, as yet without performance."""
     masks = np.ascontiguousarray(intact, np.float64)
-    missing, scored = np.isnan(masks), ~np.isnan(performance)
-    columns = np.arange(masks.shape[1])
+    missing, columns = np.isnan(masks), np.arange(masks.shape[1])
     if missing.any():
         columns = np.flatnonzero(~missing.all(axis=0))
-        scored &= ~missing[:, columns].any(axis=1)
+        scored = scored & ~missing[:, columns].any(axis=1)
     rows = np.flatnonzero(scored)
     if not (len(rows) and len(columns)):
         raise UndefinedError("No configuration has both a whole mask and a performance.")
     if (len(rows), len(columns)) != masks.shape:
         masks = masks[np.ix_(rows, columns)]
-    return masks, rows, columns
+    if not (masks.min() >= 0 and masks.max() <= 1):
+        raise UndefinedError("intact must lie between 0 and 1. Divide percentages by 100.")
+    _, group, count = np.unique(configuration_keys(masks), return_inverse=True, return_counts=True)
+    example = np.empty(len(count), np.intp)
+    example[group] = np.arange(len(group))
+    row_configuration = np.full(len(scored), -1)
+    row_configuration[rows] = group
+    distinct = np.ascontiguousarray(masks.take(example, axis=0).T)
+    is_binary, zeros = bool(((distinct == 0) | (distinct == 1)).all()), np.zeros(len(count))
+    return Sample(
+        distinct, zeros, count + zeros, zeros, 0, 0, labels, columns, row_configuration, is_binary
+    )
+
+
+def _scored(merged: Sample, performance: NDArray[Any]) -> Sample:
+    rows = merged.row_configuration >= 0
+    scores, group = performance[rows].astype(np.float64), merged.row_configuration[rows]
+    if not np.isfinite(scores).all():
+        raise UndefinedError("performance holds infinite values. Set them to NaN to drop them.")
+    mean = float(scores.sum() / len(scores))
+    scores -= mean
+    spread = float(np.sqrt(scores @ scores / len(scores)))
+    if spread <= 1e-13 * abs(mean):
+        spread = 0.0
+    scores /= spread or np.inf
+    target = np.bincount(group, scores) / merged.count
+    scatter = np.bincount(group, (scores - target[group]) ** 2).astype(np.float64)
+    return replace(merged, target=target, scatter=scatter, mean=mean, spread=spread)
 
 
 def configuration_keys(masks: Array) -> Array:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lesionlab.core.errors import UndefinedError
 from lesionlab.lesions import candidates
 from lesionlab.lesions.model import N_RISES, Model
-from lesionlab.lesions.options import FcaOptions
+from lesionlab.lesions.options import FcaOptions, count_candidates
 from lesionlab.lesions.paper import paper_fit
 from lesionlab.lesions.sample import Array, Compound, Sample
 from lesionlab.lesions.solver import fit_model
@@ -24,8 +24,10 @@ LEAST_FALL = 0.02
 ERROR_FLOOR = 1e-3  # Falls far below this are the spline's own error, not the data's.
 PATIENCE = 2
 BEAM_WIDTH = 5
+MAX_STATES = 2**27
 FEWEST_TO_HOLD_OUT = 9
 
+_BEAM_WORK = 2e7  # Multiplications in one step of a fit, for the whole beam.
 _LOSS = attrgetter("loss")
 
 
@@ -69,8 +71,14 @@ def _fit_warm_and_afresh(
 
 
 def check_room(sample: Sample, options: FcaOptions) -> None:
-    """Refuse a number of compounds that the configurations cannot determine."""
+    """Refuse a number of compounds that the configurations cannot determine, or memory hold."""
     wanted = options.slots(sample.n_elements)
+    terms = sample.n_elements + options.fitted_at_once(sample.n_elements)
+    if sample.size * terms > MAX_STATES:
+        raise UndefinedError(
+            f"{sample.size:,} configurations of {terms:,} elements and compounds exceed the limit "
+            f"of {MAX_STATES:,} values. Use fewer compounds, or a random part of the table."
+        )
     if options.compounds != "auto" and sample.size <= sample.n_elements + wanted:
         raise UndefinedError(
             f"{sample.size} distinct configurations are too few for {sample.n_elements} elements "
@@ -142,33 +150,46 @@ def _beam_search(sample: Sample, start: Model, order: int, fitter: Fitter) -> It
 
     Large tables get a narrower beam: fits cost more there, and the score test errs less.
     """
-    work = sample.size * (sample.n_elements + N_RISES) ** 2
-    width = int(np.clip(2e7 // work, 1, BEAM_WIDTH))
-    beam = [start]
-    while True:
-        expected = [
-            (model.loss - gain, rank, compound)
-            for rank, model in enumerate(beam)
-            for compound, gain in candidates.score_test(sample, model, order).items()
-        ]
-        children: dict[frozenset[Compound], Model] = {}
-        for _, rank, compound in sorted(expected):
-            compounds = (*beam[rank].compounds, compound)
-            if frozenset(compounds) not in children:
-                children[frozenset(compounds)] = fitter(sample, compounds, beam[rank])
-            if len(children) == 2 * width:
-                break
-        # A model without a paradoxical pair hides the misfit where its f is flat, and there
-        # neither the score test nor a warm start can see it. So one child starts afresh.
+    width = int(
+        np.clip(_BEAM_WORK // (sample.size * (sample.n_elements + N_RISES) ** 2), 1, BEAM_WIDTH)
+    )
+    beam, from_above = [start], iter(_pruned_starts(sample, start))
+    while trials := _likeliest_extensions(sample, beam, order, 2 * width):
+        # A warm start stays in its parent's local minimum, and a model without a paradoxical pair
+        # hides the misfit where its f is flat. So two more children come from elsewhere.
         gains = candidates.straight_scores(sample, beam[0])
-        for compound in candidates.best_candidates(sample, beam[0], order, gains, keep=1):
-            fresh = fitter(sample, (*beam[0].compounds, compound), None)
-            key = frozenset(fresh.compounds)
-            children[key] = min(fresh, children.get(key, fresh), key=_LOSS)
-        if not children:
-            return
-        beam = sorted(children.values(), key=_LOSS)[:width]
+        straight = candidates.best_candidates(sample, beam[0], order, gains, keep=1)
+        trials += [((*beam[0].compounds, compound), None) for compound in straight]
+        trials += [(model.compounds, model) for model in islice(from_above, 1)]
+        children: dict[frozenset[Compound], Model] = {}
+        for child in sorted((fitter(sample, *trial) for trial in trials), key=_LOSS):
+            children.setdefault(frozenset(child.compounds), child)
+        beam = list(children.values())[:width]
         yield beam[0]
+
+
+def _likeliest_extensions(
+    sample: Sample, beam: list[Model], order: int, count: int
+) -> list[tuple[tuple[Compound, ...], Model | None]]:
+    expected = sorted(
+        (model.loss - gain, rank, (*model.compounds, compound))
+        for rank, model in enumerate(beam)
+        for compound, gain in candidates.score_test(sample, model, order).items()
+    )
+    trials: dict[frozenset[Compound], tuple[tuple[Compound, ...], Model | None]] = {}
+    for _, rank, compounds in expected:
+        if len(trials) < count:
+            trials.setdefault(frozenset(compounds), (compounds, beam[rank]))
+    return list(trials.values())
+
+
+def _pruned_starts(sample: Sample, start: Model) -> list[Model]:
+    """Where a fit of every pair is cheap and well determined, that fit pruned to each size."""
+    terms = sample.n_elements + count_candidates(sample.n_elements, 2)
+    if sample.size < 2 * terms or sample.size * terms**2 > 10 * _BEAM_WORK:
+        return []
+    pairs = tuple(candidates.all_candidates(sample.n_elements, 2))
+    return candidates.pruned(sample, _fit_warm_and_afresh(sample, pairs, start))
 
 
 def _proposals(

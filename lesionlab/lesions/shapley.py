@@ -1,5 +1,6 @@
 """Shapley values and pair interactions of lesion tables."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ def shapley(table: xr.Dataset, *, seed: int = 0) -> xr.DataArray:
     The values are in the units of performance, and sum to intact less all-lesioned performance.
     They are exact if the table holds all 2^N configurations, with repeats averaged. Otherwise
     they are estimated from a model of the table. The coordinate ``shapley_method`` says which.
+    With partial lesions, each element goes from its lowest to its highest level in the table.
 
     Parameters
     ----------
@@ -73,16 +75,19 @@ def _map(table: xr.Dataset, name: str, coords: dict[str, Any], seed: int) -> xr.
 
 
 def _values(sample: Sample, seed: int, *, pairs: bool) -> dict[str, Any]:
-    binary = ((sample.intact == 0) | (sample.intact == 1)).all(axis=0)
-    exact = int(np.count_nonzero(binary)) == 2**sample.n_elements
+    whole = sample
+    if not sample.is_binary:
+        lowest, span = sample.intact.min(axis=1)[:, None], np.ptp(sample.intact, axis=1)[:, None]
+        rescaled = replace(sample, intact=(sample.intact - lowest) / np.where(span, span, 1))
+        whole = rescaled.take((rescaled.intact % 1 == 0).all(axis=0))
+    exact = whole.size == 2**sample.n_elements
     if exact:
-        whole = sample if binary.all() else sample.take(binary)
         values = weighted_sums(whole.intact, whole.target, pairs=pairs)
     else:
         from lesionlab.lesions.estimation import estimate
 
         check_identifiable(sample)
-        values = estimate(sample, seed, pairs=pairs)
+        values = estimate(sample if sample.is_binary else rescaled, seed, pairs=pairs)
     values = sample.padded(values * sample.spread)
     result = {"shapley_interaction": sample.padded(values.T)} if pairs else {"shapley": values}
     return result | {"shapley_method": "exact" if exact else "estimated"}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lesionlab.lesions.model import Model, ramps
+from lesionlab.lesions.model import Model, compound_states, ramps, slopes
 from lesionlab.lesions.options import N_KNOTS, FcaOptions
 from lesionlab.lesions.sample import Array, Sample
 from lesionlab.lesions.selection import check_room, select
@@ -37,14 +37,14 @@ def fit_and_summarise(
         "curve_performance": sample.in_units(np.maximum.accumulate(model.rises @ _RAMPS_AT_KNOTS)),
         "nmse": path[-1],
         "n_configurations": sample.size,
-        "effective_elements": 1 / (values["corrected_contribution"][sample.columns] ** 2).sum(),
+        "effective_elements": 1 / (values["net_contribution"][sample.columns] ** 2).sum(),
         "path_nmse": path,
         "path_cv_nmse": np.array(selection.held_out_errors),
     }
 
 
 def contributions(sample: Sample, model: Model) -> dict[str, Any]:
-    """Normalised contributions, the compounds' members, and equation 9."""
+    """Normalised contributions, the compounds' members, and the elements' credit for compounds."""
     c, n = model.c / np.abs(model.c).sum(), sample.n_elements
     members = np.zeros((len(model.compounds), n))
     for row, compound in zip(members, model.compounds, strict=True):
@@ -52,10 +52,31 @@ def contributions(sample: Sample, model: Model) -> dict[str, Any]:
     corrected = c[:n] + (c[n:] * 2 ** (1 - members.sum(axis=1))) @ members
     return {
         "contribution": sample.padded(c[:n]),
-        "corrected_contribution": sample.padded(corrected / (np.abs(corrected).sum() or np.nan)),
+        "corrected_contribution": sample.padded(_normalised(corrected)),
+        "net_contribution": sample.padded(_normalised(_net(sample, model))),
         "compound_contribution": c[n:],
         "compound_member": sample.padded(members),
     }
+
+
+def _net(sample: Sample, model: Model) -> Array:
+    """Equation 9, with 2^(1-k) replaced by how often the other members are intact where f is steep.
+
+    Where f is flat, c has no effect on performance and the data hardly constrain it.
+    """
+    net = model.c[: sample.n_elements].copy()
+    if model.compounds:
+        weight = sample.count * slopes(model.position(sample.intact), model.rises) + 1e-12
+        for members, value in zip(model.compounds, model.c[sample.n_elements :], strict=True):
+            others = [tuple(m for m in members if m != member) for member in members]
+            net[list(members)] += (
+                value * compound_states(sample.intact, others) @ weight / weight.sum()
+            )
+    return net
+
+
+def _normalised(values: Array) -> Array:
+    return values / (np.abs(values).sum() or np.nan)
 
 
 def stacked(results: Sequence[Mapping[str, Any]]) -> dict[str, Array]:

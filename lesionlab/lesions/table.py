@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.lesions.blas import one_blas_thread
-from lesionlab.lesions.sample import check_identifiable, clean_sample
+from lesionlab.lesions.sample import Cleaner, check_identifiable
 from lesionlab.mapping import map_agents
 from lesionlab.schema import described, require
 
@@ -118,7 +118,7 @@ def map_samples(
 ) -> xr.Dataset:
     """Call ``analysis(sample, seed)`` for each agent and task; ``check`` refuses hopeless ones."""
     intact, performance = require(table, "intact", "performance")
-    kernel = partial(_analyse, analysis, intact["element"].values, check)
+    kernel = partial(_analyse, analysis, Cleaner(intact["element"].values), check)
     inputs = {
         "intact": (intact, ("configuration", "element")),
         "performance": (performance, ("configuration",)),
@@ -128,7 +128,7 @@ def map_samples(
 
 def _analyse(
     analysis: Callable[..., Mapping[str, Any]],
-    labels: NDArray[Any],
+    clean: Cleaner,
     check: bool,
     *,
     intact: NDArray[Any],
@@ -136,7 +136,7 @@ def _analyse(
     seed: int,
 ) -> Mapping[str, Any]:
     with one_blas_thread():
-        sample = clean_sample(intact, performance, labels)
+        sample = clean(intact, performance)
         if check:
             check_identifiable(sample)
         return analysis(sample, seed)

@@ -10,6 +10,7 @@ _ELEMENT_COLUMNS = {
     "se": "contribution_se",
     "low": "contribution_low",
     "high": "contribution_high",
+    "net": "net_contribution",
     "corrected": "corrected_contribution",
     "shapley": "shapley",
     "specialisation": "specialisation",
@@ -28,7 +29,7 @@ def tabulate(fit: xr.Dataset) -> pd.DataFrame:
     labels = fit["element"].values.astype(str)
     frame = _columns(fit, _ELEMENT_COLUMNS, list(labels))
     if "slot" not in fit.dims or not fit["compound_contribution"].count():
-        return frame.drop(columns="corrected")
+        return frame.drop(columns=["net", "corrected"])
     types = interactions(fit)["interaction_type"].values
     fit = fit.dropna("slot", subset=["compound_contribution"])
     members = [(row == 1).nonzero()[0] for row in fit["compound_member"].values]

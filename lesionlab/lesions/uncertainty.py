@@ -13,12 +13,11 @@ from lesionlab.lesions.fca import FIT_VARIABLES, fit_layout
 from lesionlab.lesions.options import FcaOptions
 from lesionlab.lesions.table import count_elements, map_samples
 from lesionlab.schema import with_provenance
+from lesionlab.schema.lesions import INTERVALS
 
 MAX_RESAMPLES = 100_000
-_RESAMPLED = ("contribution", "corrected_contribution", "compound_contribution", "compound_member")
-_INTERVALS = [
-    f"{name}_{end}" for name in ("contribution", "corrected", "compound") for end in ("low", "high")
-]
+_RESAMPLED = [name for name in FIT_VARIABLES if name.endswith(("contribution", "member"))]
+_INTERVALS = [f"{name}_{end}" for name in INTERVALS for end in ("low", "high")]
 
 
 def cross_validate(
@@ -86,7 +85,7 @@ def uncertainty(
     Returns
     -------
     All that `fca` returns, so it serves as a fit. Beside that are ``cv_nmse`` and the limits
-    ``contribution_low``, ``contribution_high``, ``corrected_low`` and ``corrected_high``. Above
+    ``contribution_low`` and ``contribution_high``, and likewise ``net_`` and ``corrected_``. Above
     order 1, each selected compound has ``compound_low``, ``compound_high`` and
     ``selection_frequency``; it counts as 0 in the resamples that do not select it.
 

@@ -3,17 +3,16 @@
 from lesionlab.schema.variable import Variable
 
 INTERACTION_TYPES = ("paradoxical", "inverse paradoxical", "modulating")
+INTERVALS = {
+    "contribution": ("contribution", "element"),
+    "net": ("net_contribution", "element"),
+    "corrected": ("corrected_contribution", "element"),
+    "compound": ("compound_contribution", "slot"),
+}
 
 
 def _result(name: str, dims: str, label: str, meaning: str, dtype: str = "float64") -> Variable:
     return Variable(name, f"[agent], [task], {dims}".rstrip(", "), label, meaning, dtype=dtype)
-
-
-def _interval(prefix: str, dims: str, of: str) -> list[Variable]:
-    return [
-        _result(f"{prefix}_{end}", dims, f"{word} limit", f"The {word} bootstrap limit of `{of}`.")
-        for end, word in (("low", "lower"), ("high", "upper"))
-    ]
 
 
 _FIT = (
@@ -28,7 +27,13 @@ _FIT = (
         "corrected_contribution",
         "element",
         "corrected contribution",
-        "c with each compound credited to its members, and sizes that sum to 1.",
+        "The paper's equation 9: c with each compound credited to its members. Sizes sum to 1.",
+    ),
+    _result(
+        "net_contribution",
+        "element",
+        "net contribution",
+        "The same, crediting compounds only as far as they move performance. Sizes sum to 1.",
     ),
     _result(
         "compound_contribution",
@@ -62,7 +67,7 @@ _FIT = (
         "effective_elements",
         "",
         "effective elements",
-        "One over the sum of the squared corrected contributions.",
+        "One over the sum of the squared net contributions.",
     ),
     _result("path_nmse", "n_compounds", "normalised MSE", "`nmse` by number of compounds."),
     _result(
@@ -109,9 +114,11 @@ _UNCERTAINTY = (
         "predicted performance",
         "Each configuration's performance, as predicted by a fit that did not see it.",
     ),
-    *_interval("contribution", "element", "contribution"),
-    *_interval("corrected", "element", "corrected_contribution"),
-    *_interval("compound", "slot", "compound_contribution"),
+    *(
+        _result(f"{prefix}_{end}", dim, f"{word} limit", f"The {word} bootstrap limit of `{name}`.")
+        for prefix, (name, dim) in INTERVALS.items()
+        for end, word in (("low", "lower"), ("high", "upper"))
+    ),
     _result(
         "selection_frequency",
         "slot",

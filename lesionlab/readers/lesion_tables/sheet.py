@@ -16,6 +16,7 @@ from lesionlab.core.errors import InputError
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?")
+_SUMMARIES = ("total", "totals", "sum", "mean", "average", "median", "sd", "std")
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _SAMPLED_ROWS = 200
 
@@ -69,8 +70,10 @@ def read_sheet(
     filled = (texts != "")[codes]
     header = _header_row(filled, is_text[codes], values[codes], path)
     body = np.arange(header + 1, len(codes))
-    # A note under the table fills one cell with text. So does a repeated header all of them.
+    # Pass over notes, which are one cell of text, rows of totals, and repeats of the header.
     notes = (filled[body].sum(axis=1) == 1) & is_text[codes[body, 0]] & (filled[header].sum() > 2)
+    first = texts[codes[body, filled[body].argmax(axis=1)]]
+    notes |= np.array([text.lower().rstrip(":") in _SUMMARIES for text in first], bool)
     body = body[~notes & (codes[body] != codes[header]).any(axis=1)]
     if not is_workbook:
         _check_widths(path, [len(row) for row in rows.values()], filled, header, body, lines)
