@@ -65,7 +65,7 @@ def lesion(
     }
     experiment = partial(experiment, seed=seed, **options)
     # Set up lazily, so that a bad option fails before anything is written.
-    with blaming_options(options):
+    with blaming_options():
         experiment(source.agents(positions[:1], source.layout.names_along("agent")).chunk())
     build = partial(_lesion_agents, source, experiment)
     with JobWriter(out, attrs, overwrite=overwrite, block_size=_AGENTS_A_BLOCK) as writer:

@@ -43,7 +43,7 @@ class Pass:
     def rehearse(self) -> None:
         """Set the analyses up lazily, so that a bad option fails before anything is written."""
         agents, brains = self._read(self.positions[:1], self.archive_positions[:1])
-        with blaming_options(self.options):
+        with blaming_options():
             apply_analyses(self.options, agents.chunk(), None if brains is None else brains.chunk())
 
     def filling(self) -> Filling:

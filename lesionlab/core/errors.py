@@ -48,9 +48,9 @@ def check_keywords(subject: str, given: Collection[str], signature: Signature) -
 
 
 @contextmanager
-def blaming_options(options: object) -> Iterator[None]:
+def blaming_options() -> Iterator[None]:
     """Options typed on a command line can have any type, and deserve a message if it is wrong."""
     try:
         yield
     except TypeError as error:
-        raise InputError(f"One of the options {options} does not fit: {error}.") from error
+        raise InputError(f"An option is missing or has the wrong type: {error}.") from error

@@ -70,3 +70,10 @@ def test_other_objects_are_never_overwritten(bucket):
 def test_a_missing_bucket_is_named(bucket):
     with pytest.raises(StoreError, match="s3://absent/run"):
         ll.ArchiveWriter("s3://absent/run.zarr")
+
+
+def test_results_are_written_and_exported_by_url(bucket, tmp_path):
+    write_agents("s3://study/source.zarr", range(6))
+    results = ll.analyse("s3://study/source.zarr", "s3://study/results.zarr", only=["topology"])
+    xr.testing.assert_equal(results["topology"].to_dataset(), ll.topology(make_agents(range(6))))
+    assert ll.export("s3://study/results.zarr", tmp_path)[0].name == "results_topology.csv"

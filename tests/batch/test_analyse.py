@@ -153,6 +153,7 @@ def test_every_analysis_runs_on_foragers_and_their_new_lesions(tmp_path):
         lesions=lesions,
         only=list(ANALYSES),
         uncertainty={"resamples": 20},
+        local_transfer_entropy={"source": "smell", "target": "n4"},
     )
     assert set(results.children) == set(ANALYSES)
     xr.testing.assert_equal(results["fca"].contribution, ll.fca(table).contribution)

@@ -18,7 +18,7 @@ def write_netcdf(
     dataset.attrs = {name: _attribute(value) for name, value in dataset.attrs.items()}
     dataset.attrs["provenance"] = source.provenance
     for variable in dataset.variables.values():
-        if variable.dtype.kind == "O":
+        if variable.chunks and variable.dtype.kind == "O":
             # xarray must see text to know it from other objects.
             variable.load(scheduler="synchronous")
         elif variable.chunks and variable.size:
