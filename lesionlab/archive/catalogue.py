@@ -7,11 +7,11 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from lesionlab.archive.layout import ArrayLayout, GroupLayout
-from lesionlab.archive.location import Location
+from lesionlab.archive.location import ROOT_KEY, Location
+from lesionlab.archive.stored import StoredGroup
 from lesionlab.core.errors import StoreError
 
 FORMAT_VERSION = 1
-ROOT_KEY = "zarr.json"
 
 _VERSION, _STATE, _CHECKSUM = "lesionlab_format", "lesionlab_layout", "lesionlab_checksum"
 _GROUP_STATE = ("extents", "fixed_shapes", "positional")
@@ -31,6 +31,9 @@ class Catalogue:
     @property
     def finished(self) -> bool:
         return self.attrs["state"] == "finished"
+
+    def stored(self, location: Location, path: str = "") -> StoredGroup:
+        return StoredGroup(Location(location.address, self.attrs["id"]), self.groups[path])
 
     def copy(self) -> "Catalogue":
         return Catalogue(
@@ -57,7 +60,7 @@ class Catalogue:
             },
         }
         ours = {_VERSION: FORMAT_VERSION, _STATE: encode_json(state).decode()}
-        root = _group_node(_group_attrs(self.groups[""]) | ours)
+        root = _group_node({"id": self.attrs["id"]} | _group_attrs(self.groups[""]) | ours)
         # Zarr expects the children of one group to stand together.
         nodes = sorted(self.nodes().items(), key=lambda node: node[0].rpartition("/")[0])
         root["consolidated_metadata"] = {

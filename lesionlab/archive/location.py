@@ -12,12 +12,18 @@ from lesionlab.core.errors import StoreError
 
 StorePath = str | os.PathLike[str]
 
+ROOT_KEY = "zarr.json"
+
 
 @dataclass(frozen=True)
 class Location:
-    """A store's address, with access to its files by key."""
+    """A store's address, with access to its files by key.
+
+    With a ``store_id``, reads fail once another store has taken this one's place.
+    """
 
     address: str
+    store_id: str | None = None
 
     @classmethod
     def of(cls, path: StorePath) -> "Location":
@@ -65,7 +71,15 @@ class Location:
                     contents[position] = None
                 elif isinstance(content, Exception):
                     raise content
+            if self.store_id and self.store_id.encode() not in self._start_of_root():
+                raise StoreError(f"{self} was replaced or removed after it was opened. Reopen it.")
         return contents
+
+    def _start_of_root(self) -> bytes:
+        """Where the catalogue has its id."""
+        with suppress(FileNotFoundError):
+            return self.filesystem.cat_file(self.path(ROOT_KEY), 0, 128)
+        return b""
 
     def write(self, contents: Mapping[str, bytes]) -> None:
         """Replace each file atomically."""

@@ -77,17 +77,17 @@ def stored_archive(location: Location) -> StoredGroup:
             UnfinishedWarning,
             stacklevel=4,
         )
-    return StoredGroup(location, catalogue.groups[""])
+    return catalogue.stored(location)
 
 
 def stored_results(location: Location, catalogue: Catalogue) -> dict[str, dict[str, StoredGroup]]:
     """The groups of a results store, by analysis and then by run."""
     only_run = next(iter(json.loads(catalogue.attrs.get("runs", "{}"))), "")
     found: dict[str, dict[str, StoredGroup]] = {}
-    for path, layout in catalogue.groups.items():
+    for path in catalogue.groups:
         analysis, _, run = path.partition("/")
         if analysis:
-            found.setdefault(analysis, {})[run or only_run] = StoredGroup(location, layout)
+            found.setdefault(analysis, {})[run or only_run] = catalogue.stored(location, path)
     return found
 
 

@@ -119,7 +119,7 @@ class StoredGroup:
         blocks = group.spans(dim, 0, group.sizes[dim])
         extents = np.array([group.extents[dim][other] for other in others], np.int32)
         read = partial(_read_block, self.location, group.key(name), layout, extents, shape)
-        source = (self.location.address, group.key(name), group.attrs, group.sizes, shape)
+        source = (repr(self.location), group.key(name), group.sizes, shape)
         return dask.array.map_blocks(
             read,
             name=f"read-{name}-{tokenize(source)}",

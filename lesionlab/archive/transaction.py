@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.archive.catalogue import ROOT_KEY, Catalogue, encode_json, is_ours
-from lesionlab.archive.location import Location
+from lesionlab.archive.catalogue import Catalogue, encode_json, is_ours
+from lesionlab.archive.location import ROOT_KEY, Location
 from lesionlab.archive.locking import LOCK_KEY, sole_writer
 from lesionlab.core.errors import StoreError
 

@@ -19,7 +19,11 @@ def describe(path: StorePath) -> str:
     kind = "results" if holds_results(catalogue) else "archive"
     state = "finished" if catalogue.finished else "UNFINISHED (being written, or stopped early)"
     lines = [f"{location}", f"{kind}, format {FORMAT_VERSION}, {state}", ""]
-    lines += [_fact(name, value) for name, value in catalogue.attrs.items() if name != "state"]
+    lines += [
+        _fact(name, value)
+        for name, value in catalogue.attrs.items()
+        if name != "state" and value not in ("", "{}")
+    ]
     for layout in catalogue.groups.values():
         if layout.arrays:
             lines += ["", *_group_lines(StoredGroup(location, layout))]

@@ -3,6 +3,7 @@
 Command modules import nothing heavy until they run, so that ``--help`` answers at once.
 """
 
+import warnings
 from typing import Any
 
 import click
@@ -24,11 +25,19 @@ from lesionlab.core.errors import LesionlabError
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (LesionlabError, OSError) as error:
             raise click.ClickException(str(error)) from None
+        except MemoryError as error:
+            raise click.ClickException(f"The job ran out of memory. {error}") from None
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
 
 
 @click.group(cls=_Commands, name="lesionlab")

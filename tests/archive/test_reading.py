@@ -72,6 +72,13 @@ def test_paths_that_are_no_archive(tmp_path):
         ll.open_archive(tmp_path / "other.zarr")
 
 
+def test_an_open_dataset_never_reads_the_store_that_replaced_it(path):
+    run = ll.open_archive(path)
+    write_agents(path, range(20, 30), mode="overwrite")
+    with pytest.raises(StoreError, match="was replaced"):
+        run.compute()
+
+
 def test_a_newer_format_is_refused(path):
     root = json.loads((path / "zarr.json").read_text())
     root["attributes"]["lesionlab_format"] = 2

@@ -75,7 +75,7 @@ def sources_in(location: Location, label: str) -> dict[str, Source]:
     check_finished(location, catalogue)
     attrs = catalogue.attrs
     if not holds_results(catalogue):
-        archive = StoredGroup(location, catalogue.groups[""])
+        archive = catalogue.stored(location)
         return {"archive": Source(label, {label: archive}, {label: attrs}, attrs)}
     return {
         analysis: Source(f"{label}_{analysis}", runs, json.loads(attrs["runs"]), attrs)
