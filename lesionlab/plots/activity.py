@@ -119,11 +119,13 @@ def named_groups(agent: Data, neurons: Any) -> list[tuple[str, int, int]]:
 
 def neuron_names(agent: Data, neurons: Any) -> list[str]:
     """The neurons' labels, or for numbered ones their groups, as in ``eat`` and ``red 2``."""
+    groups = [
+        name for name, start, stop in named_groups(agent, neurons) for _ in range(start, stop)
+    ]
     return [
-        name if name and stop - start == 1 else f"{name} {neurons[at]}".strip()
-        for name, start, stop in named_groups(agent, neurons)
-        for at in range(start, stop)
-    ] or list(map(str, neurons))
+        group if group and groups.count(group) == 1 else f"{group} {neuron}".strip()
+        for group, neuron in zip(groups or [""] * len(neurons), neurons, strict=True)
+    ]
 
 
 def _name_groups(ax: "Axes", groups: list[tuple[str, int, int]], n_neurons: int) -> None:

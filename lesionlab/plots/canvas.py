@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Data: TypeAlias = xr.Dataset | xr.DataArray
 Panels: TypeAlias = "Axes | Sequence[Axes] | NDArray[Any]"
 
-PAGE_WIDTH = 7.2
+PAGE_WIDTH, PAGE_HEIGHT = 7.2, 9.0
 MAX_PANELS = 24
 _offscreen = ContextVar("offscreen", default=False)
 
@@ -86,7 +86,7 @@ def legend(
     handles = list(handles) or ax.get_legend_handles_labels()[0]
     options |= {"handles": handles, "frameon": False, "fontsize": "small"}
     if shared:
-        widest = max(len(handle.get_label()) for handle in handles)
+        widest = max(len(str(handle.get_label())) for handle in handles)
         columns = max(
             1, min(len(handles), int(ax.figure.bbox.width / ax.figure.dpi * 14) // (widest + 7))
         )
@@ -111,10 +111,19 @@ def colour_bar(image: Any, axes: Sequence["Axes"], label: str, **options: Any) -
     bar.ax.tick_params(labelsize="small")
 
 
+def round_step(count: int, most: int) -> int:
+    """The least of 1, 2, 5, 10, 20, ... that cuts ``count`` things into at most ``most`` lots."""
+    steps = (digit * 10**power for power in range(12) for digit in (1, 2, 5))
+    return next(step for step in steps if count <= step * most)
+
+
+def figure_of(axes: Any) -> "Figure":
+    return np.ravel(axes)[0].figure
+
+
 def name_ticks(axis: Any, labels: Sequence[object] | NDArray[Any], most: int) -> None:
     """Label positions 0, 1, ... along an axis, or every n-th if there are more than ``most``."""
-    step = -(-len(labels) // most)
-    step = next((round_step for round_step in (1, 2, 5, 10, 20, 50) if round_step >= step), step)
+    step = round_step(len(labels), most)
     names = [literal(label, 24) for label in labels[::step]]
     crowded = axis.axis_name == "x" and len(names) * (1 + max(map(len, names))) > 2 * most
     axis.set_ticks(range(0, len(labels), step), names, rotation=90 * crowded)

@@ -41,9 +41,10 @@ class Entry:
 
     def figure(self, store: Store, block: int | None = None) -> "Figure":
         with canvas.offscreen():
-            figure = np.ravel(self.draw(store, block))[0].figure
-        if store.every > 1 and self.subject == "agents":
-            figure.suptitle(f"one agent in {store.every}", fontsize="small", x=0.99, ha="right")
+            figure = canvas.figure_of(self.draw(store, block))
+        if subject := store.subject(self.subject):
+            note = style.wrapped(subject, int(14 * figure.get_figwidth()))
+            figure.suptitle(note, fontsize="small", color=style.GREY, x=0.99, ha="right")
         return figure
 
 
@@ -82,7 +83,7 @@ def _history(analysis: str) -> Draw:
         if results.sizes["agent"] == 1 and "run" not in results.dims:
             return contributions.contributions(results)
         if results.sizes.get("run", 1) > 1:
-            results = results.isel(run=slice(_MOST_RUNS), task=0, missing_dims="ignore")
+            results = results.isel(run=slice(_MOST_RUNS), task=[0], missing_dims="ignore")
         return contributions.contribution_history(results, block=block)
 
     return draw
@@ -99,7 +100,9 @@ def _overlap(store: Store, block: int | None) -> Any:
 
 def _views(store: Store, block: int | None) -> Any:
     results = store.results("views")["view_correlation"].isel(task=0, missing_dims="ignore")
-    return trends.views(results, block=block)
+    ax = trends.views(results, block=block)
+    canvas.title(ax, style.literal(results["task"].item()) if "task" in results.coords else "")
+    return ax
 
 
 def _all_runs(store: Store, name: str) -> xr.Dataset:
@@ -244,7 +247,7 @@ FIGURES = {
     ),
     "views": Entry(
         "Lesions", "agents", "What predicts a lesion's effect",
-        "How well weights, centrality and information rank the elements by their contributions.",
+        "How well each view ranks the elements. Bars are means; later agents lie lower in a row.",
         _views,
     ),
     "trends": Entry(

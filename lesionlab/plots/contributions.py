@@ -18,13 +18,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 REPEAT_DIMS = ("repeat", "resample")
-_MOST_ROWS = 40
+_FEWEST_ROWS, _MOST_ROWS = 10, 40
+_ROW_HEIGHT = 0.145
 _MOST_COLUMNS = 30
 _MOST_GROUPS = 12
 _PREFIXES = {"corrected_contribution": "corrected", "compound_contribution": "compound"}
 
 
-def contributions(fit: Data, *, top: int = _MOST_ROWS, ax: "Axes | None" = None) -> Any:
+def contributions(fit: Data, *, top: int | None = None, ax: "Axes | None" = None) -> Any:
     """Each element's contribution as a bar, or for many agents, `contribution_history`.
 
     Parameters
@@ -35,9 +36,8 @@ def contributions(fit: Data, *, top: int = _MOST_ROWS, ax: "Axes | None" = None)
         ``task`` or ``order``, gives grouped bars. The lines are bootstrap intervals, or the
         standard deviation over repeats, or else 1.96 standard errors.
     top
-        Of more elements than this, show the largest.
+        Of more elements than this, show the largest. By default, as many as fit a page, up to 40.
     """
-    check_count("top", top)
     name = _shown(fit)
     if fit.sizes.get("agent", 1) > 1 or is_trend(fit):
         return contribution_history(fit, top=top, axes=ax)
@@ -45,14 +45,13 @@ def contributions(fit: Data, *, top: int = _MOST_ROWS, ax: "Axes | None" = None)
 
 
 def compound_contributions(
-    fit: xr.Dataset, *, top: int = _MOST_ROWS, ax: "Axes | None" = None
+    fit: xr.Dataset, *, top: int | None = None, ax: "Axes | None" = None
 ) -> "Axes":
     """The contributions of the elements and of the selected compounds (Segev et al., fig. 6).
 
     Over repeats, a compound counts as 0 where it was not selected. One further dimension gives
     grouped bars (their fig. 8).
     """
-    check_count("top", top)
     simple = _with_limits(fit, "contribution")
     named = compounds(fit).to_dataset()
     repeated = any(dim in fit.dims for dim in REPEAT_DIMS)
@@ -67,7 +66,7 @@ def compound_contributions(
 
 
 def contribution_history(
-    fits: Data, *, block: int | None = None, top: int = _MOST_ROWS, axes: "Panels | None" = None
+    fits: Data, *, block: int | None = None, top: int | None = None, axes: "Panels | None" = None
 ) -> Any:
     """Contributions over evolutionary time as a heat map, with a panel for each run and task.
 
@@ -78,42 +77,51 @@ def contribution_history(
     block
         Agents averaged in each column. By default there are at most 30 columns.
     top
-        Of more elements than this, show those that are largest on average.
+        As in `contributions`. Elements are ranked by their mean size.
     """
-    check_count("top", top)
     values = fits[_shown(fits)] if isinstance(fits, xr.Dataset) else fits
     if not is_trend(values):
         block = readable_block(values, _MOST_COLUMNS) if block is None else block
         values = trend(values, block=block)
     means = values.sel(statistic="mean", drop=True).compute()
     means = means.mean([dim for dim in REPEAT_DIMS if dim in means.dims], keep_attrs=True)
-    means, row_label = _largest(canvas.without_padding(means, "element"), top, "element")
+    means = canvas.without_padding(means, "element")
+    n_panels = len(canvas.series(means, "period", "element"))
+    columns = min(n_panels, 2)
+    room = (canvas.PAGE_HEIGHT / -(-n_panels // 2) - 1.1) / _ROW_HEIGHT
+    means, row_label = _largest(means, top, room, "element")
     parts = canvas.series(means, "period", "element")
-    columns = 1 if len(parts) == 1 else 2
-    height = 1.2 + 0.16 * max(means.sizes["element"], 8)
+    height = 1.1 + _ROW_HEIGHT * max(means.sizes["element"], 12)
     drawn = canvas.panels(axes, len(parts), columns=columns, height=height)
-    limit = float(abs(means).max()) or 1
-    for ax, (name, part) in zip(drawn, parts, strict=True):
-        part = part.isel(period=part["n_agents"].values > 0).transpose("element", "period")
-        image = ax.imshow(
-            part, cmap=style.SIGNED, vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
-        )
-        ax.set_facecolor(style.GREY)
-        times = [style.number(time) for time in part["birth"].values]
-        canvas.name_ticks(ax.xaxis, times, _MOST_COLUMNS // columns)
-        canvas.name_ticks(ax.yaxis, part["element"].values, max(top, _MOST_ROWS))
-        ax.set(xlabel=style.time_label(part["birth"]), ylabel=row_label)
-        canvas.title(ax, style.literal(name))
     undefined = any(part.where(part["n_agents"] > 0, 0).isnull().any() for _, part in parts)
-    canvas.colour_bar(image, drawn, style.axis_label(means) + "\n(grey: no value)" * undefined)
+    label = style.axis_label(means) + "\n(grey: no value)" * undefined
+    # Contributions are shares, but other values have the units of their own task.
+    shared = "contribution" in str(means.name) or "task" not in means.dims
+    for ax, (name, part) in zip(drawn, parts, strict=True):
+        limit = float(abs(means if shared else part).max()) or 1
+        image = _heat_map(ax, part, limit, _MOST_COLUMNS if columns == 1 else 12)
+        ax.set_ylabel(row_label)
+        canvas.title(ax, style.literal(name))
+        if not shared:
+            canvas.colour_bar(image, [ax], label)
+    if shared:
+        canvas.colour_bar(image, drawn, label)
     return canvas.returned(drawn)
+
+
+def _heat_map(ax: "Axes", means: xr.DataArray, limit: float, most_times: int) -> Any:
+    means = means.isel(period=means["n_agents"].values > 0).transpose("element", "period")
+    scale: style.Look = {"cmap": style.SIGNED, "vmin": -limit, "vmax": limit}
+    image = ax.imshow(means, aspect="auto", interpolation="nearest", **scale)
+    ax.set(facecolor=style.GREY, xlabel=style.time_label(means["birth"]))
+    canvas.name_ticks(ax.xaxis, [style.number(time) for time in means["birth"].values], most_times)
+    canvas.name_ticks(ax.yaxis, means["element"].values, means.sizes["element"])
+    return image
 
 
 def readable_block(results: Data, points: int) -> int:
     """A round number of agents for a block, so that no run gives more than ``points`` blocks."""
-    n_agents = np.isfinite(births(results).values).sum(axis=-1).max()
-    sizes = (digit * 10**power for power in range(12) for digit in (1, 2, 5))
-    return next(size for size in sizes if n_agents <= size * points)
+    return canvas.round_step(np.isfinite(births(results).values).sum(axis=-1).max(), points)
 
 
 def _shown(fit: Data) -> str:
@@ -155,26 +163,33 @@ def _with_limits(fit: Data, name: str) -> xr.Dataset:
     return bars.assign_attrs(label=style.axis_label(fit[name], 60), limits=meaning)
 
 
-def _largest(values: xr.DataArray, top: int, noun: str) -> tuple[xr.DataArray, str]:
+def _largest(
+    values: xr.DataArray, top: int | None, room: float, noun: str
+) -> tuple[xr.DataArray, str]:
+    """The largest elements, as many as were asked for or have room, and their axis's label."""
+    top = int(np.clip(room, _FEWEST_ROWS, _MOST_ROWS)) if top is None else top
+    check_count("top", top)
     count = values.sizes["element"]
     if count <= top:
         return values, noun
     size = abs(values).mean([dim for dim in values.dims if dim != "element"])
     order = np.argsort(-size.values, kind="stable")[:top]
-    return values.isel(element=order), f"{noun} (the {top} largest of {count:,})"
+    return values.isel(element=order), f"{noun}\n(the {top} largest of {count:,})"
 
 
-def _bars(bars: xr.Dataset, top: int, noun: str, ax: "Axes | None") -> "Axes":
+def _bars(bars: xr.Dataset, top: int | None, noun: str, ax: "Axes | None") -> "Axes":
     values = bars.set_coords(["low", "high"])["value"]
-    values, row_label = _largest(canvas.without_padding(values, "element"), top, noun)
-    groups = canvas.series(values, "element")
-    if len(groups) > _MOST_GROUPS:
+    values = canvas.without_padding(values, "element")
+    n_groups = len(canvas.series(values, "element"))
+    if n_groups > _MOST_GROUPS:
         raise InputError(
-            f"{len(groups)} bars for each element are too many to read. "
+            f"{n_groups} bars for each element are too many to read. "
             f"Select at most {_MOST_GROUPS} with sel() or isel()."
         )
-    rows = np.arange(values.sizes["element"])
-    ax = canvas.panel(ax, width=6, height=0.9 + max(rows.size, 8) * (0.1 + 0.06 * len(groups)))
+    row_height = 0.1 + 0.06 * n_groups
+    values, row_label = _largest(values, top, (canvas.PAGE_HEIGHT - 1) / row_height, noun)
+    groups, rows = canvas.series(values, "element"), np.arange(values.sizes["element"])
+    ax = canvas.panel(ax, width=6, height=0.9 + max(rows.size * row_height, 1.3))
     thickness = 0.8 / len(groups)
     looks = style.series_styles(name for name, _ in groups)
     for position, ((name, group), look) in enumerate(zip(groups, looks, strict=True)):
@@ -184,7 +199,7 @@ def _bars(bars: xr.Dataset, top: int, noun: str, ax: "Axes | None") -> "Axes":
         ax.barh(at, group, thickness, color=colour, label=style.literal(name))
         ax.hlines(at, group["low"], group["high"], color=style.INK, linewidth=1)
     ax.axvline(0, color=style.INK, linewidth=0.6)
-    canvas.name_ticks(ax.yaxis, values["element"].values, max(top, _MOST_ROWS))
+    canvas.name_ticks(ax.yaxis, values["element"].values, rows.size)
     limits = f"\n(lines: {bars.attrs['limits']})" if values["low"].notnull().any() else ""
     ax.set(xlabel=bars.attrs["label"] + limits, ylabel=row_label, ylim=(rows.size - 0.4, -0.6))
     if len(groups) > 1:

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import xarray as xr
 
 from lesionlab.archive.location import StorePath
@@ -83,7 +82,7 @@ def save_contributions(
     has_compounds = "compound_contribution" in fit and fit["compound_contribution"].notnull().any()
     with canvas.offscreen():
         axes = (compound_contributions if has_compounds else contributions)(fit)
-    return save_figure(np.ravel(axes)[0].figure, Path(path), overwrite=overwrite)
+    return save_figure(canvas.figure_of(axes), Path(path), overwrite=overwrite)
 
 
 def check_figure_path(path: str | os.PathLike[str], *, overwrite: bool) -> None:

@@ -41,8 +41,14 @@ def prediction_curve(
     fit = canvas.narrowed(fit, ["element", "knot", "slot", "n_compounds", "configuration"])
     curve = canvas.without_padding(fit["curve_performance"])
     ax = canvas.panel(ax, width=6)
-    faint = {"color": style.GREY, "s": 8, "alpha": 0.5, "linewidths": 0, "rasterized": True}
-    ringed = {"edgecolors": style.INK, "facecolors": "none", "s": 22, "zorder": 3}
+    faint: style.Look = {
+        "color": style.GREY,
+        "s": 8,
+        "alpha": 0.5,
+        "linewidths": 0,
+        "rasterized": True,
+    }
+    ringed: style.Look = {"edgecolors": style.INK, "facecolors": "none", "s": 22, "zorder": 3}
     for rows, label, look in ((table, "measured", faint), (chosen, "chosen", ringed)):
         if rows is not None:
             require(rows, "intact", "performance")
@@ -100,6 +106,8 @@ def _error_lines(
     levels: Mapping[str, float] | None,
     ax: "Axes | None",
 ) -> "Axes":
+    from matplotlib.ticker import LogLocator
+
     errors = canvas.narrowed(errors, [along, "repeat"], spare=1).clip(min=_SMALLEST_ERROR)
     lines = canvas.series(canvas.without_padding(errors, along), along, "repeat")
     ax = canvas.panel(ax, width=6.4)
@@ -115,7 +123,9 @@ def _error_lines(
         level = max(float(level), _SMALLEST_ERROR)
         ax.axhline(level, color=style.INK, ls=dashes, linewidth=1, label=style.literal(name))
     ax.set(xlabel=xlabel, ylabel=ylabel, yscale="log")
-    ax.tick_params(which="minor", labelsize="small")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.minorticks_off()
     ax.locator_params(axis="x", integer=True)
     repeated = errors.sizes.get("repeat", 1) > 1
     canvas.legend(ax, title="median and quartiles" if repeated else None)

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 ARROW = "->"
 _MOST_ARROWS = 250
-_MOST_LABELS = 40
+_MOST_LABELS = 50
+_MOST_UPRIGHT_LABELS = 16
 _TOTAL_WIDTH = 22.0
 
 
@@ -48,8 +49,9 @@ def networks(graphs: Data, *, axes: "Panels | None" = None) -> Any:
     if isinstance(graphs, xr.Dataset) and "role" in graphs:
         roles = canvas.narrowed(graphs["role"], ["neuron"]).sel(neuron=nodes).values
     names, count = neuron_names(graphs, np.array(nodes)), len(adjacency)
-    size = 4 if count == 1 else canvas.PAGE_WIDTH / min(count, 3)
-    drawn = canvas.panels(axes, count, columns=3, width=size * min(count, 3), height=size + 0.5)
+    columns = min(count, 3 if len(nodes) <= _MOST_UPRIGHT_LABELS else 2)
+    size = min(4, canvas.PAGE_WIDTH / columns)
+    drawn = canvas.panels(axes, count, columns=columns, width=size * columns, height=size + 0.4)
     for ax, graph in zip(drawn, adjacency, strict=True):
         label = graph["network"].item()
         links = (graph.values > 0) & ~np.eye(len(nodes), dtype=bool)
@@ -60,7 +62,9 @@ def networks(graphs: Data, *, axes: "Panels | None" = None) -> Any:
         strength = float(np.clip(6 / np.sqrt(len(pairs) + 1), 0.12, 1))
         look = {"color": colour, "linewidth": 0.2 + strength * size / 4, "alpha": strength}
         _draw_links(ax, places[pairs], [look] * len(pairs), directed, len(nodes))
-        ax.set_title(f"{style.series_name(label)}\n{len(pairs):,} links", fontsize="medium")
+        ax.set_title(
+            f"{style.series_name(label)}\n{style.count(len(pairs), 'link')}", fontsize="medium"
+        )
     keys = [
         canvas.key(role, marker=marker, mfc=fill, mec=style.INK, ls="")
         for role, (marker, fill) in style.ROLE_STYLES.items()
@@ -121,10 +125,14 @@ def weight_network(
     The options are those of `interaction_network`.
     """
     weight = canvas.narrowed(last_stage(*require(agent, "weight")), ["source", "target"])
-    values = weight.transpose("source", "target").to_series()
-    links = {(str(a), str(b)): value for (a, b), value in values[values != 0].dropna().items()}  # type: ignore[misc]
-    neurons = [str(label) for dim in ("target", "source") for label in weight[dim].values]
-    return _signed_network(links, neurons, nodes, top, True, "synaptic weights", ax)
+    # Nodes that the caller names go by their own labels.
+    named = agent if nodes is None else weight
+    sources, targets = (neuron_names(named, weight[dim].values) for dim in ("source", "target"))
+    values = np.nan_to_num(weight.transpose("source", "target").values)
+    links = {
+        (sources[row], targets[column]): values[row, column] for row, column in np.argwhere(values)
+    }
+    return _signed_network(links, targets + sources, nodes, top, True, "synaptic weights", ax)
 
 
 def _averaged(values: xr.DataArray, along: str) -> dict[str, float]:
@@ -156,7 +164,7 @@ def _signed_network(
     values = np.array([links[link] for link in shown])
     widths = np.abs(values) / np.abs(values).sum() * _TOTAL_WIDTH
     widths *= min(1, 5 / widths.max())
-    signs = {
+    signs: dict[str, style.Look] = {
         "positive": {"color": style.POSITIVE, "linestyle": "-"},
         "negative": {"color": style.NEGATIVE, "linestyle": (0, (2.5, 1.2))},
     }
@@ -170,7 +178,12 @@ def _signed_network(
     _draw_links(ax, ends, looks, directed, len(names))
     ax.set_title(f"{heading}\n(widest: {abs(values[0]):.3g})", fontsize="medium")
     keys = [canvas.key(sign, linewidth=2, **look) for sign, look in signs.items()]
-    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2, "columnspacing": 1}
+    below: style.Look = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "ncols": 2,
+        "columnspacing": 1,
+    }
     ax.legend(handles=keys, frameon=False, fontsize="small", **below)
     return ax
 
@@ -184,32 +197,42 @@ def _draw_nodes(
     diameter = min(10, 420 / len(names)) * scale
     for role in set(roles):
         marker, fill = style.ROLE_STYLES.get(role, style.ROLE_STYLES["internal"])
-        look = {"mfc": fill, "mec": style.INK, "mew": min(0.8, diameter / 8), "ms": diameter}
+        look: style.Look = {
+            "mfc": fill,
+            "mec": style.INK,
+            "mew": min(0.8, diameter / 8),
+            "ms": diameter,
+        }
         ax.plot(*places[roles == role].T, ls="", marker=marker, zorder=3, **look)
-    step = -(-len(names) // _MOST_LABELS)
-    step = next((round_step for round_step in (1, 2, 5, 10) if round_step >= step), step)
+    step = canvas.round_step(len(names), _MOST_LABELS)
     labels = {at: style.literal(names[at], 16) for at in range(0, len(names) - step + 1, step)}
-    radial = len(labels) > 16 or max(map(len, labels.values())) > 6
+    radial = len(labels) > _MOST_UPRIGHT_LABELS or max(map(len, labels.values())) > 6
+    size = 5.8 if len(labels) > _MOST_UPRIGHT_LABELS else 8 if scale > 0.8 else 7
     for at, label in labels.items():
         x, y = places[at]
         if radial:
             turn = np.degrees(angles[at]) + 180 * (x < -1e-9)
-            placing = {"rotation": turn, "ha": "right" if x < -1e-9 else "left", "va": "center"}
+            placing: style.Look = {
+                "rotation": turn,
+                "ha": "right" if x < -1e-9 else "left",
+                "va": "center",
+            }
         else:
             placing = {
                 "ha": "left" if x > 0.3 else "right" if x < -0.3 else "center",
                 "va": "bottom" if y > 0.3 else "top" if y < -0.3 else "center",
             }
-        size = "xx-small" if len(labels) > 16 else "small"
-        ax.text(1.12 * x, 1.12 * y, label, fontsize=size, rotation_mode="anchor", **placing)  # type: ignore[arg-type]
-    reach = 1.2 + 0.05 * max(map(len, labels.values())) / scale
+        ax.text(1.12 * x, 1.12 * y, label, fontsize=size, rotation_mode="anchor", **placing)
+    # The share of the panel's half-width, about 130 points at full scale, that a label takes.
+    share = 0.6 * size * max(2, *map(len, labels.values())) / (130 * scale)
+    reach = 1.14 / (1 - min(share, 0.65))
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set_axis_off()
     return places
 
 
 def _draw_links(
-    ax: "Axes", ends: NDArray[np.float64], looks: list[dict[str, Any]], directed: bool, n_nodes: int
+    ax: "Axes", ends: NDArray[np.float64], looks: list[style.Look], directed: bool, n_nodes: int
 ) -> None:
     from matplotlib.collections import LineCollection
     from matplotlib.patches import FancyArrowPatch
@@ -220,14 +243,11 @@ def _draw_links(
     gap = min(7, 200 / n_nodes)
     for (start, end), look in zip(ends, looks, strict=True):
         # Arrows bend, so that those between the same two nodes stay apart.
-        path = {"connectionstyle": f"arc3,rad={0.13 * directed}", "shrinkA": gap}
+        path = look | {"connectionstyle": f"arc3,rad={0.13 * directed}", "shrinkA": gap}
         head = 7 + 3 * look["linewidth"]
-        line = {"arrowstyle": "-", "shrinkB": gap + 0.3 * head * directed, "capstyle": "butt"}
-        ax.add_artist(FancyArrowPatch(start, end, **path, **line, **look))
+        line: style.Look = path | {"arrowstyle": "-", "shrinkB": gap + 0.3 * head * directed}
+        ax.add_artist(FancyArrowPatch(start, end, capstyle="butt", **line))
         if directed:
-            tip = {"arrowstyle": "-|>", "shrinkB": gap, "mutation_scale": head}
-            ax.add_artist(
-                FancyArrowPatch(
-                    start, end, **path, **tip, **look | {"linewidth": 0, "linestyle": "-"}
-                )
-            )
+            # The head is drawn apart, since a dashed line would break up its outline too.
+            tip: style.Look = path | {"arrowstyle": "-|>", "linewidth": 0, "linestyle": "-"}
+            ax.add_artist(FancyArrowPatch(start, end, shrinkB=gap, mutation_scale=head, **tip))

@@ -64,11 +64,14 @@ class Store:
         return [name for name in ANALYSES if name in self._results]
 
     def subject(self, kind: str) -> str:
-        """In words, the "run", "agent" or "table" that stands for the store, if one was chosen."""
+        """In words, which "run", "agents", "agent" or "table" stands for the store, if not all."""
         run = f"the run {self.run}" * (len(self.runs) > 1)
         if kind not in ("agent", "table"):
-            return run * (kind == "run")
+            sample = f"one agent in {self.every}" * (self.every > 1)
+            return {"run": run, "agents": sample}.get(kind, "")
         facts = (self._agent if kind == "agent" else self.fit).coords
+        if "agent" not in facts:
+            return run
         words = [f"agent {facts['agent'].item()}", f" of {run}" * bool(run)]
         if "birth" in facts and np.isfinite(birth := facts["birth"]):
             words.append(f", born in {birth.attrs.get('units', 'time')} {number(birth.item())}")

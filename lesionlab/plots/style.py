@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+Look = dict[str, Any]
+
 INK, GREY, FAINT = "#222222", "#8A8A8A", "#DDDDDD"
 POSITIVE, NEGATIVE, SIGNED = "#01857A", "#BF812D", "BrBG"
 NETWORK_COLOURS = {"structural": "#D55E00", "mi": "#CC79A7", "te": "#0072B2"}
@@ -22,7 +24,7 @@ _FIXED_COLOURS = NETWORK_COLOURS | {"random": GREY, "passive": GREY}
 _LONGEST_LABEL = 32
 
 
-def series_styles(labels: Iterable[Hashable]) -> list[dict[str, Any]]:
+def series_styles(labels: Iterable[Hashable]) -> list[Look]:
     """A colour and a marker for each series. Networks and controls keep their own."""
     styles, free = [], 0
     for position, label in enumerate(map(str, labels)):
@@ -55,7 +57,11 @@ def quantity(array: xr.DataArray) -> str:
 
 
 def axis_label(array: xr.DataArray, width: int = 30) -> str:
-    text = quantity(array)
+    return wrapped(quantity(array), width)
+
+
+def wrapped(text: str, width: int) -> str:
+    """Literal text in lines, which break before a parenthesis if they must break at all."""
     parts = text.replace(" (", "\n(").splitlines() if len(text) > width else [text]
     return "\n".join(literal(line, width) for part in parts for line in textwrap.wrap(part, width))
 
@@ -70,6 +76,10 @@ def time_label(birth: xr.DataArray) -> str:
 def number(value: float) -> str:
     """A time or a count, short enough for a tick."""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def p_value_text(p: float) -> str:

@@ -11,7 +11,7 @@ from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data, Panels
 from lesionlab.plots.contributions import readable_block
 from lesionlab.schema import require
-from lesionlab.trends.averages import as_trend, is_trend, trend
+from lesionlab.trends.averages import STATISTICS, as_trend, is_trend, trend
 from lesionlab.trends.comparison import compare, twins_of
 from lesionlab.trends.shapes import mean_and_error
 
@@ -22,6 +22,7 @@ PAPER_MEASURES = ("assortativity", "modularity", "clustering", "closeness")
 _MOST_POINTS = 30
 _MOST_MARKERS = 60
 _MOST_LINES = 16
+_PASSIVE: style.Look = {"color": style.GREY, "linestyle": "--"}
 _DASHES = ("-", "--", ":", "-.")
 
 
@@ -81,7 +82,11 @@ def comparison(
     twins = twins_of(course)
     sides = {"driven": list(twins), "passive": [run for runs in twins.values() for run in runs]}
     parts = [
-        (label, part, tests[name].sel({dim: part[dim] for dim in tests[name].dims[:-1]}))
+        (
+            label,
+            part,
+            tests[name].sel({dim: part[dim] for dim in tests[name].dims if dim != "statistic"}),
+        )
         for name, measure in course.items()
         for label, part in canvas.series(measure.sel(statistic="mean", drop=True), "run", "period")
     ]
@@ -91,7 +96,7 @@ def comparison(
     for ax, (label, part, test) in zip(drawn, parts, strict=True):
         colour = style.NETWORK_COLOURS.get(label, style.SERIES_COLOURS[0])
         for side, runs in sides.items():
-            look = {"color": colour} if side == "driven" else {"color": style.GREY, "ls": "--"}
+            look: style.Look = {"color": colour} if side == "driven" else _PASSIVE
             means = part.isel(run=runs).transpose("run", "period")
             for run in means:
                 ax.plot(*_known(run["birth"].values, run.values), lw=0.5, alpha=0.45, **look)
@@ -102,7 +107,7 @@ def comparison(
         _label(ax, part, 24)
     keys = [
         canvas.key(f"driven ({len(sides['driven'])}, in colour)", color=style.INK),
-        canvas.key(f"passive ({len(sides['passive'])})", color=style.GREY, ls="--"),
+        canvas.key(f"passive ({len(sides['passive'])})", **_PASSIVE),
     ]
     canvas.legend(drawn[-1], keys, shared=axes is None)
     return canvas.returned(drawn)
@@ -114,8 +119,8 @@ def views(results: Data, *, block: int | None = None, ax: "Axes | None" = None) 
     Parameters
     ----------
     results
-        A result of `compare_views`. Each point is an agent, shaded by its time of birth, and each
-        bar is the mean.
+        A result of `compare_views`. Each point is an agent, lower and darker the later it was born,
+        and each bar is the mean.
     block
         Average this many agents into each point. By default there are at most 50 for each run.
     """
@@ -134,7 +139,7 @@ def views(results: Data, *, block: int | None = None, ax: "Axes | None" = None) 
         points = ax.scatter(course, heights, c=time, cmap="cividis_r", s=10, linewidths=0)
         canvas.colour_bar(points, [ax], style.time_label(course["birth"]))
     ax.axvline(0, color=style.INK, linewidth=0.6)
-    canvas.name_ticks(ax.yaxis, values["view"].values, 40)
+    canvas.name_ticks(ax.yaxis, [str(view).replace("_", " ") for view in values["view"].values], 40)
     ax.set(xlim=(-1.03, 1.03), ylim=(rows.size - 0.4, -0.6), ylabel="view")
     ax.set_xlabel(style.axis_label(values, 60))
     return ax
@@ -164,6 +169,8 @@ def _defined(course: xr.Dataset) -> xr.Dataset:
                 f"{' and '.join(map(str, dims))}. Select or average first, or name other measures."
             )
     course = course.compute()
+    if "network" in course.coords and "network" not in course.dims:
+        course = course.expand_dims("network", axis=-1)
     defined = [name for name in course if course[name].sel(statistic="mean").notnull().any()]
     if not defined:
         raise UndefinedError(
@@ -209,7 +216,7 @@ def _curves(line: xr.DataArray) -> list[list[Any]]:
         return [_known(*_over_runs(line.sel(statistic="mean")))]
     runs = line.transpose("run", ...) if "run" in line.dims else [line]
     return [
-        _known(run["birth"].values, *run.sel(statistic=["mean", "standard_error"]).values.T)
+        _known(run["birth"].values, *(run.sel(statistic=name).values for name in STATISTICS[:2]))
         for run in runs
     ]
 

@@ -95,9 +95,9 @@ def fitness(run: Data, *, ax: "Axes | None" = None) -> "Axes":
     runs = canvas.series(scores, "generation", "individual")
     ax = canvas.panel(ax, width=canvas.PAGE_WIDTH)
     for (name, one), look in zip(runs, style.series_styles(n for n, _ in runs), strict=True):
-        frame = one.dropna("generation", how="all").transpose("generation", ...).to_pandas()
-        quantile = np.nanquantile if frame.isna().any(axis=None) else np.quantile
-        rows = [frame.index, *quantile(frame.values, [0.1, 0.5, 0.9, 1], axis=1)]
+        one = one.dropna("generation", how="all").transpose("generation", ...)
+        quantile = np.nanquantile if one.isnull().any() else np.quantile  # which is faster
+        rows = [one["generation"], *quantile(one.values, [0.1, 0.5, 0.9, 1], axis=1)]
         generation, low, median, high, best = _thinned(np.array(rows))
         colour = look["color"]
         if len(runs) > 1:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lesionlab.plots.stores import Store
+from lesionlab.plots.style import count
 from lesionlab.trends.averages import DEFAULT_WINDOWS
 from lesionlab.trends.comparison import twins_of
 
@@ -55,15 +56,15 @@ def methods(store: Store) -> list[str]:
         if analysis in store.analyses
     ]
     parts.append(_statistics(store))
-    return [" ".join(sentences) for sentences in parts]
+    paragraphs: list[str] = []
+    for sentences in map(list, parts):
+        new = [text for text in sentences if not any(text in earlier for earlier in paragraphs)]
+        paragraphs.append(" ".join(new + ["Other options were as above."] * (new != sentences)))
+    return paragraphs
 
 
 def cited(paragraphs: list[str]) -> list[str]:
     return [work for key, work in REFERENCES.items() if any(key in text for text in paragraphs)]
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _networks(store: Store, analysis: str) -> list[str]:
@@ -192,11 +193,14 @@ def _shapley(_: Arguments) -> Iterator[str]:
     )
 
 
-def _views(_: Arguments) -> Iterator[str]:
+def _views(used: Arguments) -> Iterator[str]:
+    target = "contributions" if used["signed"] else "sizes of the contributions"
     yield (
-        "For each agent, the elements' weights, centrality and information flow were correlated "
-        "with their contributions."
+        "For each agent, we took Spearman's correlation between the elements' weights, centrality "
+        f"or {'bias-corrected ' * used['corrected']}information and the {target}. Where weights "
+        f"have stages, they were those of the stage “{used['stage']}”."
     )
+    yield from _estimates(used)
 
 
 def _statistics(store: Store) -> Iterator[str]:
@@ -217,7 +221,7 @@ _WRITERS = {
     "fca": _fca,
     "uncertainty": _uncertainty,
     "shapley": _shapley,
-    "views": _views,
     "topology": _topology,
     "information": _information,
+    "views": _views,
 }

@@ -13,8 +13,9 @@ from lesionlab.core.files import refuse_existing, replacing
 from lesionlab.plots.catalogue import FIGURES, supported_figures
 from lesionlab.plots.files import render
 from lesionlab.plots.stores import Store
+from lesionlab.plots.style import count
 from lesionlab.reporting import tables
-from lesionlab.reporting.methods import cited, count, methods
+from lesionlab.reporting.methods import cited, methods
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,8 +62,7 @@ def _contents(store: Store) -> dict[str, Any]:
     figures: dict[str, list[dict[str, Any]]] = {entry.section: [] for entry in FIGURES.values()}
     for name, figure in supported_figures(store):
         entry = FIGURES[name]
-        facts = {"name": name, "entry": entry, "subject": store.subject(entry.subject)}
-        figures[entry.section].append(facts | _image(figure))
+        figures[entry.section].append({"name": name, "entry": entry, **_image(figure)})
     sections = [
         {"title": title, "figures": shown, "tables": list(tables.section_tables(store, title))}
         for title, shown in figures.items()

@@ -15,7 +15,7 @@ from lesionlab.information.summary import SUMMARY
 from lesionlab.mapping import OK
 from lesionlab.plots.catalogue import NORMALISED
 from lesionlab.plots.stores import Store
-from lesionlab.plots.style import NETWORK_NAMES, quantity
+from lesionlab.plots.style import NETWORK_NAMES, number, quantity
 from lesionlab.plots.trends import PAPER_MEASURES
 from lesionlab.trends.averages import as_trend
 from lesionlab.trends.comparison import compare, twins_of
@@ -29,6 +29,7 @@ _FOLLOWED = {
     "Information": ("information", SUMMARY),
 }
 _MOST_ROWS = 40
+_UNBROKEN = "\N{NO-BREAK SPACE}"
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,7 @@ def cell(value: Any) -> str:
         return str(value)
     if np.isnan(value):
         return "\N{EN DASH}"
-    text = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-    return text.replace("-", "\N{MINUS SIGN}")
+    return number(round(float(value), 12) + 0).replace("-", "\N{MINUS SIGN}")
 
 
 def runs_table(store: Store) -> Table:
@@ -133,7 +133,7 @@ def _contributions(store: Store) -> Table:
     values = np.array([column.isel(repeat=0, missing_dims="ignore") for column in columns]).T
     order = np.argsort(-np.abs(values[:, 0]), kind="stable")[:_MOST_ROWS]
     rows = [
-        [str(fit["element"].values[at]), *(cell(round(value, 3) + 0) for value in values[at])]
+        [str(fit["element"].values[at]), *(cell(round(value, 3)) for value in values[at])]
         for at in order
         if not np.isnan(values[at, 0])
     ]
@@ -151,7 +151,7 @@ def _lines(course: xr.Dataset) -> Iterator[tuple[list[str], str, dict[str, str]]
         for network in measure.indexes.get("network", [None]):
             at = {} if network is None else {"network": network}
             if measure.sel(at).sel(statistic="mean").notnull().any():
-                networks = [NETWORK_NAMES.get(label, label) for label in at.values()]
+                networks = [NETWORK_NAMES.get(n, n).replace(" ", _UNBROKEN) for n in at.values()]
                 yield [quantity(measure), *networks], str(name), at
 
 

@@ -52,7 +52,7 @@ def slopes(results: Labelled, *, by: str = "condition", window: Window | None = 
     sizes = {"statistic": len(SLOPE_STATISTICS)}
 
     def tested(measure: xr.Variable) -> xr.Variable:
-        slope = _along_time(_slope, measure, course["birth"].variable, {})
+        slope: xr.Variable = _along_time(_slope, measure, course["birth"].variable, {})
         if not groups:
             slope = slope.set_dims(("run", *slope.dims))
         tests = [

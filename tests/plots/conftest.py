@@ -1,0 +1,9 @@
+import pytest
+
+from lesionlab.plots.canvas import offscreen
+
+
+@pytest.fixture(autouse=True)
+def _offscreen():
+    with offscreen():
+        yield

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import xarray as xr
+from matplotlib.figure import Figure
+
+import lesionlab as ll
+from lesionlab.core.errors import InputError
+from lesionlab.plots import style
+from lesionlab.plots.trends import PAPER_MEASURES
+from lesionlab.schema import described
+from scripts.checks.trends import simulate
+from tests.plots.legibility import faults
+
+
+@pytest.fixture(scope="module")
+def runs():
+    trait = simulate(6, 3, seed=0, selection=1, population=10, generations=40)
+    trait = trait.rename(study="network").assign_coords(network=["structural", "mi", "te"])
+    trait = trait.assign_coords(birth=(trait.birth * 750).assign_attrs(units="step"))
+    return described(xr.Dataset({name: trait + at for at, name in enumerate(PAPER_MEASURES)}))
+
+
+def test_the_papers_four_panels(runs):
+    course = ll.trend(runs.isel(run=0).assign(density=lambda d: d.clustering), block=100)
+    axes = course.lesionlab.plot.trends()
+    assert [ax.get_ylabel().split()[0] for ax in axes] == [*PAPER_MEASURES[:3], "mean"]
+    assert [line.get_color() for line in axes[2].lines] == list(style.NETWORK_COLOURS.values())
+    expected = course.clustering.sel(network="te", statistic="mean")
+    np.testing.assert_allclose(axes[2].lines[2].get_data(), [course.birth, expected])
+    assert axes[0].get_xlabel() == "time of birth (step)"
+    assert not faults(axes)
+
+
+def test_a_network_keeps_its_colour_when_alone(runs):
+    ax = runs.clustering.isel(run=0).sel(network="te").lesionlab.plot.trends()
+    assert ax.lines[0].get_color() == style.NETWORK_COLOURS["te"]
+
+
+def test_bands_of_several_runs_are_errors_over_runs(runs):
+    course = ll.trend(runs.clustering.sel(network="mi"), window=7500)
+    ax = course.lesionlab.plot.trends()
+    driven = course.sel(statistic="mean")[:6]
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), driven.mean("run"))
+    top = driven.mean("run") + driven.std("run", ddof=1) / 6**0.5
+    assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == pytest.approx(top.max().item())
+    assert [line.get_linestyle() for line in ax.lines] == ["-", "--"]
+    assert len(ll.trend(runs.clustering.sel(network="mi")).lesionlab.plot.trends().lines) == 12
+
+
+def test_comparison_shows_the_test(runs):
+    axes = runs.lesionlab.plot.comparison()
+    assert axes[2].get_title("left") == "transfer entropy, p = 0.031"
+    assert not faults(axes)
+    assert not faults(runs.lesionlab.plot.trends())
+    one_pair = runs.sel(run=["driven0", "passive0"]).lesionlab.plot.comparison("clustering")
+    assert one_pair[0].get_title("left") == "structural"
+
+
+def test_a_measure_without_values_gets_no_panel(runs):
+    assert len(runs.assign(modularity=runs.modularity * np.nan).lesionlab.plot.trends()) == 3
+
+
+def test_views_show_the_mean_of_each():
+    values = np.random.default_rng(0).uniform(-1, 1, (300, 2))
+    array = xr.DataArray(values, {"view": ["weight", "degree"]}, ("agent", "view"))
+    ax = array.lesionlab.plot.views()
+    np.testing.assert_allclose([bar.get_width() for bar in ax.patches], values.mean(0))
+    assert not faults(ax)
+
+
+def test_given_axes_get_everything(runs):
+    figure = Figure()
+    axes = figure.subplots(2, 2)
+    assert list(runs.lesionlab.plot.trends(axes=axes)) == list(axes.flat)
+    assert not figure.legends
+
+
+def test_bad_input(runs):
+    with pytest.raises(InputError, match="'clustering'"):
+        runs.lesionlab.plot.trends("clusterin")
+    with pytest.raises(InputError, match="passive twins"):
+        runs.isel(run=0).lesionlab.plot.comparison()
+    with pytest.raises(InputError, match="over 16 lines"):
+        xr.DataArray(np.zeros((5, 20)), dims=("agent", "neuron")).lesionlab.plot.trends()
