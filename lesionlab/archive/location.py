@@ -78,7 +78,7 @@ class Location:
     def _start_of_root(self) -> bytes:
         """Where the catalogue has its id."""
         with suppress(FileNotFoundError):
-            return self.filesystem.cat_file(self.path(ROOT_KEY), 0, 128)
+            return self.filesystem.cat_file(self.path(ROOT_KEY), start=0, end=128)
         return b""
 
     def write(self, contents: Mapping[str, bytes]) -> None:
