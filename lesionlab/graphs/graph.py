@@ -25,7 +25,7 @@ class Graph:
     def __post_init__(self) -> None:
         import igraph
 
-        self.sources, self.targets = self.links.nonzero()
+        self.sources, self.targets = np.divmod(self.links.ravel().nonzero()[0], len(self.links))
         once = slice(None) if self.directed else self.sources < self.targets
         edges = zip(self.sources[once].tolist(), self.targets[once].tolist(), strict=True)
         self.igraph = igraph.Graph(len(self.links), edges, self.directed)
@@ -53,9 +53,9 @@ class Graph:
         both = self.links.astype(np.float32)
         both = both + both.T
         paths = both @ both
-        triangles = (paths * both).sum(axis=1, dtype=np.float64)
+        triangles = np.einsum("ij,ij->i", paths, both, dtype=np.float64)
         # The diagonal of the paths is the degree, plus two for each mutual link.
-        possible = 2 * (both.sum(axis=1, dtype=np.float64) ** 2 - paths.diagonal())
+        possible = 2 * (self.degrees("all") ** 2 - paths.diagonal())
         return triangles / np.maximum(possible, 1)
 
     def closeness(self, mode: str = "out") -> Floats:
@@ -96,7 +96,7 @@ class Graph:
         return max(found, key=lambda partition: partition.quality)
 
 
-def ratio(numerator: float, denominator: float) -> float:
+def ratio(numerator: Any, denominator: Any) -> float:
     return numerator / denominator if denominator else np.nan
 
 

@@ -56,14 +56,17 @@ class Measures:
         )
 
     def _shape(self, graph: Graph, seed: int) -> dict[str, float]:
+        paths = graph.paths()
+        connected = paths["reachable_fraction"] == 1
         return {
             "assortativity": graph.assortativity(self.assortativity, self.pooled),
             "modularity": graph.modules(self.starts, seed).quality
             if graph.sources.size
             else np.nan,
             "clustering": graph.clustering().sum() / len(graph.links),
-            "closeness": mean_of_known(graph.closeness()),
-            **graph.paths(),
+            # Where every node reaches all others, the two means agree, which saves a search.
+            "closeness": paths["path_length"] if connected else mean_of_known(graph.closeness()),
+            **paths,
         }
 
     def _against_nulls(

@@ -130,7 +130,9 @@ def to_igraph(adjacency: Data, *, directed: bool | None = None) -> Any:
             f"to_igraph takes one graph. Use sel() to pick one {' and '.join(several)}."
         )
     values = matrix.squeeze(others).transpose(*dims).values
-    nodes, graph = padded_graph(values, inputs["directed"][0].values.any(), np.arange(len(labels)))
+    nodes, graph = padded_graph(
+        values, inputs["directed"][0].values.reshape(()), np.arange(len(labels))
+    )
     graph.igraph.vs["neuron"] = labels[nodes].tolist()
     graph.igraph.vs["name"] = list(map(str, labels[nodes].tolist()))
     ends = [(nodes[source], nodes[target]) for source, target in graph.igraph.get_edgelist()]

@@ -64,10 +64,10 @@ class Rule:
                 possible = possible_links(can_receive, directed=True)
                 density = np.count_nonzero(wiring & possible) / np.count_nonzero(possible)
             chosen, facts = _strongest(bits, int(density * len(bits) + 0.5), seed)
-        rows, sources = tested.nonzero()
-        links[sources, targets[rows]] = chosen
+        # Transposed, the candidates come in the order of the tested links.
+        links.T[candidates.T] = chosen
         if wiring is not None:
-            wired = (wiring if directed else wiring | wiring.T)[sources, targets[rows]]
+            wired = (wiring.T if directed else wiring | wiring.T)[candidates.T]
             facts |= _against_wiring(bits, chosen, wired)
         return (links if directed else links | links.T), facts
 
@@ -88,11 +88,11 @@ class Rule:
 
 def _strongest(bits: Floats, wanted: int, seed: int) -> tuple[Mask, dict[str, float]]:
     """The largest positive values, with a tie at the cut settled by lot."""
-    count = min(wanted, np.count_nonzero(bits > 0))
+    count = min(wanted, int(np.count_nonzero(bits > 0)))
     cut = np.partition(bits, -count)[-count] if count else np.inf
     chosen = bits >= cut
     n_tied = 0
-    if surplus := np.count_nonzero(chosen) - count:
+    if surplus := int(np.count_nonzero(chosen)) - count:
         tied = (bits == cut).nonzero()[0]
         chosen[np.random.default_rng(seed).choice(tied, surplus, replace=False)] = False
         n_tied = len(tied) - surplus
@@ -100,7 +100,7 @@ def _strongest(bits: Floats, wanted: int, seed: int) -> tuple[Mask, dict[str, fl
 
 
 def _against_wiring(bits: Floats, chosen: Mask, wired: Mask) -> dict[str, float]:
-    n_chosen, n_wired, n_hits = map(np.count_nonzero, (chosen, wired, chosen & wired))
+    n_chosen, n_wired, n_hits = (int(np.count_nonzero(x)) for x in (chosen, wired, chosen & wired))
     others, real = np.sort(bits[~wired]), np.sort(bits[wired])
     wins = (others.searchsorted(real, "left") + others.searchsorted(real, "right")).sum() / 2
     n_pairs = n_wired * len(others)

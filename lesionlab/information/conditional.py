@@ -16,7 +16,9 @@ def direct_links(flow: Flow, linked: Mask, test: Test, n_levels: int | None, see
     test = replace(test, correction="max")
     for target in np.flatnonzero(linked.sum(axis=1) > 1):
         # A random order settles exact ties, as between duplicates, without regard to position.
-        sources = np.random.default_rng([seed, target]).permutation(np.flatnonzero(linked[target]))
+        sources = np.random.default_rng([seed, int(target)]).permutation(
+            np.flatnonzero(linked[target])
+        )
         own = replace(flow.into(slice(target, target + 1)), source=flow.source[:, sources])
         direct[target] = False
         direct[target, sources[_select(own, test, n_levels, seed)]] = True

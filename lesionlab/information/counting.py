@@ -22,7 +22,8 @@ def counted_bits(
     shifts: NDArray[np.int64],
 ) -> NDArray[np.float64]:
     """Bits over [shift, target, source], from arrays over [sample, neuron]."""
-    from lesionlab.information.count_kernels import LANES, count_planes, count_sorted, pack
+    from lesionlab.information.count_kernels import count_planes, count_sorted, pack
+    from lesionlab.information.lanes import LANES
 
     n_samples, n_sources = source.shape
     n_states = n_levels ** (len(context) + 1)

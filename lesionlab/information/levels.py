@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
-from lesionlab.information.life import Data, Life, as_array, life_inputs
+from lesionlab.information.life import Data, Life, activation_input, as_array
 from lesionlab.mapping import map_agents
 from lesionlab.schema import with_provenance
 
@@ -133,7 +133,7 @@ def discretise(activation: Data, *, bins: Bins = 4, binning: str = "width") -> x
     array([0., 1., 2., 3.], dtype=float32)
     """
     rule = Binning(bins, binning)
-    array, dims = life_inputs(activation)["activation"]
+    array, dims = activation_input(activation)
     results = map_agents(
         partial(_discretise, rule=rule), {"activation": (array, dims)}, {"level": dims}
     )

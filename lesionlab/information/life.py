@@ -67,7 +67,9 @@ class Life:
         """The rows of ``values`` from which a sample can look ``reach`` steps back."""
         rows = (self.age >= reach).nonzero()[0]
         if len(rows) < 2:
-            raise UndefinedError(f"the life is too short: two samples need {reach + 2} steps")
+            raise UndefinedError(
+                f"the life is too short: two samples take {reach + 2} steps without a gap"
+            )
         return rows
 
 
@@ -98,10 +100,15 @@ def spread(values: NDArray[Any], *positions: Indices) -> NDArray[Any]:
     return padded
 
 
+def activation_input(data: Data) -> tuple[xr.DataArray, list[str]]:
+    (activation,) = require(data, "activation")
+    return activation, [dim for dim in ("trial", "time", "neuron") if dim in activation.dims]
+
+
 def life_inputs(data: Data, *, needs_roles: bool = False) -> Inputs:
     """What `map_agents` takes for a kernel of ``activation``, ``follows`` and ``is_input``."""
-    activation = require(data, "activation", *["role"] * needs_roles)[0]
-    dims = [dim for dim in ("trial", "time", "neuron") if dim in activation.dims]
+    require(data, "activation", *["role"] * needs_roles)
+    activation, dims = activation_input(data)
     follows = xr.DataArray(_follows(activation["time"].values), dims="time")
     inputs: Inputs = {"activation": (activation, dims), "follows": (follows, ["time"])}
     return inputs | role_input(data, activation["neuron"])

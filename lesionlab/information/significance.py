@@ -83,7 +83,8 @@ def link_significance(
     Returns
     -------
     ``information``, ``corrected_information``, ``link_p_value``, ``adjusted_p_value`` and
-    ``significant``, over ``source, target`` (``neuron`` for storage). Untested links are NaN.
+    ``significant``, over ``source, target`` (``neuron`` for storage). For an untested link
+    the last is 0 and the others are NaN, so ``significant`` is an adjacency matrix.
 
     References
     ----------
@@ -152,10 +153,11 @@ class _Question:
             draws = partial(_draw_from, [flow, *stand_ins])
         tested = self._tested(life, is_input)
         verdict = self.test.judge(flow, tested, self.options.n_levels, seed, draws)
-        columns = (*verdict, verdict.adjusted <= self.test.alpha)
+        significant = 1.0 * (tested & (verdict.adjusted <= self.test.alpha))
+        columns = [np.where(tested, column, np.nan) for column in verdict]
         results: dict[str, Any] = {"n_samples": len(flow.source)}
-        for name, column in zip(_RESULTS, columns, strict=True):
-            results[name] = self._laid_out(np.where(tested, column, np.nan).T, life)
+        for name, column in zip(_RESULTS, [*columns, significant], strict=True):
+            results[name] = self._laid_out(column.T, life)
         return results
 
     @property

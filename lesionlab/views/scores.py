@@ -91,12 +91,13 @@ class Scorer:
 def _structure(wiring: NDArray[Any], weight: NDArray[Any] | None) -> dict[str, Floats]:
     # A synapse can have the weight 0, and then lies on no path.
     strength = np.abs(np.sign(wiring) if weight is None else weight).astype(np.float64)
-    links = strength > 0
+    links = np.isfinite(strength) & (strength > 0)
     np.fill_diagonal(links, False)
     graph = Graph(links, directed=True)
-    betweenness = strength * 0
+    betweenness = np.where(np.isnan(strength), np.nan, 0.0)
     if links.any():
-        betweenness[links] = graph.igraph.edge_betweenness(weights=(1 / strength[links]).tolist())
+        lengths = strength[links].max() / strength[links]
+        betweenness[links] = graph.igraph.edge_betweenness(weights=lengths.tolist())
     return {"weight": strength, "degree": np.abs(np.sign(wiring)), "betweenness": betweenness}
 
 

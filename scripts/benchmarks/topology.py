@@ -2,10 +2,10 @@
 
 The agents are every 150th of one run, with 39 neurons on average. Each has three graphs: its
 wiring, and its networks of mutual information and transfer entropy. The two scripts
-(`scripts/baselines/polyworld_topology.py`) do the same work from Polyworld's text files: the
-usual one with pyinform, bctpy and networkx's Louvain, and the best one with matrix products and
-igraph, with as many Leiden starts as lesionlab. Times are for one agent. The rows on random graphs
-compare `graph_measures` with the same five measures from bctpy and networkx.
+(`scripts/baselines/polyworld_topology.py`) do the same work from Polyworld's text files: the usual
+one with pyinform, bctpy and one start of networkx's Louvain, and the best one with matrix products
+and igraph, with as many Leiden starts as lesionlab. Times are for one agent. The rows on random
+graphs compare `graph_measures` with the same five measures from bctpy and networkx.
 """
 
 import tempfile
@@ -36,8 +36,8 @@ def run(quick: bool) -> Iterator[Figure]:
 
 
 def _real_agents(source: Path, path: Path, limit: int | None, has_peers: bool) -> Iterator[Figure]:
-    def topology(nulls: int = 0) -> xr.Dataset:
-        return ll.topology(ll.open_archive(path).isel(agent=slice(limit)), nulls=nulls).compute()
+    def topology(**options: int) -> xr.Dataset:
+        return ll.topology(ll.open_archive(path).isel(agent=slice(limit)), **options).compute()
 
     count = topology().sizes["agent"]
     ours = cpu_seconds(topology) / count
@@ -47,6 +47,8 @@ def _real_agents(source: Path, path: Path, limit: int | None, has_peers: bool) -
     if has_peers:
         usual = cpu_seconds(lambda: scripts.usual_script(source, limit), repeats=1) / count
         yield speedup(work, ours, "the usual script", usual, "25x")
+        single = cpu_seconds(lambda: topology(starts=1)) / count
+        yield speedup(f"{work}, one start", single, "the usual script", usual)
     with_nulls = cpu_seconds(lambda: topology(nulls=10), repeats=2) / count
     peer, cost = f"without nulls: {duration(ours)}", f"{with_nulls / ours:.1f}x the cost"
     yield Figure("`topology` with ten nulls a graph", duration(with_nulls), peer, cost, "under 12x")

@@ -8,10 +8,8 @@ from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.graphs.measures import graph_measures
 from lesionlab.graphs.networks import networks, topology
 from lesionlab.information.measures import mutual_information, transfer_entropy
+from scripts.checks.networks import PLANTED, coupled, labelled, links_of, noisy_copies
 from tests.graphs.cases import random_matrix
-from tests.information.cases import coupled, labelled
-
-PLANTED = [(0, 7), (3, 12), (20, 5), (14, 29), (25, 26)]
 
 
 def brain(seed=0, size=12, n_inputs=4, n_steps=200):
@@ -27,10 +25,6 @@ def brain(seed=0, size=12, n_inputs=4, n_steps=200):
 def population(*brains):
     agents = xr.DataArray(np.arange(len(brains)) + 10, dims="agent", name="agent")
     return xr.concat(brains, agents, join="outer", fill_value={"role": ""})
-
-
-def links_of(found, network="te"):
-    return set(map(tuple, np.argwhere(found.adjacency.sel(network=network).values == 1).tolist()))
 
 
 @pytest.mark.parametrize(("recipe", "first_target"), [("default", 4), ("paper", 0)])
@@ -146,15 +140,9 @@ def test_planted_links_are_found(options, memory):
     ids=["chain", "driver"],
 )
 def test_the_conditional_rule_drops_indirect_links(links, indirect, estimator):
-    rng = np.random.default_rng(0)
-    values = rng.integers(2, size=(3000, 3))
-    for step in range(1, len(values)):
-        for source, target in [(0, 0), *links]:
-            values[step, target] = values[step - 1, source] ^ (rng.random() < 0.1)
-    assert indirect in links_of(networks(labelled(values), estimator=estimator))
-    assert links_of(networks(labelled(values), rule="conditional", estimator=estimator)) == set(
-        links
-    )
+    values = noisy_copies(0, 3000, links)
+    assert indirect in links_of(networks(values, estimator=estimator))
+    assert links_of(networks(values, rule="conditional", estimator=estimator)) == set(links)
 
 
 def test_the_conditional_rule_keeps_two_true_sources():

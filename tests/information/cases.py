@@ -12,40 +12,12 @@ REFERENCE = json.loads((Path(__file__).parents[1] / "data" / "information.json")
 ]
 
 
-def labelled(values):
-    values = np.asarray(values)
-    dims = ("agent", "time", "neuron")[-values.ndim :]
-    return xr.DataArray(
-        values, {dim: np.arange(n) for dim, n in zip(dims, values.shape, strict=True)}, dims
-    )
-
-
 def from_trials(trials):
     """Trials of [neuron][time], padded with NaN."""
     values = np.full((len(trials), max(len(trial[0]) for trial in trials), len(trials[0])), np.nan)
     for index, trial in enumerate(trials):
         values[index, : len(trial[0])] = np.array(trial).T
     return xr.DataArray(values, dims=("trial", "time", "neuron"))
-
-
-def autoregressive(rng, shape, memory):
-    """Independent stationary series over [..., time, neuron]."""
-    values = rng.normal(size=shape)
-    values[..., 0, :] /= np.sqrt(1 - memory**2)
-    for step in range(1, shape[-2]):
-        values[..., step, :] += memory * values[..., step - 1, :]
-    return values
-
-
-def coupled(seed, n_steps, n_neurons, links, memory=0.0, strength=1.0):
-    """A linear process in which each (source, target) acts after one step."""
-    weights = np.eye(n_neurons) * memory
-    for link in links:
-        weights[link] = strength
-    values = np.random.default_rng(seed).normal(size=(n_steps, n_neurons))
-    for step in range(1, n_steps):
-        values[step] += values[step - 1] @ weights
-    return labelled(values)
 
 
 def joint_entropy(*columns):

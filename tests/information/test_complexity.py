@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.complexity import neural_complexity
-from tests.information.cases import autoregressive, labelled
+from scripts.checks.networks import autoregressive, labelled
 
 MIXING = np.random.default_rng(1).normal(size=(6, 6)) + 2 * np.eye(6)
 

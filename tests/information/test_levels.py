@@ -4,7 +4,8 @@ from numpy.testing import assert_array_equal
 
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.levels import discretise
-from tests.information.cases import REFERENCE, from_trials, labelled
+from scripts.checks.networks import labelled
+from tests.information.cases import REFERENCE, from_trials
 
 
 def levels_of(values, **options):

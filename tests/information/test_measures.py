@@ -16,7 +16,8 @@ from lesionlab.information.measures import (
     mutual_information,
     transfer_entropy,
 )
-from tests.information.cases import by_definition, coupled, from_trials, labelled
+from scripts.checks.networks import coupled, labelled
+from tests.information.cases import by_definition, from_trials
 
 MEASURES = [entropy, active_information_storage, mutual_information, transfer_entropy]
 

@@ -8,7 +8,8 @@ from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information import surrogates
 from lesionlab.information.levels import discretise
 from lesionlab.information.significance import link_significance
-from tests.information.cases import autoregressive, by_definition, coupled, labelled
+from scripts.checks.networks import autoregressive, coupled, labelled
+from tests.information.cases import by_definition
 
 
 def test_p_values_rank_each_link_among_all_its_shifts():
@@ -88,10 +89,10 @@ def test_only_links_that_can_exist_are_tested():
         {"activation": coupled(0, 50, 3, []), "role": ("neuron", ["input", "output", "input"])}
     )
     assert_array_equal(
-        link_significance(data).significant.notnull(), [[0, 1, 0], [0, 0, 0], [0, 1, 0]]
+        link_significance(data).link_p_value.notnull(), [[0, 1, 0], [0, 0, 0], [0, 1, 0]]
     )
     shared = link_significance(data, measure="mi")
-    assert_array_equal(shared.significant.notnull(), [[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+    assert_array_equal(shared.link_p_value.notnull(), [[0, 1, 0], [1, 0, 1], [0, 1, 0]])
 
 
 @pytest.mark.parametrize("correction", ["max", "fdr"])

@@ -10,7 +10,7 @@ from lesionlab.information.measures import transfer_entropy
 from lesionlab.lesions.designs import make_design
 from lesionlab.lesions.fca import fca
 from lesionlab.views.comparison import compare_views
-from tests.information.cases import labelled
+from scripts.checks.networks import labelled
 
 SIZE = 8
 
