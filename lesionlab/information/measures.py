@@ -92,7 +92,7 @@ def active_information_storage(
     References
     ----------
     Lizier, Prokopenko and Zomaya (2012), Local measures of information storage in complex
-    distributed computation. Information Sciences 208, 39-54.
+    distributed computation. doi:10.1016/j.ins.2012.04.016
 
     Examples
     --------

@@ -18,7 +18,7 @@ from lesionlab.mapping import OK, map_agents
 from lesionlab.schema import require, with_provenance
 from lesionlab.views.scores import VIEWS, Scorer, available_views
 
-_CONTRIBUTIONS = ("corrected_contribution", "contribution", "shapley")
+_CONTRIBUTIONS = ("net_contribution", "contribution", "shapley")
 _MEMBERS = ("element_member", "element_source", "element_target")
 # In these models a neuron responds to the inputs of the same step.
 _INSTANT_MODELS = ("polyworld", "ecology")
@@ -53,7 +53,7 @@ def compare_views(
         Holds any of ``weight``, ``wiring`` and ``activation``, which decide the views, and perhaps
         ``role``. Agents that ``fits`` lacks are left out.
     fits
-        The result of `fca`, whose ``corrected_contribution`` counts, or an array over ``element``,
+        The result of `fca`, whose ``net_contribution`` counts, or an array over ``element``,
         such as that of `shapley`.
     elements
         Says which neurons the elements are, as the result of `lesion` does: ``element_member``,
