@@ -169,8 +169,12 @@ def _orders(store: Store, _: int | None) -> Any:
         order: fca(table, order=order, compounds=table.sizes["element"] * (order > 1))
         for order in (1, 2, 3)
     }
-    corrected = {order: fit["corrected_contribution"] for order, fit in by_order.items()}
-    return contributions.contributions(_stacked("order", corrected))
+    axes = canvas.panels(None, 2, columns=2, height=1 + 0.25 * table.sizes["element"])
+    for ax, name in zip(axes, ("net_contribution", "corrected_contribution"), strict=True):
+        values = _stacked("order", {order: fit[name] for order, fit in by_order.items()})
+        contributions.contributions(values, ax=ax)
+    axes[0].legend().remove()
+    return axes
 
 
 def _one(draw: Callable[[Store], Any]) -> Draw:
@@ -234,8 +238,10 @@ FIGURES = {
         _one(lambda store: graphs.synapse_network(store.fit)),
     ),
     "orders": Entry(
-        "Lesions", "table", "Corrected contributions by order",
-        f"Above order 1 there are as many compounds as elements. {_REFITTED}", _orders,
+        "Lesions", "table", "Contributions by order",
+        "Compounds credited to their members: as far as they move performance (net), and by the "
+        f"paper's equation 9 (corrected). There are as many as elements. {_REFITTED}",
+        _orders,
     ),
     "selection": Entry(
         "Lesions", "table", "Ways to select pairs",

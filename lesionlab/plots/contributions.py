@@ -22,7 +22,6 @@ _FEWEST_ROWS, _MOST_ROWS = 10, 40
 _ROW_HEIGHT = 0.145
 _MOST_COLUMNS = 30
 _MOST_GROUPS = 12
-_PREFIXES = {"corrected_contribution": "corrected", "compound_contribution": "compound"}
 
 
 def contributions(fit: Data, *, top: int | None = None, ax: "Axes | None" = None) -> Any:
@@ -32,7 +31,7 @@ def contributions(fit: Data, *, top: int | None = None, ax: "Axes | None" = None
     ----------
     fit
         A result of `fca` or `uncertainty`, or any array over ``element``, such as Shapley values.
-        A fit with compounds shows its corrected contributions. One further dimension, such as
+        A fit with compounds shows its net contributions. One further dimension, such as
         ``task`` or ``order``, gives grouped bars. The lines are bootstrap intervals, or the
         standard deviation over repeats, or else 1.96 standard errors.
     top
@@ -132,14 +131,14 @@ def _shown(fit: Data) -> str:
         return "shapley"
     require(fit, "contribution")
     # A trend no longer tells whether there were compounds. Without any, the two are equal.
-    corrected = "corrected_contribution" in fit and ("slot" in fit.dims or is_trend(fit))
-    return "corrected_contribution" if corrected else "contribution"
+    net = "net_contribution" in fit and ("slot" in fit.dims or is_trend(fit))
+    return "net_contribution" if net else "contribution"
 
 
 def _with_limits(fit: Data, name: str) -> xr.Dataset:
     """``value``, ``low`` and ``high``, and as an attribute what those limits are."""
     fit = fit.to_dataset(name=name) if isinstance(fit, xr.DataArray) else fit
-    prefix = _PREFIXES.get(name, name)
+    prefix = name.removesuffix("_contribution")
     low, high, error = (f"{prefix}_{suffix}" for suffix in ("low", "high", "se"))
     fit = fit.set_coords(["status"] * ("status" in fit))
     fit = fit.reset_coords([name for name in (error,) if name in fit.coords])

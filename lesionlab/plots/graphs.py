@@ -104,8 +104,8 @@ def synapse_network(
 
     The fit's elements are named as in ``"n5->n2"``. The options are those of `interaction_network`.
     """
-    corrected = isinstance(fit, xr.Dataset) and "corrected_contribution" in fit
-    (array,) = require(fit, "corrected_contribution" if corrected else "contribution")
+    net = isinstance(fit, xr.Dataset) and "net_contribution" in fit
+    (array,) = require(fit, "net_contribution" if net else "contribution")
     values = _averaged(array, "element")
     links = {tuple(name.split(ARROW, 1)): v for name, v in values.items() if ARROW in name}
     if not links:

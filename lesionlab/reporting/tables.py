@@ -125,7 +125,7 @@ def _settings(title: str, values: Mapping[str, Any]) -> Table:
 def _contributions(store: Store) -> Table:
     fit = store.fit
     names = ["contribution", "contribution_se", "contribution_low", "contribution_high"]
-    names += ["corrected_contribution"] * ("slot" in fit.dims)
+    names += ["net_contribution"] * ("slot" in fit.dims)
     columns = [fit[name] for name in names if name in fit]
     if "shapley" in store.analyses:
         at = {dim: fit[dim].item() for dim in ("run", "agent", "task") if dim in fit.coords}

@@ -65,9 +65,9 @@ def test_repeats_give_a_mean_and_a_standard_deviation():
     assert ax.collections[0].get_segments()[0][:, 0].tolist() == pytest.approx([1, 5])
 
 
-def test_a_fit_with_compounds_shows_corrected_contributions_or_all_terms(pairs):
+def test_a_fit_with_compounds_shows_net_contributions_or_all_terms(pairs):
     ax = pairs.lesionlab.plot.contributions()
-    np.testing.assert_allclose([b.get_width() for b in ax.patches], pairs.corrected_contribution)
+    np.testing.assert_allclose([b.get_width() for b in ax.patches], pairs.net_contribution)
     ax = pairs.lesionlab.plot.compound_contributions()
     widths = dict(zip(ticks(ax.yaxis), (bar.get_width() for bar in ax.patches), strict=True))
     assert widths["n0 & n1"] == ll.compounds(pairs).sel(compound="n0 & n1")
