@@ -58,7 +58,7 @@ def map_agents(
     sizes: dict[Hashable, int] = {dim: n for array in arrays for dim, n in array.sizes.items()}
     new_sizes = {dim: len(labels) for dim, labels in coords.items()}
     layout = {
-        name: (tuple(new_sizes.get(dim, sizes.get(dim, 0)) for dim in dims), _dtype(name))
+        name: (tuple(new_sizes.get(dim, sizes.get(dim) or 1) for dim in dims), _dtype(name))
         for name, dims in outputs.items()
     }
     core_dims = [list(dims) for _, dims in inputs.values()]
@@ -67,12 +67,14 @@ def map_agents(
         check_count("seed", seed, minimum=0)
     results = xr.apply_ufunc(
         _map_block,
-        *arrays,
+        *map(_never_empty, arrays, core_dims),
         _coordinate(arrays, "agent", consumed, default=0),
         _coordinate(arrays, "present", consumed, default=True),
         kwargs={
             "kernel": kernel,
-            "core_ndims": {name: len(dims) for name, dims in zip(inputs, core_dims, strict=True)},
+            "core_shapes": {
+                name: [sizes[dim] for dim in dims] for name, (_, dims) in inputs.items()
+            },
             "layout": layout,
             "seed": seed,
         },
@@ -83,7 +85,11 @@ def map_agents(
         dask_gufunc_kwargs={"output_sizes": new_sizes},
         keep_attrs=False,
     )
-    variables = {name: result.variable for name, result in zip(outputs, results, strict=True)}
+    empty = {dim: slice(0) for dim in consumed if not sizes[dim]}
+    variables = {
+        name: result.isel(empty, missing_dims="ignore")
+        for name, result in zip(outputs, results, strict=True)
+    }
     kept_dims = {dim for variable in variables.values() for dim in variable.dims}
     kept = {
         name: coordinate
@@ -99,11 +105,17 @@ def _dtype(name: str) -> str:
 
 
 def _whole_along(array: xr.DataArray, dims: Sequence[str]) -> xr.DataArray:
-    if array.chunks and not array.size:  # Dask cannot map over an empty core dimension.
-        return array.copy(data=np.empty(array.shape, array.dtype))
     chunks = array.variable.chunksizes
     split = {dim: -1 for dim in dims if len(chunks.get(dim, ())) > 1}
     return array.chunk(split) if split else array
+
+
+def _never_empty(array: xr.DataArray, dims: Sequence[str]) -> xr.Variable:
+    """Dask cannot map over an empty dimension, so it gets one place, which no kernel sees."""
+    if all(array.sizes[dim] for dim in dims):
+        return array.variable
+    shape = [size or int(dim in dims) for dim, size in array.sizes.items()]
+    return xr.Variable(array.dims, np.zeros(shape, array.dtype))
 
 
 def _coordinate(
@@ -118,12 +130,13 @@ def _coordinate(
 def _map_block(
     *blocks: NDArray[Any],
     kernel: Kernel,
-    core_ndims: Mapping[str, int],
+    core_shapes: Mapping[str, Sequence[int]],
     layout: _Layout,
     seed: int | None,
 ) -> tuple[NDArray[Any], ...]:
-    blocks = tuple(map(np.asarray, blocks))
-    splits = [b.ndim - n for b, n in zip(blocks, [*core_ndims.values(), 0, 0], strict=True)]
+    shapes = [*core_shapes.values(), (), ()]
+    blocks = tuple(np.asarray(b)[..., *map(slice, s)] for b, s in zip(blocks, shapes, strict=True))
+    splits = [block.ndim - len(shape) for block, shape in zip(blocks, shapes, strict=True)]
     batch = np.broadcast_shapes(*(b.shape[:at] for b, at in zip(blocks, splits, strict=True)))
     *arrays, agents, present = (
         np.broadcast_to(b, batch + b.shape[at:]) for b, at in zip(blocks, splits, strict=True)
@@ -137,7 +150,7 @@ def _map_block(
         if not present[index]:
             continue
         arguments: dict[str, Any] = {
-            name: array[(*index, ...)] for name, array in zip(core_ndims, arrays, strict=True)
+            name: array[(*index, ...)] for name, array in zip(core_shapes, arrays, strict=True)
         }
         if seed is not None:
             arguments["seed"] = derive_seed(seed, agents[index])

@@ -69,3 +69,12 @@ def test_inputs_with_different_labels_are_refused(activation):
     inputs = {"a": (activation, ["time"]), "b": (activation[:2], ["time"])}
     with pytest.raises(InputError, match="labels of a and b differ"):
         map_agents(dict, inputs, {"fitness": []})
+
+
+@pytest.mark.parametrize("dim", ["time", "neuron"])
+def test_empty_brains_and_lives_are_undefined_when_lazy_too(activation, dim):
+    empty = activation.isel({dim: slice(0)})
+    assert set(mapped(empty).status.values) == {"no steps"}
+    inputs = {"activation": (empty, ["time", "neuron"]), "seed": (activation.birth.chunk(2), [])}
+    lazy = map_agents(partial(mean_activity, scale=2), inputs, {"bias": ["neuron"], "fitness": []})
+    xr.testing.assert_identical(lazy.compute(), mapped(empty))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lesionlab.archive.chunks import read_fixed, read_rows, to_stored, write_parts
+from lesionlab.archive.chunks import Rows, read_fixed, to_stored, write_parts
 from lesionlab.archive.layout import GroupLayout
 from lesionlab.archive.location import Location
 from lesionlab.archive.planning import Chunking, plan_new_arrays, user_attrs
@@ -175,7 +175,10 @@ def _write_block(
     }
     for name in group.names_along(dim):
         layout = group.arrays[name]
-        parts = [read_rows(location, group, name, earlier)] if held else []
+        parts = []
+        if held:
+            stored = Rows.of(location, group, name)
+            parts.append(stored.read(np.array(earlier), stored.extent(index)))
         if name in block.variables:
             parts.append(block.variables[name].transpose(*layout.dims).values)
         shape = [held + len(rows), *(extent[other] for other in layout.dims[1:])]

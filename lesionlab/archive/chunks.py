@@ -4,7 +4,8 @@ Chunks go straight through the codecs. That takes half the time of Zarr's genera
 nothing that readers can see before the commit, and lets a lost chunk be an error.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import google_crc32c
@@ -21,48 +22,78 @@ from lesionlab.core.errors import InputError, StoreError
 Box = tuple[slice, ...]
 
 
+@dataclass(frozen=True)
+class Rows:
+    """Reads rows of one appended array. It is small enough to go with every task."""
+
+    location: Location
+    key: str
+    layout: ArrayLayout
+    extents: NDArray[np.int32]  # Over (other dimension, block).
+
+    @classmethod
+    def of(cls, location: Location, group: GroupLayout, name: str) -> "Rows":
+        dim, *others = group.arrays[name].dims
+        extents = np.array([group.extents[dim][other] for other in others], np.int32)
+        return cls(location, group.key(name), group.arrays[name], extents)
+
+    def extent(self, block: int) -> list[int]:
+        return [int(lengths[block]) for lengths in self.extents]
+
+    def read(self, positions: NDArray[np.intp], shape: Sequence[int] = ()) -> NDArray[Any]:
+        """The rows at these positions, each padded to ``shape``. Position -1 gives padding."""
+        layout = self.layout
+        stored = np.full([len(positions), *shape], layout.stored_fill, layout.stored_dtype)
+        blocks, rows = np.divmod(positions, layout.chunks[0])
+        order = np.argsort(blocks, kind="stable")
+        found, starts = np.unique(blocks[order], return_index=True)
+        moves = {}
+        for block, members in zip(found.tolist(), np.split(order, starts[1:]), strict=False):
+            box = corner(self.extent(block))
+            for at in grid(box, layout.chunks[1:]) if block >= 0 else ():
+                in_tile, in_box = _overlap(at, layout.chunks[1:], box)
+                moves[block, *at] = (_index(rows[members]), *in_tile), (_index(members), *in_box)
+        return _gathered(self.location, self.key, layout, moves, stored)
+
+
 def read_fixed(
     location: Location, group: GroupLayout, name: str, shape: Sequence[int] | None = None
 ) -> NDArray[Any]:
     """An array that has no appended dimension, padded to ``shape``."""
-    box = corner(group.fixed_shapes[name])
-    return read_box(location, group.key(name), group.arrays[name], box, shape)
+    layout, written = group.arrays[name], group.fixed_shapes[name]
+    stored = np.full(written if shape is None else shape, layout.stored_fill, layout.stored_dtype)
+    box = corner(written)
+    moves = {at: _overlap(at, layout.chunks, box) for at in grid(box, layout.chunks)}
+    return _gathered(location, group.key(name), layout, moves, stored)
 
 
-def read_rows(
+def _gathered(
     location: Location,
-    group: GroupLayout,
-    name: str,
-    rows: range,
-    shape: Sequence[int] | None = None,
+    key: str,
+    layout: ArrayLayout,
+    moves: Mapping[Any, tuple[Any, Any]],
+    stored: NDArray[Any],
 ) -> NDArray[Any]:
-    """Rows of one block, or any rows of a one-dimensional array, padded to ``shape``."""
-    return read_box(location, group.key(name), group.arrays[name], group.box(name, rows), shape)
-
-
-def read_box(
-    location: Location, key: str, layout: ArrayLayout, box: Box, shape: Sequence[int] | None
-) -> NDArray[Any]:
-    """Read a region whose chunks must all exist."""
-    if shape is None:
-        shape = [part.stop - (part.start or 0) for part in box]
-    stored = np.full(shape, layout.stored_fill, layout.stored_dtype)
-    positions = list(grid(box, layout.chunks))
-    keys = [chunk_key(key, position) for position in positions]
+    """Copy a part of each chunk, which must exist, to its place in ``stored``."""
+    keys = [chunk_key(key, position) for position in moves]
     tile = np.empty(layout.chunks, layout.stored_dtype)
-    for position, name, content in zip(positions, keys, location.read_many(keys), strict=True):
+    for name, content, move in zip(keys, location.read_many(keys), moves.values(), strict=True):
         if (fault := chunk_fault(content)) or content is None:
             raise StoreError(
                 f"The chunk {location}/{name} is {fault}. Restore it from a copy; "
                 "`lesionlab verify` lists all damage."
             )
         _decode(content, tile)
-        in_tile, in_box = _overlap(position, layout.chunks, box)
-        stored[in_box] = tile[in_tile]
+        stored[move[1]] = tile[move[0]]
     values = stored.astype(layout.memory_dtype, copy=False)
     if layout.masked:
         np.copyto(values, np.nan, where=stored == layout.stored_fill)
     return values
+
+
+def _index(positions: NDArray[np.intp]) -> slice | NDArray[np.intp]:
+    """A slice, which copies faster, if the positions are consecutive."""
+    return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions
 
 
 def write_parts(

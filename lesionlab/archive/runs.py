@@ -46,12 +46,17 @@ def join_runs(
         for layout in layouts
         for dim in layout.positional
     }
-    runs = [group.lazy(widths) for group in groups.values()]
+    ids = {run: g.column("agent") for run, g in groups.items() if "agent" in g.layout.extents}
+    if len({column.dtype.hasobject for column in ids.values()}) > 1:
+        raise InputError(
+            "Some of the runs number their agents and some name them. Open them apart."
+        )
+    agents = np.unique(np.concatenate(list(ids.values()))) if ids else np.empty(0, int)
     runs = [
-        run.assign_coords(present=("agent", np.ones(run.sizes["agent"], bool)))
-        if "agent" in run.dims
-        else run
-        for run in runs
+        group.lazy(widths, agents).assign_coords(
+            present=("agent", np.isin(agents, ids.get(run, [])))
+        )
+        for run, group in groups.items()
     ]
     units = {run.birth.attrs.get("units") for run in runs if "birth" in run.coords}
     if len(units) > 1:
@@ -71,7 +76,7 @@ def join_runs(
         coords="minimal",
         compat="override",
         join="outer",
-        fill_value=text | {"present": False},
+        fill_value=text,
         combine_attrs="drop_conflicts",
     )
     for dim, labels in runs[0].indexes.items():

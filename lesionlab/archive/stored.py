@@ -1,5 +1,6 @@
 """A committed group as a dataset: lazily and whole, or a few agents in memory."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,11 +11,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from lesionlab.archive.chunks import read_box, read_fixed, read_rows
+from lesionlab.archive.chunks import Rows, read_fixed
 from lesionlab.archive.layout import ArrayLayout, GroupLayout
 from lesionlab.archive.location import Location
-from lesionlab.archive.padding import corner
 from lesionlab.core.errors import InputError
+
+_MOST_BYTES_AT_ONCE = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,7 @@ class StoredGroup:
 
     def column(self, name: str) -> NDArray[Any]:
         """All of a one-dimensional appended array."""
-        rows = range(self.layout.shape(name)[0])
-        return read_rows(self.location, self.layout, name, rows)
+        return self._rows(name).read(np.arange(self.layout.shape(name)[0]))
 
     def positions_of(self, agents: Any) -> NDArray[np.intp]:
         positions = pd.Index(self.column("agent")).get_indexer(pd.Index(agents))
@@ -36,20 +37,38 @@ class StoredGroup:
             raise InputError(f"{self.location} has no agent {absent}.")
         return positions
 
-    def lazy(self, widths: Mapping[str, int] | None = None) -> xr.Dataset:
-        """The whole group, with one Dask chunk for each block.
+    def lazy(self, widths: Mapping[str, int] | None = None, agents: Any = None) -> xr.Dataset:
+        """The whole group, with one Dask chunk for each block, or for a part of a huge one.
 
-        ``widths`` pads positional dimensions further, at no cost in tasks.
+        ``widths`` pads positional dimensions further, and ``agents`` gives the agents' order, with
+        padding for those that the group lacks. Neither costs any more tasks.
         """
         group = self.layout
         sizes = group.sizes | {d: n for d, n in (widths or {}).items() if d in group.positional}
-        return self._dataset({name: self._lazy_values(name, sizes) for name in group.arrays})
+        values = {name: self._fixed(name, sizes) for name in group.fixed_shapes}
+        for dim in group.extents:
+            own = self.column(dim)
+            labels = np.asarray(agents) if dim == "agent" and agents is not None else own
+            positions = pd.Index(own).get_indexer(pd.Index(labels))
+            names = [name for name in group.names_along(dim) if name != dim]
+            values |= {dim: labels} | self._lazy_rows(dim, names, positions, sizes)
+        return self._dataset({name: values[name] for name in group.arrays})
+
+    def rows_at_once(self, dim: str, sizes: Mapping[str, int] | None = None) -> int:
+        """A block's rows, or fewer if one giant agent pads the rest to too much memory."""
+        sizes = sizes or self.layout.sizes
+        arrays = [self.layout.arrays[name] for name in self.layout.names_along(dim)]
+        row = max(a.memory_dtype.itemsize * math.prod(sizes[d] for d in a.dims[1:]) for a in arrays)
+        rows = self.layout.block_size(dim)
+        while rows > 1 and rows * row > _MOST_BYTES_AT_ONCE:
+            rows //= 2
+        return rows
 
     def agents(self, positions: NDArray[np.intp], names: Collection[str]) -> xr.Dataset:
         return self.rows("agent", positions, names)
 
     def rows(self, along: str, positions: NDArray[np.intp], names: Collection[str]) -> xr.Dataset:
-        """Such of these variables as exist, at rising positions, padded only to their blocks."""
+        """Such of these variables as exist, at these positions, padded only to their blocks."""
         group = self.layout
         names = [name for name in group.arrays if name in names]
         dims = {along} | {dim for name in names for dim in group.arrays[name].dims}
@@ -59,16 +78,45 @@ class StoredGroup:
         sizes = {dim: group.sizes[dim] for dim in dims} | {along: len(positions)}
         for dim in dims.intersection(group.positional, group.extents[along]) - shared:
             sizes[dim] = max(group.extents[along][dim][block] for block in np.unique(blocks))
-        parts = np.split(positions, np.flatnonzero(np.diff(blocks)) + 1)
         return self._dataset(
             {
                 name: self._fixed(name, sizes)
                 if name in group.fixed_shapes
-                else self._rows_at(name, parts, sizes)
-                for name in group.arrays
+                else _read(self._rows(name), [sizes[dim] for dim in array.dims[1:]], positions)
+                for name, array in group.arrays.items()
                 if name in dims or name in names
             }
         )
+
+    def _rows(self, name: str) -> Rows:
+        return Rows.of(self.location, self.layout, name)
+
+    def _lazy_rows(
+        self, dim: str, names: list[str], positions: NDArray[np.intp], sizes: Mapping[str, int]
+    ) -> dict[str, Any]:
+        import dask.array
+        from dask.tokenize import tokenize
+
+        chunked = dask.array.from_array(positions, chunks=self.rows_at_once(dim, sizes))
+        values = {}
+        for name in names:
+            layout = self.layout.arrays[name]
+            shape = [sizes[other] for other in layout.dims[1:]]
+            read = partial(_read, self._rows(name), shape)
+            if not len(positions) or (not shape and name in self.layout.coordinates):
+                values[name] = read(positions)
+                continue
+            dtype = _padded_dtype(layout, positions)
+            source = (repr(self.location), self.layout.key(name), shape, chunked.name)
+            values[name] = chunked.map_blocks(
+                partial(read, dtype=dtype),
+                name=f"read-{name}-{tokenize(source)}",
+                new_axis=list(range(1, len(layout.dims))),
+                chunks=(*chunked.chunks, *((n,) for n in shape)),
+                meta=np.empty([0] * len(layout.dims), dtype),
+                dtype=dtype,
+            )
+        return values
 
     def _dataset(self, values: dict[str, Any]) -> xr.Dataset:
         group = self.layout
@@ -92,52 +140,18 @@ class StoredGroup:
         shape = [sizes[dim] for dim in self.layout.arrays[name].dims]
         return read_fixed(self.location, self.layout, name, shape)
 
-    def _rows_at(
-        self, name: str, parts: list[NDArray[np.intp]], sizes: Mapping[str, int]
-    ) -> NDArray[Any]:
-        shape = [sizes[dim] for dim in self.layout.arrays[name].dims[1:]]
-        pieces = []
-        for part in parts:
-            rows = range(int(part[0]), int(part[-1]) + 1)
-            values = read_rows(self.location, self.layout, name, rows, [len(rows), *shape])
-            pieces.append(values if len(part) == len(rows) else values[part - rows.start])
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
-    def _lazy_values(self, name: str, sizes: Mapping[str, int]) -> Any:
-        import dask.array
-        from dask.tokenize import tokenize
-
-        group, layout = self.layout, self.layout.arrays[name]
-        if name in group.fixed_shapes:
-            return self._fixed(name, sizes)
-        dim, *others = layout.dims
-        shape = [sizes[other] for other in others]
-        if not group.sizes[dim]:
-            return np.empty([0, *shape], layout.memory_dtype)
-        if not others and (name == dim or name in group.coordinates):
-            return self.column(name)
-        blocks = group.spans(dim, 0, group.sizes[dim])
-        extents = np.array([group.extents[dim][other] for other in others], np.int32)
-        read = partial(_read_block, self.location, group.key(name), layout, extents, shape)
-        source = (repr(self.location), group.key(name), group.sizes, shape)
-        return dask.array.map_blocks(
-            read,
-            name=f"read-{name}-{tokenize(source)}",
-            chunks=(tuple(map(len, blocks)), *((n,) for n in shape)),
-            meta=np.empty([0] * len(layout.dims), layout.memory_dtype),
-            dtype=layout.memory_dtype,
-        )
+def _padded_dtype(layout: ArrayLayout, positions: NDArray[np.intp]) -> np.dtype[Any]:
+    """Whole numbers become floats if some rows are padding."""
+    widened = layout.padding is None and (positions < 0).any()
+    return np.dtype(float) if widened else layout.memory_dtype
 
 
-def _read_block(
-    location: Location,
-    key: str,
-    layout: ArrayLayout,
-    extents: NDArray[np.int32],
-    shape: list[int],
-    block_info: Any,
+def _read(
+    rows: Rows, shape: list[int], positions: NDArray[np.intp], dtype: np.dtype[Any] | None = None
 ) -> NDArray[Any]:
-    start, stop = block_info[None]["array-location"][0]
-    extent = [int(lengths[start // layout.chunks[0]]) for lengths in extents]
-    box = (slice(start, stop), *corner(extent))
-    return read_box(location, key, layout, box, [stop - start, *shape])
+    dtype = _padded_dtype(rows.layout, positions) if dtype is None else dtype
+    values = rows.read(positions, shape).astype(dtype, copy=False)
+    if dtype != rows.layout.memory_dtype:
+        values[positions < 0] = np.nan
+    return values

@@ -15,7 +15,6 @@ import xarray as xr
 from lesionlab import __version__
 from lesionlab.archive.appending import Receipt, record, write_data
 from lesionlab.archive.catalogue import Catalogue, is_ours
-from lesionlab.archive.chunks import read_rows
 from lesionlab.archive.filling import Build, Filling, Items
 from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.planning import Chunking, user_attrs
@@ -103,9 +102,8 @@ class ArchiveWriter:
         self._take_over(attrs)
         for path, group in self._store.catalogue.groups.items():
             for dim in group.extents:
-                if group.sizes[dim]:
-                    labels = read_rows(self._location, group, dim, range(group.sizes[dim]))
-                    self._labels[path, dim] = set(labels.tolist())
+                labels = self._store.catalogue.stored(self._location, path).column(dim)
+                self._labels[path, dim] = set(labels.tolist())
 
     def _identity(self, attrs: dict[str, Any]) -> str:
         return uuid.uuid4().hex[:16]

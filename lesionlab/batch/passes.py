@@ -37,7 +37,7 @@ class Pass:
     @property
     def step(self) -> int:
         """How many agents are in memory at once: at most one block of the source."""
-        most = self.source.layout.block_size("agent")
+        most = self.source.rows_at_once("agent")
         return int(np.clip(_MOST_SECONDS_A_STEP / self.seconds_an_agent, 1, most))
 
     def rehearse(self) -> None:
@@ -58,9 +58,10 @@ class Pass:
         )
 
     def _analyse(self, positions: Positions) -> dict[str, xr.Dataset]:
+        step = self.step
         parts = [
-            apply_analyses(self.options, *self._read(*positions[start : start + self.step].T))
-            for start in range(0, len(positions), self.step)
+            apply_analyses(self.options, *self._read(*positions[start : start + step].T))
+            for start in range(0, len(positions), step)
         ]
         return {name + self.suffix: _joined([part[name] for part in parts]) for name in parts[0]}
 

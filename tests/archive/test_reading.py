@@ -97,3 +97,10 @@ def test_a_damaged_chunk_is_named(path, damage):
         chunk.write_bytes({"empty": b"", "cut": content[:-9], "flipped": flipped}[damage])
     with pytest.raises(StoreError, match=r"activation/c\.1\.0\.0 is (missing|corrupt)"):
         ll.open_archive(path).compute()
+
+
+def test_one_giant_agent_does_not_make_every_chunk_giant(path, monkeypatch):
+    monkeypatch.setattr("lesionlab.archive.stored._MOST_BYTES_AT_ONCE", 3000)
+    run = ll.open_archive(path)
+    assert run.activation.chunks[0] == (2,) * 5
+    xr.testing.assert_equal(run.compute(), make_agents(range(10)))
