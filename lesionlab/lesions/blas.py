@@ -1,22 +1,17 @@
 """Keep BLAS on one thread while a lesion analysis runs."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from threading import Lock
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 _lock = Lock()
-_limit = ExitStack()
 _holders = 0
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    import_module("scipy.linalg")  # The controller sees only libraries that are loaded.
-    return ThreadpoolController()
+_before: list[int] = []
 
 
 @contextmanager
@@ -25,10 +20,11 @@ def one_blas_thread() -> Iterator[None]:
 
     The setting belongs to the process, so the last thread to leave restores it.
     """
-    global _holders
+    global _holders, _before
     with _lock:
         if not _holders:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _before = [library.num_threads for library in _libraries()]
+            _set_threads([1] * len(_before))
         _holders += 1
     try:
         yield
@@ -36,4 +32,18 @@ def one_blas_thread() -> Iterator[None]:
         with _lock:
             _holders -= 1
             if not _holders:
-                _limit.close()
+                _set_threads(_before)
+
+
+@cache
+def _libraries() -> list[Any]:
+    import_module("scipy.linalg")  # The controller sees only libraries that are loaded.
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_threads(counts: list[int]) -> None:
+    for library, count in zip(_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+        # Otherwise threadpoolctl ignores every thread but this one, which may not leave last.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()

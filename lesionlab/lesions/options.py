@@ -10,6 +10,7 @@ from lesionlab.core.errors import InputError, check_choice, check_count
 SELECTIONS = ("score", "linear-cere", "cere", "greedy", "highest", "random")
 RECIPES = ("default", "paper")
 MAX_AUTO_COMPOUNDS = 32
+FEWEST_TO_HOLD_OUT = 9
 MAX_TERMS = 4096
 N_KNOTS = 201
 

@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError
+from lesionlab.lesions.options import FEWEST_TO_HOLD_OUT
 from lesionlab.lesions.prediction import fit_inputs
 from lesionlab.mapping import map_agents
 from lesionlab.schema import VARIABLES, require, with_provenance
@@ -89,6 +90,7 @@ def interactions(fit: xr.Dataset) -> xr.Dataset:
         "compound_member",
         "compound_covariance",
         "n_configurations",
+        "path_nmse",
     )
     outputs = dict.fromkeys(("pair_contribution", "interaction_type"), ("element", "partner"))
     result = map_agents(_classify, inputs, outputs, coords={"partner": fit["element"].values})
@@ -112,6 +114,7 @@ def _classify(
     compound_member: NDArray[Any],
     compound_covariance: NDArray[Any],
     n_configurations: NDArray[Any],
+    path_nmse: NDArray[Any],
 ) -> dict[str, Any]:
     from scipy.special import stdtrit
 
@@ -121,19 +124,21 @@ def _classify(
     sizes = np.abs([*contribution, *compound_contribution])
     freedom = np.maximum(n_configurations - np.isfinite(sizes).sum() - 1, 3)
     threshold = stdtrit(freedom, 1 - ALPHA / 2 / max(comb(present.sum(), 2), 1))
+    # A tiny table fixes little but the order of its configurations, so its standard errors are
+    # huge or undefined. There a plain reversal, which no f could mimic, need only halve the error.
+    at_face_value = (
+        n_configurations < FEWEST_TO_HOLD_OUT and np.fmin.reduce(path_nmse) < path_nmse[0] / 2
+    )
     for slot in np.flatnonzero((compound_member == 1).sum(axis=1) == 2):
         pair, error = compound_contribution[slot], compound_se[slot]
         members = np.flatnonzero(compound_member[slot] == 1)
-        floor = np.nanmax(sizes) * (PLAIN if np.isnan(error) else NEGLIGIBLE)
+        floor = np.nanmax(sizes) * (PLAIN if at_face_value else NEGLIGIBLE)
         variance = contribution_se[members] ** 2
         joint_variance = variance + error**2 + 2 * compound_covariance[slot, members]
+        doubt = 0 if at_face_value else 2 * np.sqrt(np.abs([variance, joint_variance]))
         effects = contribution[members] + np.array([[0], [pair]])
-        clear = np.abs(effects) > np.fmax(2 * np.sqrt(np.abs([variance, joint_variance])), floor)
-        reverses = (effects * clear).prod(axis=0) < 0
-        # A table of two or three elements may leave no freedom to estimate errors. There only a
-        # plain reversal counts, since no curve f could mimic it.
-        at_face_value = np.isnan(error) and present.sum() <= 3 and reverses.any()
-        if at_face_value or abs(pair) > np.maximum(threshold * error, floor):
+        reverses = (effects * (np.abs(effects) > np.maximum(doubt, floor))).prod(axis=0) < 0
+        if (at_face_value and reverses.any()) or abs(pair) > np.maximum(threshold * error, floor):
             values[members, members[::-1]] = pair
             reversal = PARADOXICAL if pair > 0 else INVERSE_PARADOXICAL
             types[members, members[::-1]] = [reversal if r else MODULATING for r in reverses]

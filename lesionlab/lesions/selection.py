@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lesionlab.core.errors import UndefinedError
 from lesionlab.lesions import candidates
 from lesionlab.lesions.model import N_RISES, Model
-from lesionlab.lesions.options import FcaOptions, count_candidates
+from lesionlab.lesions.options import FEWEST_TO_HOLD_OUT, FcaOptions, count_candidates
 from lesionlab.lesions.paper import paper_fit
 from lesionlab.lesions.sample import Array, Compound, Sample
 from lesionlab.lesions.solver import fit_model
@@ -25,7 +25,6 @@ ERROR_FLOOR = 1e-3  # Falls far below this are the spline's own error, not the d
 PATIENCE = 2
 BEAM_WIDTH = 5
 MAX_STATES = 2**27
-FEWEST_TO_HOLD_OUT = 9
 
 _BEAM_WORK = 2e7  # Multiplications in one step of a fit, for the whole beam.
 _LOSS = attrgetter("loss")

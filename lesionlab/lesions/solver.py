@@ -70,7 +70,8 @@ class Problem:
         fill_ramps(position, self.weight, curve_rows[:-1])
         gram = curve_rows @ curve_rows.T
         loss = solve_rises(gram + noise * ROUGHNESS, rises, self._work)
-        return Point(c, lowest * scale, position, rises, loss + noise * self.ridge * (c @ c))
+        loss += noise * self.ridge * float(c @ c)
+        return Point(c, lowest * scale, position, rises, loss)
 
     def linearise(self, point: Point, noise: float) -> tuple[Array, Array]:
         """The Hessian and descent direction over c and the rises, at the last point fitted.
@@ -156,7 +157,8 @@ def linearised(
 def covariance(sample: Sample, model: Model) -> Array:
     """The covariance of c, with f free: a sandwich estimate (HC3) plus what the ridge leaves open.
 
-    A fit with no freedom left relies on repeated configurations, and without them this is NaN.
+    Where f passes through every point, it falls back on the scatter of repeats, or on the fit's
+    own noise level. With hardly more configurations than terms and no repeats, it is NaN.
     """
     problem, hessian, _ = linearised(sample, model)
     n, jacobian = problem.n_terms, problem.rows[:-1]
@@ -168,6 +170,8 @@ def covariance(sample: Sample, model: Model) -> Array:
         errors = (problem.rows[-1] - model.rises @ jacobian[n:]) / np.maximum(1 - leverage, 1e-6)
     elif repeats:
         errors = np.sqrt(sample.scatter.sum() / repeats / sample.count.mean())
+    elif problem.freedom > 1:
+        errors = np.sqrt(model.noise)
     else:
         return np.full((n, n), np.nan)
     spread, on_c = influence[:n] * errors, inverse[:n, :n]

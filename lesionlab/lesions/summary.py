@@ -86,5 +86,6 @@ def stacked(results: Sequence[Mapping[str, Any]]) -> dict[str, Array]:
         shapes = [np.shape(result[name]) for result in results]
         stack = stacks[name] = np.full((len(results), *max(shapes)), np.nan)
         for index, (result, shape) in enumerate(zip(results, shapes, strict=True)):
-            stack[(index, *map(slice, shape))] = result[name]
+            corner: Any = (index, *map(slice, shape))
+            stack[corner] = result[name]
     return stacks

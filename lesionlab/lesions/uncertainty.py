@@ -44,8 +44,8 @@ def cross_validate(
 
     check_count("folds", folds, minimum=2)
     checked = FcaOptions.checked(count_elements(table), **options)
-    layout = {"cv_nmse": (), "held_out_performance": ("configuration",)}, {}
-    return _run("cross_validate", held_out_error, table, layout, checked, seed, folds=folds)
+    outputs = {"cv_nmse": (), "held_out_performance": ("configuration",)}
+    return _run("cross_validate", held_out_error, table, (outputs, {}), checked, seed, folds=folds)
 
 
 def bootstrap(

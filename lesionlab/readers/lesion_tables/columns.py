@@ -121,9 +121,9 @@ def _is_binary(column: Column) -> bool:
     """A stray value does not count, so that it gets its own error and its line is named."""
     numbers = column.numbers
     others = numbers[(numbers != 0) & (numbers != 1)]
-    return not len(others) or (
-        len(others) == 1 and len(numbers) > 7 and not 0 < others[0] < 1 and 1 in numbers
-    )
+    if len(others) == 1 and len(numbers) > 7:
+        return 1 in numbers and not 0 < others[0] < 1
+    return not len(others)
 
 
 def _is_code(column: Column) -> bool:

@@ -58,17 +58,19 @@ def read_sheet(
     path = Path(source)
     is_workbook = path.suffix.lower() in _WORKBOOKS
     rows = _workbook_rows(path, sheet) if is_workbook else _text_rows(path)
-    rows = {line: row for line, row in rows.items() if any(map(str.strip, row))}
+    rows = {line: row for line, row in rows.items() if "".join(row).strip(" ,;\t\u00a0")}
     if len(rows) < 2:
         raise InputError(f"{path} holds no table: it needs a header and rows of numbers.")
     lines = np.array(list(rows))
-    grid = pd.DataFrame(list(rows.values()), dtype=object).fillna("").to_numpy()
-    codes, distinct = pd.factorize(grid.ravel())
-    codes = codes.reshape(grid.shape)
+    widest = max(map(len, rows.values()))
+    grid = np.array([row + [""] * (widest - len(row)) for row in rows.values()], object)
+    flat_codes, distinct = pd.factorize(grid.ravel())
+    codes = flat_codes.reshape(grid.shape)
     texts = np.array([text.strip() for text in distinct], object)
     values, is_text, is_percent = _parse(texts, path, decimal)
     filled = (texts != "")[codes]
-    header = _header_row(filled, is_text[codes], values[codes], path)
+    numeric = (~np.isnan(values))[codes].mean(axis=0) > 0.4
+    header = _header_row(filled, is_text[codes], values[codes], numeric, path)
     body = np.arange(header + 1, len(codes))
     # Pass over notes, which are one cell of text, rows of totals, and repeats of the header.
     notes = (filled[body].sum(axis=1) == 1) & is_text[codes[body, 0]] & (filled[header].sum() > 2)
@@ -76,7 +78,7 @@ def read_sheet(
     notes |= np.array([text.lower().rstrip(":") in _SUMMARIES for text in first], bool)
     body = body[~notes & (codes[body] != codes[header]).any(axis=1)]
     if not is_workbook:
-        _check_widths(path, [len(row) for row in rows.values()], filled, header, body, lines)
+        _check_widths(path, texts[codes[header]], {n: rows[n] for n in lines[body]}, numeric)
     return [
         Column(
             texts[name], texts[own], values[own], is_text[own], is_percent[own], lines[body], path
@@ -91,12 +93,14 @@ def _workbook_rows(path: Path, sheet: str | None) -> dict[int, list[str]]:
 
     try:
         with CalamineWorkbook.from_path(path) as workbook:
-            names = workbook.sheet_names
-            if sheet is None:
-                names = [name for name in names if workbook.get_sheet_by_name(name).height] or names
-            if sheet not in names and (sheet is not None or len(names) > 1):
+            sheets = {
+                name: workbook.get_sheet_by_name(name, load_merged_cells=False)
+                for name in workbook.sheet_names
+            }
+            names = [name for name in sheets if sheets[name].height] or list(sheets)
+            if sheet not in sheets and (sheet is not None or len(names) != 1):
                 raise InputError(f"{path} has the sheets {', '.join(names)}. Name one with sheet.")
-            cells = workbook.get_sheet_by_name(sheet or names[0]).to_python(skip_empty_area=False)
+            cells = sheets[sheet or names[0]].to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}") from None
     return {
@@ -150,7 +154,7 @@ def _parse(
     valid = digits.str.fullmatch(rf"[+-]?(\d+[{decimal}]?\d*|[{decimal}]\d+)(e[+-]?\d+)?")
     values = digits.where(valid).str.replace(",", ".").astype("float64[pyarrow]")
     is_text = ~valid.to_numpy(bool) & ~cells.isin(_MISSING).to_numpy(bool)
-    return values.to_numpy(np.float64, na_value=np.nan), is_text, is_percent
+    return np.asarray(values.to_numpy(float, na_value=np.nan), np.float64), is_text, is_percent
 
 
 def _decimal_mark(digits: "pd.Series[str]", path: Path) -> str:
@@ -170,10 +174,13 @@ def _decimal_mark(digits: "pd.Series[str]", path: Path) -> str:
 
 
 def _header_row(
-    filled: NDArray[np.bool_], is_text: NDArray[np.bool_], values: NDArray[np.float64], path: Path
+    filled: NDArray[np.bool_],
+    is_text: NDArray[np.bool_],
+    values: NDArray[np.float64],
+    numeric: NDArray[np.bool_],
+    path: Path,
 ) -> int:
-    """The last row that names the numeric columns before their numbers start."""
-    numeric = (~np.isnan(values)).mean(axis=0) > 0.4
+    """The row that names the numeric columns, above their first numbers."""
     if not numeric.any():
         raise InputError(
             f"{path} has no column of numbers. Separate cells by commas, semicolons or tabs."
@@ -183,27 +190,21 @@ def _header_row(
     # Elements may be named by numbers, but a mask never counts upwards.
     counting = (np.diff(values[:, numeric], axis=1) == 1).sum(axis=1) >= np.maximum(numbers - 1, 2)
     is_header = named & ((words > numbers / 2) | counting | ((words > 0) & (numbers <= 2)))
-    first_data = np.flatnonzero(named & ~is_header)[:1]
-    headers = np.flatnonzero(is_header[: first_data[0]]) if len(first_data) else []
+    headers = np.flatnonzero(is_header[: (named & ~is_header).argmax()])
     if not len(headers):
         raise InputError(f"{path} needs a header row that names its columns, and numbers under it.")
     return int(headers[-1] if numeric.sum() == 1 else headers[filled[headers].sum(axis=1).argmax()])
 
 
 def _check_widths(
-    path: Path,
-    widths: list[int],
-    filled: NDArray[np.bool_],
-    header: int,
-    body: NDArray[np.intp],
-    lines: NDArray[np.intp],
+    path: Path, names: NDArray[Any], rows: dict[int, list[str]], numeric: NDArray[np.bool_]
 ) -> None:
     """A row with a cell too many or too few would put its numbers under the wrong names."""
-    named = int(np.flatnonzero(filled[header])[-1]) + 1
-    wrong = filled[body, named:].any(axis=1) | (np.take(widths, body) < named - 1)
-    if wrong.any():
-        row = body[wrong.argmax()]
-        raise InputError(
-            f"{path}, line {lines[row]}: there are {widths[row]} cells under {named} names. Give "
-            "each column a name, and put quotes around cells that hold the separator."
-        )
+    named = int(np.flatnonzero(names != "")[-1]) + 1
+    needed = int(np.flatnonzero(numeric)[-1]) + 1
+    for line, row in rows.items():
+        if len(row) < needed or any(map(str.strip, row[named:])):
+            raise InputError(
+                f"{path}, line {line}: there are {len(row)} cells under {named} names. Give each "
+                "column a name, and put quotes around cells that hold the separator."
+            )

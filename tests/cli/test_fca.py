@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from lesionlab.cli import main
+from lesionlab.lesions.designs import full_design
+
+
+def fca(*words):
+    return CliRunner().invoke(main, ["fca", *map(str, words)], catch_exceptions=False)
+
+
+@pytest.fixture
+def table(tmp_path):
+    m = full_design(5)
+    frame = pd.DataFrame(m, columns=["=V1", "SC", "MT", "FEF", "LIP"]).assign(
+        score=m @ [1, -0.5, 0.3, 0.2, 0.15] + 1.5 * m[:, 0] * m[:, 1],
+        plain=m @ [4, 3, 2, 1, 0],
+        flat=7,
+    )
+    frame.to_csv(tmp_path / "cats.csv", index=False)
+    return [tmp_path / "cats.csv", "--ones", "intact", "--resamples", 5]
+
+
+def test_results_are_printed_saved_and_drawn(table, tmp_path):
+    out, figure = tmp_path / "out.csv", tmp_path / "out.png"
+    result = fca(*table, "--order", 2, "--shapley", "--out", out, "--plot", figure)
+    assert "SC paradoxical" in result.output and "Columns not used: plain, flat." in result.output
+    saved = pd.read_csv(out, index_col="element")
+    assert saved.contribution["'=V1 & SC"] == pytest.approx(1.5 / 3.65, abs=0.03)
+    np.testing.assert_allclose(saved.shapley[:5], [1.75, 0.25, 0.3, 0.2, 0.15])
+    assert figure.read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_failed_task_is_named_and_the_others_are_kept(table, tmp_path):
+    tasks = ["--performance", "plain", "--performance", "flat", "--ignore", "score"]
+    result = fca(
+        *table,
+        *tasks,
+        "--resamples",
+        0,
+        "--out",
+        tmp_path / "out.tsv",
+        "--plot",
+        tmp_path / "out.svg",
+    )
+    assert result.exit_code == 1 and "flat: Performance is constant" in result.output
+    saved = pd.read_csv(tmp_path / "out.tsv", sep="\t")
+    np.testing.assert_allclose(saved.contribution, [0.4, 0.3, 0.2, 0.1, 0], atol=0.01)
+
+
+def test_nothing_is_overwritten_unasked_and_the_input_never(table, tmp_path):
+    (out := tmp_path / "out.csv").write_text("mine")
+    assert "--overwrite" in fca(*table, "--out", out).output and out.read_text() == "mine"
+    assert "is the input" in fca(*table, "--out", table[0], "--overwrite").output
+    assert fca(*table, "--out", out, "--overwrite").exit_code == 0
+    assert out.read_text().startswith("element,contribution")
+
+
+def test_ones_is_never_guessed(table):
+    assert "--ones" in fca(table[0]).output
+
+
+def test_suggestions_name_the_elements_to_lesion(tmp_path):
+    (path := tmp_path / "few.csv").write_text("a,b,score\n1,1,0.9\n0,0,0.1\n1,0,0.4\n")
+    assert fca(path, "--ones", "intact", "--suggest", 3).output.endswith("next:\n  1. a\n")
+
+
+def test_a_fit_to_noise_says_so(tmp_path):
+    frame = pd.DataFrame(full_design(6)).assign(score=np.random.default_rng(0).normal(size=64))
+    frame.to_csv(tmp_path / "noise.csv", index=False)
+    assert "do not rely" in fca(tmp_path / "noise.csv", "--ones", "intact", "--resamples", 0).output
+
+
+def test_every_public_table_goes_through_as_it_is(external):
+    stroke = external / "lesion-tables/stroke"
+    calls = [[path, "--ones", "intact"] for path in external.glob("lesion-tables/landscapes/*.csv")]
+    scores = ["--scores", stroke / "nihss_scores.csv", "--deficit"]
+    calls.append([stroke / "roi_data.csv", "--ones", "lesioned", *scores])
+    assert len(calls) == 10
+    for words in calls:
+        result = fca(*words, "--resamples", 3)
+        assert result.exit_code == 0 and "held out" in result.output

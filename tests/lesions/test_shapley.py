@@ -1,0 +1,90 @@
+import json
+
+import numpy as np
+import pytest
+
+import lesionlab as ll
+from lesionlab.core.errors import InputError
+from lesionlab.lesions import estimation
+from lesionlab.lesions.designs import full_design, random_design
+from scripts.checks import lesions as checks
+
+
+def test_exact_values_match_shapiq(reference):
+    recorded = json.loads((reference / "shapley.json").read_text())
+    for game in recorded["games"]:
+        table = ll.lesion_table(full_design(game["n_elements"]), game["performance"])
+        table = checks.random_rows(table, 2 ** game["n_elements"], seed=0)
+        values, pairs = ll.shapley(table), ll.shapley_interactions(table)
+        assert values.shapley_method == pairs.shapley_method == "exact"
+        close = {"abs": recorded["absolute_tolerance"], "rel": 0}
+        assert values.values == pytest.approx(game["shapley"], **close)
+        found = [pairs.values[j, i] for i, j in game["pairs"]]
+        assert found == pytest.approx(game["pair_interaction"], **close)
+
+
+def test_repeats_are_averaged_and_partial_lesions_are_not_extrapolated():
+    masks = np.tile(full_design(2), (2, 1))
+    table = ll.lesion_table(0.5 + masks / 2, masks @ [3, 1] + np.repeat([-1, 1], 4))
+    values = ll.shapley(table)
+    assert values.shapley_method == "exact"
+    np.testing.assert_allclose(values, [3, 1])
+
+
+@pytest.mark.parametrize(("number", "regression_msr"), [(1, 0.0044), (4, 0.0097)])
+def test_estimates_from_200_rows_beat_regression_msr(number, regression_msr):
+    """The bounds are the median errors of shapiq 1.8.0, from scripts/checks/lesions.py."""
+    table, errors = checks.forager_table(number), []
+    for seed in range(7):
+        rows = (random_design(10, 200, seed=seed) @ 2 ** np.arange(10)).astype(int)
+        values = ll.shapley(table.isel(configuration=rows))
+        assert values.shapley_method == "estimated"
+        errors.append(checks.shapley_error(values.values, table))
+    assert np.median(errors) <= regression_msr
+
+
+@pytest.mark.parametrize("listed", [16, 0])
+def test_estimates_of_values_and_pairs_with_and_without_listing(monkeypatch, listed):
+    monkeypatch.setattr(estimation, "_MOST_LISTED", listed)
+    table = checks.planted(0, noise=0)[0]
+    part = checks.random_rows(table, 400, seed=0)
+    for analysis in (ll.shapley, ll.shapley_interactions):
+        exact = analysis(table)
+        assert np.linalg.norm(analysis(part) - exact) < 0.04 * np.linalg.norm(exact)
+
+
+def test_the_closed_form_for_the_gaussian_process_is_exact():
+    rng = np.random.default_rng(0)
+    centres, decay, amounts = rng.random((5, 9)), rng.random(5), rng.normal(size=9)
+    masks = full_design(5)
+    scores = np.exp(-(decay[:, None] * (masks[:, :, None] - centres) ** 2).sum(axis=1)) @ amounts
+    for pairs, analysis in ((False, ll.shapley), (True, ll.shapley_interactions)):
+        closed = estimation._of_process(centres, decay, amounts, pairs=pairs)
+        np.testing.assert_allclose(closed, analysis(ll.lesion_table(masks, scores)), atol=1e-12)
+
+
+def test_too_small_a_table_gets_no_estimate():
+    with pytest.raises(InputError, match="too few"):
+        ll.shapley(checks.forager_table(1).isel(configuration=slice(5)))
+
+
+def test_sampled_values_are_within_their_standard_errors():
+    table, calls = checks.planted(0)[0], []
+
+    def evaluate(mask):
+        calls.append(int(mask @ 2 ** np.arange(10)))
+        return {"up": table.performance.values[calls[-1]], "count": mask.sum()}
+
+    result = ll.sample_shapley(evaluate, 10, samples=300, pairs=True)
+    assert len(set(calls)) == len(calls) == result.evaluations
+    np.testing.assert_allclose(result.shapley.sel(task="count"), 1)
+    up = result.sel(task="up")
+    assert up.shapley.sum() == pytest.approx(ll.shapley(table).sum().item())
+    for name, exact in (("shapley", ll.shapley), ("shapley_interaction", ll.shapley_interactions)):
+        errors, expected = up[name].values - exact(table).values, up[f"{name}_se"].values
+        assert 0.5 < (errors[expected > 0] / expected[expected > 0]).std() < 1.5
+
+
+def test_too_many_samples_are_refused():
+    with pytest.raises(InputError, match="exceed the limit"):
+        ll.sample_shapley(sum, 500, pairs=True)

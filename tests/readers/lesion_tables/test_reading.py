@@ -1,0 +1,139 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import lesionlab as ll
+from lesionlab.core.errors import InputError
+
+CLEAN = "cat,V1,SC,MT,score\nAda,1,1,1,0.9\nBo,0,1,1,0.15\nCy,0,0,1,-0.7\nDi,1,0,0,1200.5\n"
+MASKS = [[1, 1, 1], [0, 1, 1], [0, 0, 1], [1, 0, 0]]
+SCORES = [0.9, 0.15, -0.7, 1200.5]
+SAVED_AS = {
+    "clean": lambda text: text,
+    "tabs": lambda text: text.replace(",", "\t"),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "byte-order mark": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "title": lambda text: "Cooling study, March\n\n" + text,
+    "padded title": lambda text: (
+        "Cooling study" + "," * text.split("\n")[0].count(",") + "\n" + text
+    ),
+    "empty rows": lambda text: text.replace("\n", "\n\n", 3) + ",,,\n\n",
+    "spaces": lambda text: text.replace(",", " , "),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, scores=None, ones="intact", **options):
+        (tmp_path / "table.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        if scores is not None:
+            options["scores"] = tmp_path / "scores.csv"
+            options["scores"].write_bytes(scores.encode())
+        return ll.read_lesion_table(tmp_path / "table.csv", ones=ones, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(save(CLEAN) for save in SAVED_AS.values()),
+        CLEAN.replace("1200.5", '"1,200.5"').replace("-", "\u2212"),
+        CLEAN.replace("score", "Score").replace("cat", ""),
+        CLEAN.replace(",1,1,1,", ",TRUE,yes,1.0,") + "Mean,0.5,0.5,0.75,300\nSource: us\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(read, text):
+    table = read(text)
+    assert table.element.values.tolist() == ["V1", "SC", "MT"]
+    assert table.intact.values.tolist() == MASKS
+    assert table.performance.values.tolist() == SCORES
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_public_tables_read_the_same_however_they_were_saved(external, read, form):
+    save, folder = SAVED_AS[form], external / "lesion-tables"
+    for path in folder.glob("landscapes/*.csv"):
+        frame, table = pd.read_csv(path), read(save(path.read_text()))
+        assert table.dropped_rows == frame.fitness.isna().sum()
+        expected = ll.lesion_table(frame.dropna().filter(like="pos"), frame.fitness.dropna())
+        xr.testing.assert_allclose(table, expected, rtol=1e-12, atol=0)
+    loads, nihss = folder / "stroke/roi_data.csv", folder / "stroke/nihss_scores.csv"
+    table = read(save(loads.read_text()), save(nihss.read_text()), ones="lesioned", deficit=True)
+    xr.testing.assert_allclose(
+        table, ll.lesion_table(1 - pd.read_csv(loads) / 100, -pd.read_csv(nihss).nihss)
+    )
+
+
+def test_workbooks(tmp_path):
+    frame = pd.DataFrame(MASKS, columns=[1, 2, 3]).assign(score=SCORES)
+    with pd.ExcelWriter(tmp_path / "cats.xlsx") as book:
+        frame.to_excel(book, sheet_name="data", startrow=2, startcol=1)
+        frame[:2].to_excel(book, sheet_name="pilot")
+    table = ll.read_lesion_table(tmp_path / "cats.xlsx", ones="intact", sheet="data")
+    xr.testing.assert_equal(table, ll.lesion_table(MASKS, SCORES, elements=["1", "2", "3"]))
+    with pytest.raises(InputError, match="sheets data, pilot"):
+        ll.read_lesion_table(tmp_path / "cats.xlsx", ones="intact")
+    (tmp_path / "cats.xlsx").write_text(CLEAN)
+    with pytest.raises(InputError, match="as a workbook"):
+        ll.read_lesion_table(tmp_path / "cats.xlsx", ones="intact")
+
+
+@pytest.mark.parametrize(
+    "loads", ["0,50\n20,0\n100,10", "0,.5\n.2,0\n1,.1", "0%,50%\n20%,0%\n100%,10%"]
+)
+def test_lesion_loads_and_deficits(read, loads):
+    table = read(f"a,b\n{loads}\n", "nihss\n3\n5\n12\n", ones="lesioned", deficit=True)
+    np.testing.assert_allclose(table.intact, [[1, 0.5], [0.8, 1], [0, 0.9]])
+    assert table.performance.values.tolist() == [-3, -5, -12]
+
+
+def test_a_second_file_is_matched_by_its_ids_and_may_hold_tasks(read):
+    table = read("id,a,b\n7,1,1\n9,0,1\n4,1,0\n", "ID,see,move\n4,0.4,\n7,0.7,70\n5,0.5,50\n")
+    assert table.task.values.tolist() == ["see", "move"] and table.dropped_rows == 1
+    np.testing.assert_array_equal(table.performance, [[0.7, 70], [0.4, np.nan]])
+
+
+def test_an_empty_line_among_scores_is_a_missing_score(read):
+    table = read("a,b\n1,1\n0,1\n1,0\n", "score\n3\n\n5\n")
+    assert table.intact.values.tolist() == [[1, 1], [1, 0]] and table.dropped_rows == 1
+
+
+def test_other_columns_are_passed_over_and_named(read):
+    text = "n,age,a,b,c,acc\n1,61,1,1,1,0.9\n2,45,0,1,1,0.5\n3,70,1,0,1,NA\n4,52,1,1,0,0.2\n"
+    table = read(text, performance="ACC")
+    assert (table.ignored_columns, table.dropped_rows) == ("n, age", 1)
+    assert read(text, ignore=["age", "b"]).element.values.tolist() == ["a", "c"]
+    assert read(text, performance=["acc", "age"], elements=["c", "a"]).performance.shape == (4, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (CLEAN, {"ones": "yes"}, "ones must be"),
+        (CLEAN, {"performance": "acc"}, "no column 'acc'. Its columns are cat, V1"),
+        (CLEAN.replace("0.15", "#DIV/0!"), {}, "line 3, column 'score'.*not a number"),
+        (CLEAN.replace("Ada,1", "Ada,l"), {}, "line 2, column 'V1'.*not a number"),
+        (CLEAN.replace("Cy,0", "Cy,-1"), {}, "column 'V1'"),
+        (CLEAN.replace("0.15", "0,15"), {}, "line 3: there are 6 cells under 5 names"),
+        (CLEAN.replace("Bo,0,", "Bo,"), {}, "line 3: there are 4 cells under 5 names"),
+        (CLEAN.replace("SC", "V1"), {}, "named 'V1'"),
+        (CLEAN.encode("utf-16"), {}, "not UTF-8"),
+        ("", {}, "holds no table"),
+        ("1,0,0.5\n0,1,0.25\n1,1,0.75\n", {}, "needs a header"),
+        ("a;b;score\n1;0;1,250\n0;1;980\n", {}, "decimals or thousands"),
+        ("a,b,x,y\n1,0,.2,.3\n0,1,.4,.5\n", {}, "cannot tell which column.*x, y"),
+        ("a,b,rt,score\n1,0,.2,.3\n0,1,.4,.5\n", {}, "'rt' is graded"),
+        (
+            "a,b,age,score\n0,30,61,3\n12,0,45,5\n",
+            {"ones": "lesioned"},
+            "'age' is never wholly intact",
+        ),
+        ("a,b,sex,score\n0,30,1,3\n12,0,0,5\n", {"ones": "lesioned"}, "'sex' holds only 0 and 1"),
+        ("a,b\n1,0\n0,1\n1,1\n", {"scores": "score\n1\n2\n"}, "has 3 rows but"),
+    ],
+)
+def test_doubtful_files_name_the_cause(read, text, options, message):
+    with pytest.raises(InputError, match=message):
+        read(text, **options)
