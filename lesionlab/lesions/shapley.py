@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.core.errors import UndefinedError
 from lesionlab.lesions.games import weighted_sums
 from lesionlab.lesions.sample import Sample, check_identifiable
 from lesionlab.lesions.table import map_samples
@@ -87,6 +88,12 @@ def _values(sample: Sample, seed: int, *, pairs: bool) -> dict[str, Any]:
         from lesionlab.lesions.estimation import estimate
 
         check_identifiable(sample)
+        if sample.size < 2 * sample.n_elements:
+            raise UndefinedError(
+                f"{sample.size} distinct configurations are too few to estimate Shapley values of "
+                f"{sample.n_elements} elements. Run at least {2 * sample.n_elements}, with lesions "
+                "of all sizes."
+            )
         values = estimate(sample if sample.is_binary else rescaled, seed, pairs=pairs)
     values = sample.padded(values * sample.spread)
     result = {"shapley_interaction": sample.padded(values.T)} if pairs else {"shapley": values}

@@ -64,8 +64,8 @@ def test_the_closed_form_for_the_gaussian_process_is_exact():
 
 
 def test_too_small_a_table_gets_no_estimate():
-    with pytest.raises(InputError, match="too few"):
-        ll.shapley(checks.forager_table(1).isel(configuration=slice(5)))
+    with pytest.raises(InputError, match="too few to estimate"):
+        ll.shapley(ll.run_lesions(sum, 10, design="single"))
 
 
 def test_sampled_values_are_within_their_standard_errors():

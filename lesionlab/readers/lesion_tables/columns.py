@@ -75,12 +75,19 @@ def element_columns(
     A column is passed over only if it clearly is no mask. A doubtful one is an error.
     """
     numeric = [column for column in columns if not is_identifier(column)]
+    guessed = percent is None
     percent = in_percent(numeric) if percent is None else percent
     top = 100 if percent else 1
     found = [column for column in numeric if _share_within(column, top) >= 0.75]
     if not found:
         raise InputError(
             f"No column holds masks, which are numbers from 0 to {top}. Give each element a column."
+        )
+    loads = [c for c in without(numeric, found) if _share_within(c, 100) == 1 and 0 in c.numbers]
+    if guessed and loads and not all(map(_is_binary, found)):
+        raise InputError(
+            f"{loads[0].path}: most columns look like fractions, but {loads[0].name!r} looks like "
+            "percentages. Say which they are with percent, or leave it out with ignore."
         )
     whole = top if ones == "intact" else 0
     traits = [
@@ -108,7 +115,7 @@ def in_percent(columns: Sequence[Column]) -> bool:
     votes = [
         c.is_percent.any() or (_share_within(c, 1) < 1 and not _is_binary(c)) for c in possible
     ]
-    return sum(votes) > len(votes) / 2
+    return bool(sum(votes) > len(votes) / 2)
 
 
 def _share_within(column: Column, top: float) -> float:

@@ -131,6 +131,7 @@ def test_other_columns_are_passed_over_and_named(read):
             "'age' is never wholly intact",
         ),
         ("a,b,sex,score\n0,30,1,3\n12,0,0,5\n", {"ones": "lesioned"}, "'sex' holds only 0 and 1"),
+        ("a,b,c,score\n0,.3,0,3\n.2,0,45,5\n", {}, "'c' looks like percentages"),
         ("a,b\n1,0\n0,1\n1,1\n", {"scores": "score\n1\n2\n"}, "has 3 rows but"),
     ],
 )
