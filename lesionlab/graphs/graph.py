@@ -1,8 +1,13 @@
-"""The measures of one binary graph, by igraph wherever it has them."""
+"""The measures of one binary graph, by igraph wherever it has them.
+
+Calls to ``igraph.GraphBase`` skip the result objects, which cost much on graphs this small.
+"""
 
 import random
 import threading
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -53,7 +58,7 @@ class Graph:
         both = self.links.astype(np.float32)
         both = both + both.T
         paths = both @ both
-        triangles = np.einsum("ij,ij->i", paths, both, dtype=np.float64)
+        triangles = (paths * both) @ np.ones(len(both))
         # The diagonal of the paths is the degree, plus two for each mutual link.
         possible = 2 * (self.degrees("all") ** 2 - paths.diagonal())
         return triangles / np.maximum(possible, 1)
@@ -65,7 +70,6 @@ class Graph:
     def paths(self) -> dict[str, float]:
         import igraph
 
-        # The subclass's method would wrap these few counts in a histogram object.
         counts, unreachable = igraph.GraphBase.path_length_hist(self.igraph)
         reachable = sum(counts)
         by_length = list(enumerate(counts, 1))
@@ -77,23 +81,26 @@ class Graph:
             "reachable_fraction": ratio(reachable, reachable + unreachable),
         }
 
-    def modules(self, starts: int, seed: int) -> Any:
-        """The best of several Leiden partitions. Its ``quality`` is its modularity."""
+    def modules(self, starts: int, seed: int) -> tuple[list[int], float]:
+        """The best of several Leiden partitions: each node's module, and the modularity."""
         import igraph
 
         # Unless told, igraph takes the out-degree for both ends of a directed link.
-        weights = {"node_weights": self.igraph.outdegree()}
-        if self.directed:
-            weights["node_in_weights"] = self.igraph.indegree()
+        leiden = partial(
+            igraph.GraphBase.community_leiden,
+            self.igraph,
+            node_weights=self.igraph.outdegree(),
+            node_in_weights=self.igraph.indegree() if self.directed else None,
+            normalize_resolution=True,
+        )
+        if not self.sources.size:
+            return list(range(len(self.links))), np.nan
         with _GENERATOR_LOCK:
             igraph.set_random_number_generator(random.Random(seed))
             try:
-                found = [
-                    self.igraph.community_leiden("modularity", **weights) for _ in range(starts)
-                ]
+                return max((leiden() for _ in range(starts)), key=itemgetter(1))
             finally:
                 igraph.set_random_number_generator(random)
-        return max(found, key=lambda partition: partition.quality)
 
 
 def ratio(numerator: Any, denominator: Any) -> float:

@@ -60,9 +60,7 @@ class Measures:
         connected = paths["reachable_fraction"] == 1
         return {
             "assortativity": graph.assortativity(self.assortativity, self.pooled),
-            "modularity": graph.modules(self.starts, seed).quality
-            if graph.sources.size
-            else np.nan,
+            "modularity": graph.modules(self.starts, seed)[1],
             "clustering": graph.clustering().sum() / len(graph.links),
             # Where every node reaches all others, the two means agree, which saves a search.
             "closeness": paths["path_length"] if connected else mean_of_known(graph.closeness()),

@@ -98,7 +98,7 @@ def networks(
     options = dict(locals())
     inference, inputs, labels = _plan(**options)
     outputs = {"adjacency": ["network", "source", "target"], "can_receive": ["target"]}
-    coords = {"source": labels, "target": labels}
+    coords = {} if "wiring" in inputs else {"source": labels, "target": labels}
     kernel = partial(_adjacency, inference=inference)
     results = _map_networks(kernel, inference, inputs, outputs, coords, seed)
     return with_provenance(results, "networks", **_recorded(options, inference))
@@ -174,6 +174,8 @@ def _plan(dataset: Data, recipe: str, nodes: str, **options: Any) -> tuple[Infer
 
 
 def _inputs(dataset: Data, needs_roles: bool) -> Inputs:
+    if isinstance(dataset, xr.DataArray) and dataset.name == "wiring":
+        dataset = dataset.to_dataset()
     if not isinstance(dataset, xr.Dataset) or "wiring" not in dataset:
         return life_inputs(dataset, needs_roles=needs_roles)
     wiring = require(dataset, "wiring", *["role"] * needs_roles)[0]

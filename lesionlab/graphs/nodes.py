@@ -62,9 +62,7 @@ def _node_measures(
         "node_closeness": graph.closeness("out"),
         "node_closeness_in": graph.closeness("in"),
         "betweenness": graph.igraph.betweenness(),
-        "module": graph.modules(starts, seed).membership
-        if graph.sources.size
-        else range(len(nodes)),
+        "module": graph.modules(starts, seed)[0],
         **_local_assortativity(graph),
     }
     padded = np.full((len(values), len(adjacency)), np.nan)

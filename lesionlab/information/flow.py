@@ -14,6 +14,7 @@ from lesionlab.information.life import Indices, Life
 
 UNSHIFTED = np.zeros(1, np.int64)
 MAX_HISTORY = 64
+MAX_LAG = 10**9
 
 
 @dataclass(frozen=True)
@@ -117,9 +118,9 @@ class Estimator(Binning):
         super().__post_init__()
         check_choice("estimator", self.estimator, ("discrete", "gaussian"))
         check_count("history", self.history, maximum=MAX_HISTORY)
-        check_count("lag", self.lag, minimum=0)
+        check_count("lag", self.lag, minimum=0, maximum=MAX_LAG)
         if self.input_lag is not None:
-            check_count("input_lag", self.input_lag, minimum=0)
+            check_count("input_lag", self.input_lag, minimum=0, maximum=MAX_LAG)
 
     def series(self, life: Life) -> Series:
         from lesionlab.information.life_kernels import close_gaps

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class Binning:
 
     def __post_init__(self) -> None:
         check_choice("binning", self.binning, ("width", "quantile"))
-        if np.ndim(self.bins):  # type: ignore[arg-type]
+        if np.iterable(self.bins):
             object.__setattr__(self, "bins", _checked_edges(self.bins))
         elif self.bins is not None:
             check_count("bins", self.bins, minimum=2, maximum=MAX_LEVELS)
@@ -58,9 +59,11 @@ class Binning:
 
 
 def _checked_edges(bins: Any) -> tuple[float, ...]:
-    edges = np.asarray(bins)
-    usable = edges.ndim == 1 and edges.dtype.kind in "iuf" and 3 <= len(edges) <= MAX_LEVELS + 1
-    if not (usable and (edges[1:] > edges[:-1]).all()):
+    edges = np.array(
+        [edge if isinstance(edge, Real) else np.nan for edge in np.asarray(bins, object).ravel()],
+        float,
+    )
+    if not (3 <= len(edges) <= MAX_LEVELS + 1 and (edges[1:] > edges[:-1]).all()):
         raise InputError(
             f"Bin edges must be 3 to {MAX_LEVELS + 1} rising numbers that include both outer "
             f"edges, such as [0, 0.5, 1], not {bins!r}."

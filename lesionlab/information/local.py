@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.errors import InputError
 from lesionlab.information.counting import joint_states
 from lesionlab.information.flow import Estimator
 from lesionlab.information.levels import Bins
@@ -58,6 +59,8 @@ def local_transfer_entropy(
     ends = {"source": source, "target": target}
     for end, labels in ends.items():
         positions = neuron_positions(inputs, labels, end)
+        if not positions:
+            raise InputError(f"{end} must name at least one neuron.")
         chosen = xr.DataArray(positions, {end: array["neuron"].values[positions]})
         inputs[end] = (chosen if np.ndim(labels) else chosen[0], [])  # type: ignore[arg-type]
     outputs = {name: dims[:-1], "n_samples": []}

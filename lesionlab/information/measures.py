@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lesionlab.core.errors import check_count
 from lesionlab.information.counting import column_entropy
-from lesionlab.information.flow import Estimator
+from lesionlab.information.flow import MAX_LAG, Estimator
 from lesionlab.information.levels import Bins
 from lesionlab.information.life import (
     Data,
@@ -268,7 +268,7 @@ def _transfer_entropy(
 def _over_links(name: str, kernel: Any, inputs: Inputs, lag: Lags, seed: int) -> xr.DataArray:
     scanned = list(lag) if np.ndim(lag) == 1 else [lag]  # type: ignore[arg-type]
     for each in scanned or [lag]:
-        check_count("lag", each, minimum=0)
+        check_count("lag", each, minimum=0, maximum=MAX_LAG)
     lags = xr.DataArray(scanned, {"lag": scanned}) if np.ndim(lag) else xr.DataArray(lag)
     outputs = {name: ["source", "target"], "n_samples": []}
     inputs = inputs | {"lag": (lags, [])}

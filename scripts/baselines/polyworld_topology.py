@@ -1,8 +1,8 @@
 """Two scripts that take a Polyworld folder to the measures of Lizier et al., without lesionlab.
 
 ``usual_script`` uses the field's usual libraries; ``best_script`` is the fastest that we could
-write without compiling anything. Both do the work of `topology` with its defaults, and return
-an array over [agent, network, measure].
+write without compiling anything. Both make the networks that `topology` makes by default, and
+return five of its measures over [agent, network, measure].
 """
 
 import gzip

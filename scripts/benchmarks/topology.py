@@ -2,10 +2,11 @@
 
 The agents are every 150th of one run, with 39 neurons on average. Each has three graphs: its
 wiring, and its networks of mutual information and transfer entropy. The two scripts
-(`scripts/baselines/polyworld_topology.py`) do the same work from Polyworld's text files: the usual
-one with pyinform, bctpy and one start of networkx's Louvain, and the best one with matrix products
-and igraph, with as many Leiden starts as lesionlab. Times are for one agent. The rows on random
-graphs compare `graph_measures` with the same five measures from bctpy and networkx.
+(`scripts/baselines/polyworld_topology.py`) make the same graphs from Polyworld's text files, and
+take five of the measures: the usual one with pyinform, bctpy and one start of networkx's Louvain,
+and the best one with matrix products and igraph, with as many Leiden starts as lesionlab. Times are
+for one agent, and about half of lesionlab's is igraph's three Leiden starts. The rows on random
+graphs compare `graph_measures` with those five measures from bctpy and networkx.
 """
 
 import tempfile

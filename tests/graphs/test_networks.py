@@ -108,7 +108,9 @@ def test_each_network_that_can_be_measured_is():
     with pytest.raises(UndefinedError, match="no nodes"):
         topology(empty)
     nothing = dict.fromkeys(("neuron", "source", "target"), slice(0))
-    assert topology(batch.isel(nothing)).clustering.isnull().all()
+    for brainless in (batch.isel(nothing), batch.isel(nothing).chunk()):
+        assert topology(brainless).clustering.isnull().all()
+        assert graph_measures(networks(brainless)).clustering.isnull().all()
 
 
 def test_an_unrecorded_neuron_is_only_in_the_structural_graph():
