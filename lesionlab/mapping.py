@@ -56,9 +56,9 @@ def map_agents(
     except ValueError as error:
         raise InputError(f"The labels of {' and '.join(inputs)} differ: {error}") from None
     sizes: dict[Hashable, int] = {dim: n for array in arrays for dim, n in array.sizes.items()}
-    new_sizes = {dim: len(labels) for dim, labels in coords.items()}
+    sizes = {dim: len(labels) for dim, labels in coords.items()} | sizes
     layout = {
-        name: (tuple(new_sizes.get(dim, sizes.get(dim) or 1) for dim in dims), _dtype(name))
+        name: (tuple(sizes[dim] or 1 for dim in dims), _dtype(name))
         for name, dims in outputs.items()
     }
     core_dims = [list(dims) for _, dims in inputs.values()]
@@ -82,10 +82,10 @@ def map_agents(
         output_core_dims=[list(dims) for dims in outputs.values()],
         dask="parallelized",
         output_dtypes=[dtype for _, dtype in layout.values()],
-        dask_gufunc_kwargs={"output_sizes": new_sizes},
+        dask_gufunc_kwargs={"output_sizes": {dim: sizes[dim] or 1 for dim in coords}},
         keep_attrs=False,
     )
-    empty = {dim: slice(0) for dim in consumed if not sizes[dim]}
+    empty = {dim: slice(0) for dim, size in sizes.items() if not size}
     variables = {
         name: result.isel(empty, missing_dims="ignore")
         for name, result in zip(outputs, results, strict=True)

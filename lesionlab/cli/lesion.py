@@ -71,10 +71,11 @@ def lesion_command(
         f"{table.sizes[dim]:,} {dim}s" for dim in ("agent", "element", "configuration")
     )
     click.echo(f"Wrote {out}: {counts}.")
-    for reason, count in (
-        table.status.to_series().value_counts().drop("ok", errors="ignore").items()
-    ):
+    statuses = table.status.to_series().value_counts()
+    for reason, count in statuses.drop("ok", errors="ignore").items():
         click.echo(f"{count:,} agent(s) could not be lesioned: {reason}")
+    if "ok" not in statuses:
+        raise click.ClickException(f"No agent could be lesioned, so {out} holds only NaN.")
     if "command_neuron" in table:
         for agent, neuron in table.command_neuron.to_series().items():
             click.echo(f"Command neuron of agent {agent}: {neuron or 'none'}")
