@@ -172,6 +172,8 @@ class _AgentReader:
         ]
 
     def _input_names(self, n_inputs: int, colours: Sequence[range]) -> list[str]:
+        if any(neurons.stop > n_inputs for neurons in colours):
+            colours = ()
         n_single = colours[0].start if colours else 2
         singles = self._by_position(input_groups(self.run.settings)[: -len(COLOURS)], n_single, 2)
         names = (singles + [""] * n_inputs)[:n_inputs]

@@ -41,11 +41,7 @@ class Header:
         if not 0 <= self.n_neurons <= MAX_NEURONS:
             raise InputError(f"it has {self.n_neurons:,} neurons, and the limit is {MAX_NEURONS:,}")
         n_inputs, n_outputs = self.n_inputs or 0, self.n_outputs or 0
-        if (
-            min(n_inputs, n_outputs) < 0
-            or n_inputs + n_outputs > self.n_neurons
-            or any(colour.stop > n_inputs for colour in self.colours)
-        ):
+        if n_inputs + n_outputs > self.n_neurons:
             raise InputError("the counts in its header contradict each other")
 
 
@@ -88,7 +84,7 @@ def read_anatomy(path: Path) -> tuple[Header, NDArray[np.float32], NDArray[np.fl
     match = _match(_ANATOMY_HEADER, text, "brainAnatomy")
     colours = _colours(match[5])
     size = int(match[2])
-    n_inputs = colours[-1].stop if colours else None
+    n_inputs = max((colour.stop for colour in colours), default=None)
     header = Header(int(match[1]), size - 1, n_inputs, colours=colours)
     cells = _table(text, match.end(), size, size) * max(float(match[3]), float(match[4]))
     return header, cells[:-1, :-1].T, cells[:-1, -1]

@@ -1,12 +1,13 @@
 """Closed-loop lesions: every brain in the same body, in the same few worlds."""
 
+import itertools
 import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.core.errors import InputError
+from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.core.streams import derive_seed
 from lesionlab.readers.polyworld.lives import COLOURS, PAPER_INPUTS, PAPER_OUTPUTS
 from lesionlab.worlds.ecology.arena_kernel import run_trial
@@ -27,6 +28,9 @@ class Arena:
     """``intact`` is the whole brain's activity in all its trials, end to end."""
 
     def __init__(self, subject: Subject, n_trials: int, n_steps: int, seed: int) -> None:
+        senses = [name for name, _ in itertools.groupby(subject.groups[: subject.n_inputs])]
+        if tuple(senses) != PAPER_INPUTS:
+            raise UndefinedError("its files do not say what each of its inputs senses")
         self._subject, self._n_steps = subject, n_steps
         self._trials = [_trial(subject, derive_seed(seed, "arena", n)) for n in range(n_trials)]
         outputs = subject.species.outputs

@@ -11,6 +11,7 @@ from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
 
 KINDS = ("groups", "pathways", "neurons", "synapses")
 ARROW = "->"
+MAX_SYNAPSES = 2000
 
 
 def element_names(choice: str | Sequence[str], species: Species) -> tuple[str, ...] | None:
@@ -20,7 +21,7 @@ def element_names(choice: str | Sequence[str], species: Species) -> tuple[str, .
     targets = species.groups[len(species.inputs) :]
     pathways = tuple(f"{source}{ARROW}{target}" for source in species.groups for target in targets)
     kinds = {"groups": species.groups, "pathways": pathways}
-    asked = [choice] if isinstance(choice, str) else list(choice)
+    asked = [str(entry) for entry in np.ravel(np.array(choice, object))]
     names = tuple(name for entry in asked for name in kinds.get(entry, [entry]))
     if not names or len(set(names)) < len(names) or set(names) - {*species.groups, *pathways}:
         raise InputError(
@@ -57,6 +58,8 @@ class Elements:
             is_link = np.zeros(len(identity), bool)
         else:
             pairs = np.unique([subject.source, subject.target], axis=1)
+            if pairs.shape[1] > MAX_SYNAPSES:
+                raise UndefinedError(f"it has over {MAX_SYNAPSES:,} synapses; lesion its pathways")
             self.sources, self.targets = identity[pairs[0]], identity[pairs[1]]
             is_link = np.ones(len(self.sources), bool)
         reached = self.targets[:, subject.target] | ~is_link[:, None]

@@ -1,5 +1,6 @@
 """Lesion experiments on the brains of a simulated ecology or an imported Polyworld run."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +12,12 @@ from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
-from lesionlab.lesions.designs import make_design
+from lesionlab.lesions.designs import MAX_MASK_VALUES, make_design
 from lesionlab.mapping import map_agents
 from lesionlab.readers.polyworld.lives import SYNAPSE_VARIABLES
 from lesionlab.schema import require, with_provenance
 from lesionlab.worlds.ecology.arena import Arena
-from lesionlab.worlds.ecology.elements import Elements, are_links, element_names
+from lesionlab.worlds.ecology.elements import MAX_SYNAPSES, Elements, are_links, element_names
 from lesionlab.worlds.ecology.replay import Replay
 from lesionlab.worlds.ecology.subject import (
     NEURON_VARIABLES,
@@ -111,6 +112,7 @@ def lesion_agents(
         "element": labels,
         "task": np.array(chosen_tasks, object),
     }
+    _check_size(agents["bias"], len(coords["configuration"]) * len(labels))
     outputs = {"intact": ("configuration", "element"), "performance": ("configuration", "task")}
     parts = ("member", "source", "target") if are_links(elements, names) else ("member",)
     described: dict[str, Sequence[str]] = {f"element_{p}": ("element", "neuron") for p in parts}
@@ -138,7 +140,7 @@ def _inputs(agents: xr.Dataset, *, replay: bool) -> dict[str, tuple[xr.DataArray
 
 
 def _chosen_tasks(tasks: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
-    chosen = [tasks] if isinstance(tasks, str) else list(known if tasks is None else tasks)
+    chosen = np.ravel(np.array(known if tasks is None else tasks, object)).tolist()
     for task in chosen:
         check_choice("A task", task, known)
     if not chosen or len(set(chosen)) < len(chosen):
@@ -151,7 +153,18 @@ def _most_elements(agents: xr.Dataset, choice: str | Sequence[str]) -> int:
     if choice == "neurons":
         return max(1, agents.sizes["neuron"])
     (wiring,) = require(agents, "wiring")
-    return int(wiring.sum(["source", "target"]).to_numpy().max(initial=1))
+    counts = wiring.sum(["source", "target"]).to_numpy()
+    return int(counts.max(initial=1, where=counts <= MAX_SYNAPSES))
+
+
+def _check_size(bias: xr.DataArray, mask_values: int) -> None:
+    lengths = {dim: max(bias.chunksizes.get(dim, [size])) for dim, size in bias.sizes.items()}
+    n_at_once = math.prod(length for dim, length in lengths.items() if dim != "neuron")
+    if n_at_once * mask_values > MAX_MASK_VALUES:
+        raise InputError(
+            f"The masks of {n_at_once:,} agents at once would exceed {MAX_MASK_VALUES:,} values. "
+            "Lower the budget, or use lesion(), which takes an archive two agents at a time."
+        )
 
 
 def _masks(

@@ -167,10 +167,29 @@ def test_an_agent_without_synapses_gets_a_status():
     assert "no synapses" in table.status.item()
 
 
+def test_an_agent_with_unnamed_inputs_stays_out_of_the_arena():
+    agent = planted(*SEEKER)
+    agent["neuron_group"][0, 2:6] = ""
+    assert "what each of its inputs senses" in lesion_agents(agent, **QUICK).status.item()
+
+
+def test_limits_hold_before_memory_runs_out(agents, monkeypatch):
+    with pytest.raises(InputError, match="6,000 agents at once"):
+        lesion_agents(planted(*SEEKER).isel(agent=[0] * 6000), elements="pathways")
+    for module in ("elements", "experiments"):
+        monkeypatch.setattr(f"lesionlab.worlds.ecology.{module}.MAX_SYNAPSES", 74)
+    table = lesion_agents(agents, elements="synapses", experiment="replay", design="intact")
+    assert table.status.values.tolist() == [
+        "ok",
+        *["it has over 74 synapses; lesion its pathways"] * 2,
+    ]
+
+
 @pytest.mark.parametrize(
     ("settings", "options", "message"),
     [
         ({}, {"elements": "purple"}, "The groups are " + ", ".join(PAPER_INPUTS)),
+        ({}, {"elements": {"eyes": ["red"]}}, "elements must be"),
         ({}, {"tasks": "fly"}, "A task must be one of"),
         ({}, {"method": "burn"}, "method must be"),
         ({}, {"elements": "pathways", "design": "full"}, "the limit is"),
