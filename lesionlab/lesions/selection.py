@@ -22,7 +22,7 @@ Fitter = Callable[[Sample, tuple[Compound, ...], Model | None], Model]
 N_FOLDS = 5
 LEAST_FALL = 0.02
 ERROR_FLOOR = 1e-3  # Falls far below this are the spline's own error, not the data's.
-PATIENCE = 2
+PATIENCE = 3
 BEAM_WIDTH = 5
 MAX_STATES = 2**27
 

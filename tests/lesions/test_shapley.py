@@ -31,7 +31,7 @@ def test_repeats_are_averaged_and_partial_lesions_are_not_extrapolated():
     np.testing.assert_allclose(values, [3, 1])
 
 
-@pytest.mark.parametrize(("number", "regression_msr"), [(1, 0.0044), (4, 0.0097)])
+@pytest.mark.parametrize(("number", "regression_msr"), [(1, 0.0043), (4, 0.0088)])
 def test_estimates_from_200_rows_beat_regression_msr(number, regression_msr):
     """The bounds are the median errors of shapiq 1.8.0, from scripts/checks/lesions.py."""
     table, errors = checks.forager_table(number), []
