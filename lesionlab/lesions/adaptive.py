@@ -114,6 +114,7 @@ def learning_curve(
     designs = [designs] if isinstance(designs, str) else list(dict.fromkeys(designs))
     for design in designs:
         check_choice("Each design", design, ("random", *ADAPTIVE_DESIGNS))
+    sizes = np.ravel(sizes).tolist()
     for size in sizes:
         check_count("Each size", size, minimum=2)
     check_count("repeats", repeats)

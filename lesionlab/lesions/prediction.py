@@ -67,7 +67,7 @@ def matching_masks(intact: Any, elements: xr.DataArray) -> xr.DataArray:
         from lesionlab.lesions.table import lesion_table
 
         named = hasattr(intact, "columns")
-        masks = intact if named else np.atleast_2d(intact)
+        masks = intact if named else np.atleast_2d(np.array(intact, object))
         names = None if named else list(elements.values)
         intact = lesion_table(masks, np.zeros(len(masks)), elements=names)
     (masks,) = require(intact, "intact")

@@ -63,7 +63,9 @@ def _resampled_models(
     rng = np.random.default_rng(seed)
     with progress_bar("bootstrap", total=resamples, unit="resamples") as progress:
         for _ in range(resamples):
-            drawn = np.bincount(rng.integers(sample.size, size=sample.size), minlength=sample.size)
+            drawn = np.zeros(sample.size, np.intp)
+            while np.count_nonzero(drawn) < 2:
+                drawn = rng.multinomial(sample.size, np.full(sample.size, 1 / sample.size))
             resample = replace(sample, count=sample.count * drawn).take(drawn > 0)
             yield select(resample, options, int(rng.integers(2**63))).model
             progress.update()

@@ -112,10 +112,13 @@ def _scored(merged: Sample, performance: NDArray[Any]) -> Sample:
         raise UndefinedError("performance holds infinite values. Set them to NaN to drop them.")
     mean = float(scores.sum() / len(scores))
     scores -= mean
-    spread = float(np.sqrt(scores @ scores / len(scores)))
+    largest = float(np.abs(scores).max()) or 1.0  # Squares in extreme units would overflow.
+    scores /= largest
+    deviation = float(np.sqrt(scores @ scores / len(scores)))
+    spread = deviation * largest
     if spread <= 1e-13 * abs(mean):
         spread = 0.0
-    scores /= spread or np.inf
+    scores /= deviation if spread else np.inf
     target = np.bincount(group, scores) / merged.count
     scatter = np.bincount(group, (scores - target[group]) ** 2).astype(np.float64)
     return replace(merged, target=target, scatter=scatter, mean=mean, spread=spread)

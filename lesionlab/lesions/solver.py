@@ -136,12 +136,13 @@ def fit_model(
     if start is not None:
         c = np.concatenate([start.c, np.zeros(problem.n_terms - len(start.c))])
         return problem.descend(c, start.rises, start.noise)
-    c, noise = problem.linear_start()
-    best = problem.descend(c, np.ones(N_RISES), noise)
+    linear, noise = problem.linear_start()
+    equal = (np.arange(problem.n_terms) < sample.n_elements).astype(np.float64)
+    if np.abs(linear).max() < 1e-9:  # No term has a linear effect, as in an exclusive or.
+        return problem.descend(equal, np.ones(N_RISES), noise)
+    best = problem.descend(linear, np.ones(N_RISES), noise)
     if best.noise > POOR_FIT:  # Local minima are common there, so also try "every element helps".
-        equal = (np.arange(problem.n_terms) < sample.n_elements).astype(np.float64)
-        other = problem.descend(equal, np.ones(N_RISES), noise)
-        best = min(best, other, key=lambda model: model.loss)
+        best = min(best, problem.descend(equal, np.ones(N_RISES), noise), key=lambda m: m.loss)
     return best
 
 

@@ -71,6 +71,12 @@ def test_units_and_row_order_change_nothing():
     np.testing.assert_allclose(fit.curve_performance * 1e-5 + 3, again.curve_performance)
 
 
+def test_an_exclusive_or_has_no_linear_effect_but_can_be_fitted():
+    table = ll.run_lesions(lambda mask: 1e200 * (mask[0] != mask[1]), 4)
+    assert ll.fca(table).nmse > 0.5
+    assert ll.fca(table, order=2).nmse < 1e-3
+
+
 def test_repeats_count_as_rows_in_the_error():
     masks = np.repeat(full_design(3), 2, axis=0)
     scores = masks @ [3, 2, 1] + np.tile([-1, 1], 8)

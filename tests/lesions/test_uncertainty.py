@@ -49,6 +49,13 @@ def test_dimensionality(n_pairs, expected):
     assert result.order_cv_nmse.order.values.tolist() == [1, 2, 3]
 
 
+def test_single_lesions_alone_give_wide_intervals():
+    table = ll.run_lesions(lambda mask: mask @ [3, 2, 1], 3, design="single")
+    result = ll.uncertainty(table, resamples=50)
+    assert (result.contribution_high - result.contribution_low > 0.5).all()
+    assert result.contribution_se.isnull().all() and result.cv_nmse > 0.5
+
+
 def test_bad_options():
     table = checks.planted(0)[0]
     with pytest.raises(InputError, match="confidence"):
