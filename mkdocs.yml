@@ -15,7 +15,10 @@ plugins:
             show_source: false
             merge_init_into_class: true
             separate_signature: true
-            heading_level: 2
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            filters: ["!^_", "!^(done|fill_groups)$"]
 hooks:
   - scripts/manual_hook.py
 markdown_extensions:

@@ -135,7 +135,8 @@ def _map_block(
     seed: int | None,
 ) -> tuple[NDArray[Any], ...]:
     shapes = [*core_shapes.values(), (), ()]
-    blocks = tuple(np.asarray(b)[..., *map(slice, s)] for b, s in zip(blocks, shapes, strict=True))
+    cores: list[Any] = [(..., *map(slice, shape)) for shape in shapes]
+    blocks = tuple(np.asarray(block)[core] for block, core in zip(blocks, cores, strict=True))
     splits = [block.ndim - len(shape) for block, shape in zip(blocks, shapes, strict=True)]
     batch = np.broadcast_shapes(*(b.shape[:at] for b, at in zip(blocks, splits, strict=True)))
     *arrays, agents, present = (

@@ -97,7 +97,7 @@ def choose_analyses(
 
 
 def apply_analyses(
-    options: Options, agents: xr.Dataset, brains: xr.Dataset | None
+    options: Options, agents: xr.Dataset, brains: xr.Dataset
 ) -> dict[str, xr.Dataset]:
     """Run the analyses on agents in memory. ``brains`` is their part of the archive, for views."""
     results: dict[str, xr.Dataset] = {}

@@ -44,7 +44,7 @@ class Pass:
         """Set the analyses up lazily, so that a bad option fails before anything is written."""
         agents, brains = self._read(self.positions[:1], self.archive_positions[:1])
         with blaming_options():
-            apply_analyses(self.options, agents.chunk(), None if brains is None else brains.chunk())
+            apply_analyses(self.options, agents.chunk(), brains.chunk())
 
     def filling(self) -> Filling:
         steps = np.clip(len(self.positions) // (self.step * _TASKS_A_RUN), 1, _MOST_STEPS_A_TASK)
@@ -65,10 +65,10 @@ class Pass:
         ]
         return {name + self.suffix: _joined([part[name] for part in parts]) for name in parts[0]}
 
-    def _read(self, here: Positions, in_archive: Positions) -> tuple[xr.Dataset, xr.Dataset | None]:
+    def _read(self, here: Positions, in_archive: Positions) -> tuple[xr.Dataset, xr.Dataset]:
         reads = {variable for name in self.options for variable in ANALYSES[name].reads}
-        brains = self.archive.agents(in_archive, VIEWS_READ) if "views" in self.options else None
-        return self.source.agents(here, reads), brains
+        brains = VIEWS_READ if "views" in self.options else ()
+        return self.source.agents(here, reads), self.archive.agents(in_archive, brains)
 
 
 def _joined(parts: list[xr.Dataset]) -> xr.Dataset:

@@ -58,6 +58,6 @@ def _on_worker() -> bool:
     """A task that waited for further tasks could hold the only free thread for ever."""
     if "distributed" not in sys.modules:
         return False
-    from distributed.utils import thread_state
+    from distributed.utils import thread_state  # type: ignore[attr-defined]
 
     return hasattr(thread_state, "execution_state")

@@ -7,6 +7,7 @@ TOPICS = {
     "forager": "The forager world",
     "ecology": "The ecology",
     "polyworld": "Polyworld import",
+    "interfaces": "Every interface",
     "scaling": "Large archives",
     "latency": "Start-up and compilation",
 }
