@@ -82,4 +82,8 @@ class Inference:
             wiring = among(structure.links, np.isin(structure.nodes, nodes).nonzero()[0])
         flow = self.estimator.transfer(series, is_input) if kind == "te" else series.flow(0, 0)
         can_receive = self.can_receive(is_input[nodes])
-        return Network(nodes, *self.rule.infer(flow, DIRECTED[kind], can_receive, wiring, seed))
+        finer = None
+        if kind == "te" and self.rule.rule == "conditional":
+            finer = self.estimator.transfer(self.estimator.finer().series(series.life), is_input)
+        links, facts = self.rule.infer(flow, DIRECTED[kind], can_receive, wiring, seed, finer)
+        return Network(nodes, links, facts)

@@ -45,9 +45,18 @@ class Rule:
         return self.rule in ("match-wiring", "density")
 
     def infer(
-        self, flow: Flow, directed: bool, can_receive: Mask, wiring: Mask | None, seed: int
+        self,
+        flow: Flow,
+        directed: bool,
+        can_receive: Mask,
+        wiring: Mask | None,
+        seed: int,
+        finer: Flow | None = None,
     ) -> tuple[Mask, dict[str, float]]:
-        """Links over [source, target], and facts about their choice."""
+        """Links over [source, target], and facts about their choice.
+
+        With ``finer``, as in `direct_links`, significant links that are indirect are dropped.
+        """
         if self.rule == "match-wiring" and wiring is None:
             raise UndefinedError("there is no wiring to match")
         candidates = candidate_links(can_receive, directed)
@@ -56,7 +65,7 @@ class Rule:
             return links, {"n_tied": 0, "shortfall": 0}
         targets = can_receive.nonzero()[0]
         tested = candidates.T[targets]
-        bits, chosen = self._weigh(flow.into(targets), tested, directed, seed)
+        bits, chosen = self._weigh(flow.into(targets), tested, finer, seed)
         facts: dict[str, float] = {}
         if chosen is None:
             density = self.density or 0.0
@@ -72,14 +81,14 @@ class Rule:
         return (links if directed else links | links.T), facts
 
     def _weigh(
-        self, flow: Flow, tested: Mask, directed: bool, seed: int
+        self, flow: Flow, tested: Mask, finer: Flow | None, seed: int
     ) -> tuple[Floats, Mask | None]:
         """Each candidate's strength, and whether it is a link, unless a count decides that."""
         if self.rule in ("significance", "conditional"):
             verdict = self.test.judge(flow, tested, self.n_levels, seed)
             linked = tested & (verdict.adjusted <= self.test.alpha) & (verdict.bits > 0)
-            if self.rule == "conditional" and directed:
-                linked = direct_links(flow, linked, self.test, self.n_levels, seed)
+            if finer is not None:
+                linked = direct_links(flow, finer, linked, self.test, self.n_levels, seed)
             return verdict.corrected[tested], linked[tested]
         # Rounding makes ties of values that are equal but come from different counts.
         bits = estimate(flow, self.corrected, seed)[tested].round(12)

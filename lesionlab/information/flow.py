@@ -43,7 +43,10 @@ class Flow:
         context = (*self.context, *(self.source[:, [at]] for at in sources))
         return replace(self, context=context) if sources else self
 
-    def degrees_of_freedom(self, n_levels: int) -> float:
+    def degrees_of_freedom(self, n_levels: int | None) -> float:
+        """Of the chi-square distribution, for that many levels or for Gaussian values."""
+        if n_levels is None:
+            return 1
         return (n_levels - 1) ** 2 * float(n_levels) ** len(self.context)
 
 
@@ -72,7 +75,9 @@ class Storage(Flow):
     def into(self, targets: slice | Indices) -> Self:
         return replace(super().into(targets), source=self.source[:, targets])
 
-    def degrees_of_freedom(self, n_levels: int) -> float:
+    def degrees_of_freedom(self, n_levels: int | None) -> float:
+        if n_levels is None:
+            return len(self.context) + 1
         return (n_levels - 1) * (float(n_levels) ** (len(self.context) + 1) - 1)
 
 
@@ -121,6 +126,12 @@ class Estimator(Binning):
         check_count("lag", self.lag, minimum=0, maximum=MAX_LAG)
         if self.input_lag is not None:
             check_count("input_lag", self.input_lag, minimum=0, maximum=MAX_LAG)
+
+    def finer(self) -> Self:
+        """The same with each bin split in two, if the bins were given as a number."""
+        if self.n_levels is None or isinstance(self.bins, tuple) or 2 * self.n_levels > MAX_LEVELS:
+            return self
+        return replace(self, bins=2 * self.n_levels)
 
     def series(self, life: Life) -> Series:
         from lesionlab.information.life_kernels import close_gaps

@@ -105,11 +105,7 @@ class Test:
         from scipy.special import chdtrc
 
         bits = flow.bits()[0]
-        freedom: float = 1
-        if flow.n_levels is not None:
-            freedom = flow.degrees_of_freedom(max(2, n_levels or flow.n_levels))
-        elif bits.shape[1] < flow.source.shape[1]:
-            freedom += len(flow.context)
+        freedom = flow.degrees_of_freedom(flow.n_levels and max(2, n_levels or flow.n_levels))
         scale = 2 * len(flow.source) * np.log(2)
         p_value = chdtrc(freedom, scale * bits)
         adjusted = p_value.copy()

@@ -147,9 +147,16 @@ def test_the_conditional_rule_drops_indirect_links(links, indirect, estimator):
     assert links_of(networks(values, rule="conditional", estimator=estimator)) == set(links)
 
 
-def test_the_conditional_rule_keeps_two_true_sources():
+def test_coarse_levels_do_not_let_an_indirect_link_through():
+    chain = coupled(0, 10_000, 3, [(0, 0), (0, 1), (1, 2)], strength=0.8)
+    found = links_of(networks(chain, rule="conditional"))
+    assert {link for link in found if link[1] > 0} == {(0, 1), (1, 2)}
+
+
+@pytest.mark.parametrize("test", ["surrogates", "chi2"])
+def test_the_conditional_rule_keeps_two_true_sources(test):
     links = {(0, 2), (1, 2)}
-    assert links_of(networks(coupled(0, 1000, 4, links), rule="conditional")) == links
+    assert links_of(networks(coupled(0, 1000, 4, links), rule="conditional", test=test)) == links
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -5,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.complexity import neural_complexity
+from lesionlab.readers.polyworld.importing import import_polyworld
 from scripts.checks.networks import autoregressive, labelled
 
 MIXING = np.random.default_rng(1).normal(size=(6, 6)) + 2 * np.eye(6)
@@ -53,3 +56,19 @@ def test_the_last_steps_of_the_chosen_neurons_count():
 def test_constants_and_copies_are_finite():
     values = np.random.default_rng(0).random((100, 1)) * [0, 0, 1, 1]
     assert np.isfinite(neural_complexity(labelled(values)))
+
+
+def test_real_lives_have_the_complexity_that_polyworld_gives_them(external, tmp_path):
+    run = import_polyworld(external / "polyworld/sample_run", tmp_path / "run.zarr")
+    agents = json.loads((external / "polyworld/sample_run.expected.json").read_text())["agents"]
+    right = {
+        int(agent): facts["polyworld_complexity"]
+        for agent, facts in agents.items()
+        if facts["n_steps"] > facts["n_neurons"]
+    }
+    lives = run[["activation", "role"]].sel(agent=list(right)).load()
+    assert len(right) == 5
+    for letter, nodes in {"A": "all", "P": "processing", "I": "input", "B": "output"}.items():
+        draws = [neural_complexity(lives, nodes=nodes, corrected=False, seed=n) for n in range(10)]
+        # Each of Polyworld's values is one draw, with a standard deviation of up to 0.015.
+        assert_allclose(np.mean(draws, 0), [each[letter] for each in right.values()], atol=0.03)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import false_discovery_control
+from scipy.stats import chi2, false_discovery_control
 
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information import surrogates
@@ -108,3 +108,11 @@ def test_workers_change_nothing(on_workers):
     lazy = link_significance(activation.chunk(agent=1))
     assert lazy.significant.chunks
     xr.testing.assert_identical(lazy.compute(), link_significance(activation))
+
+
+def test_gaussian_storage_has_a_degree_of_freedom_for_each_step_of_history():
+    values = labelled(np.random.default_rng(0).normal(size=(300, 2)))
+    options = {"measure": "storage", "estimator": "gaussian", "history": 3, "test": "chi2"}
+    alone, together = (link_significance(each, **options) for each in (values[:, :1], values))
+    expected = chi2.sf(2 * 297 * np.log(2) * float(alone.information[0]), 3)
+    np.testing.assert_allclose([alone.link_p_value[0], together.link_p_value[0]], expected)
