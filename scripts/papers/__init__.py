@@ -1,0 +1,1 @@
+"""Scripts that regenerate each paper's figures and numbers."""
