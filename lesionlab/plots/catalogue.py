@@ -48,17 +48,9 @@ class Entry:
         return figure
 
 
-def _measures(store: Store, analysis: str, names: Sequence[str]) -> xr.Dataset:
-    results = store.results(analysis)
-    if not (found := [name for name in names if name in results]):
-        advice = " Analyse with --nulls 10." * (names == NORMALISED)
-        raise UndefinedError(f"The results of {analysis!r} have no {names[0]}.{advice}")
-    return results[found]
-
-
 def _trends(analysis: str, *names: str) -> Draw:
     def draw(store: Store, block: int | None) -> Any:
-        results = _measures(store, analysis, names)
+        results = store.measures(analysis, names)
         if results.sizes["agent"] < 2:
             raise UndefinedError("A trend needs at least two agents.")
         course = results if block is None else trend(results, block=block)
@@ -69,7 +61,7 @@ def _trends(analysis: str, *names: str) -> Draw:
 
 def _comparison(analysis: str, *names: str) -> Draw:
     def draw(store: Store, _: int | None) -> Any:
-        results = _measures(store, analysis, names)
+        results = store.measures(analysis, names)
         if not twins_of(results):
             raise UndefinedError("Analyse driven runs together with their passive twins first.")
         return trends.comparison(results, list(map(str, results)))
@@ -90,7 +82,7 @@ def _history(analysis: str) -> Draw:
 
 
 def _overlap(store: Store, block: int | None) -> Any:
-    results = _measures(store, "topology", ["overlap", "overlap_chance"])
+    results = store.measures("topology", ["overlap", "overlap_chance"])
     excess = (results["overlap"] - results["overlap_chance"]).drop_attrs(deep=False)
     named = excess.assign_attrs(long_name="overlap with the wiring, less chance")
     ax = trends.trends(named if block is None else trend(named, block=block))
@@ -262,7 +254,8 @@ FIGURES = {
     ),
     "density": Entry(
         "Topology", "agents", "Density",
-        "Rising density alone raises clustering, and lowers modularity and distance.",
+        "Rising density alone raises clustering, and lowers modularity and distance. Where links "
+        "match the wiring in number, the line of transfer entropy hides the structural one.",
         _trends("topology", "density", "reachable_fraction"),
     ),
     "normalised": Entry(
@@ -307,7 +300,7 @@ FIGURES = {
 
 
 def _varying(store: Store) -> list[str]:
-    results = _measures(store, "agents", ["n_neurons", "n_steps"]).compute()
+    results = store.measures("agents", ["n_neurons", "n_steps"])
     if not (names := [str(name) for name, one in results.items() if one.max() > one.min()]):
         raise UndefinedError("All agents have the same size of brain and length of life.")
     return names

@@ -51,7 +51,7 @@ def networks(graphs: Data, *, axes: "Panels | None" = None) -> Any:
     names, count = neuron_names(graphs, np.array(nodes)), len(adjacency)
     columns = min(count, 3 if len(nodes) <= _MOST_UPRIGHT_LABELS else 2)
     size = min(4, canvas.PAGE_WIDTH / columns)
-    drawn = canvas.panels(axes, count, columns=columns, width=size * columns, height=size + 0.4)
+    drawn = canvas.panels(axes, count, columns=columns, width=size * columns, height=size + 0.65)
     for ax, graph in zip(drawn, adjacency, strict=True):
         label = graph["network"].item()
         links = (graph.values > 0) & ~np.eye(len(nodes), dtype=bool)

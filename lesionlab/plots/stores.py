@@ -1,6 +1,7 @@
 """What the figures of a store are drawn from: its results, and the archives behind them."""
 
 import json
+from collections.abc import Sequence
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
@@ -83,6 +84,14 @@ class Store:
                 raise UndefinedError(f"{self.location} has no results of {analysis!r}.")
             self._results[analysis] = self._analysed(analysis)
         return self._results[analysis]
+
+    def measures(self, analysis: str, names: Sequence[str]) -> xr.Dataset:
+        """Those of these small variables that the results have, read once for all figures."""
+        results = self.results(analysis)
+        if not (found := [name for name in names if name in results]):
+            advice = " Analyse with --nulls 10." * names[0].startswith("normalised")
+            raise UndefinedError(f"The results of {analysis!r} have no {names[0]}.{advice}")
+        return results[found].load()
 
     def _analysed(self, analysis: str) -> xr.Dataset:
         archive = self.archives[self.run]

@@ -233,6 +233,10 @@ def _known(time: Any, mean: Any, *others: Any) -> list[Any]:
 
 
 def _label(ax: "Axes", measure: xr.DataArray, width: int) -> None:
+    from matplotlib.ticker import EngFormatter
+
     ax.set_xlabel(style.time_label(measure["birth"]), fontsize="small")
     ax.set_ylabel(style.axis_label(measure, width), fontsize="small")
     ax.locator_params(axis="x", nbins=4)
+    if measure["birth"].max() >= 10_000:
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lesionlab.archive.location import StorePath
-from lesionlab.archive.reading import open_results
 from lesionlab.core.errors import InputError
 from lesionlab.core.files import refuse_existing, replacing
 from lesionlab.plots.catalogue import FIGURES, supported_figures
@@ -44,7 +43,12 @@ def report(results: StorePath, out: str | os.PathLike[str], *, overwrite: bool =
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so end its name in .html, unlike {target}.")
     refuse_existing(target, overwrite=overwrite)
-    open_results(results)  # An archive is refused here, with the way to make results of it.
+    store = Store(results)
+    if not store.is_results:
+        raise InputError(
+            f"A report needs results, and {store.location} is an archive. "
+            f"Make them with `lesionlab analyse {store.location} --out RESULTS.zarr`."
+        )
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -52,7 +56,7 @@ def report(results: StorePath, out: str | os.PathLike[str], *, overwrite: bool =
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("page.html").render(_contents(Store(results)))
+    page = environment.get_template("page.html").render(_contents(store))
     with replacing(target, overwrite=overwrite) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return target

@@ -78,8 +78,7 @@ def section_tables(store: Store, section: str) -> Iterator[Table]:
             yield _contributions(store)
     analysis, names = _FOLLOWED.get(section, ("", ()))
     if analysis in store.analyses:
-        results = store.results(analysis)
-        course = as_trend(results[[name for name in names if name in results]], None).compute()
+        course = as_trend(store.measures(analysis, names), None)
         tables = [_changes(course), *([_differences(course)] if twins_of(course) else [])]
         yield from (table for table in tables if table.rows)
 
@@ -133,7 +132,7 @@ def _contributions(store: Store) -> Table:
     values = np.array([column.isel(repeat=0, missing_dims="ignore") for column in columns]).T
     order = np.argsort(-np.abs(values[:, 0]), kind="stable")[:_MOST_ROWS]
     rows = [
-        [str(fit["element"].values[at]), *(cell(round(value, 3)) for value in values[at])]
+        [str(fit["element"].values[at]), *map(cell, values[at])]
         for at in order
         if not np.isnan(values[at, 0])
     ]

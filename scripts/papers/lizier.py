@@ -152,7 +152,7 @@ def main(
         results = analyse(paths, folder / "results", every)
         real = analyse([polyworld], folder / "polyworld", 1) if polyworld else {}
     edges = np.linspace(0, ll.open_archive(paths[0]).sizes["step"], N_WINDOWS + 1)
-    write(sizes(paths + [polyworld] * bool(polyworld)), folder / "neurons.csv")
+    write(sizes([*paths, polyworld] if polyworld else paths), folder / "neurons.csv")
     for recipe, measures in results.items():
         write(summary(measures, edges), folder / f"{recipe}.csv")
     for recipe, measures in real.items():
