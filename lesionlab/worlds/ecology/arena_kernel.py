@@ -7,8 +7,9 @@ from lesionlab.core.draws import random_unit
 from lesionlab.core.jit import inline, kernel
 from lesionlab.worlds.ecology.body_kernel import MATE_THRESHOLD, act, eat, grow_food, touching
 from lesionlab.worlds.ecology.brain_kernel import think
+from lesionlab.worlds.ecology.chart_kernel import survey
 from lesionlab.worlds.ecology.records import N_OUTPUTS, N_PIXELS, Brain, Habitat, Record, Rule
-from lesionlab.worlds.ecology.vision_kernel import look, sense, survey
+from lesionlab.worlds.ecology.vision_kernel import look, sense
 
 
 @kernel
@@ -31,14 +32,13 @@ def run_trial(
     body = habitat.things[slot]
     retina, outputs = np.empty(N_PIXELS, np.int64), np.empty(N_OUTPUTS, np.float64)
     scratch = np.empty(len(brain.source) + n_neurons, np.float32)
-    bounds = np.empty((4, len(habitat.things)), np.float32)
-    cost = 0.0
+    chart, matings, cost = survey(habitat.things), 0, 0.0
     for neuron in range(n_neurons):
         activation[neuron] = 0.5
     for step in range(n_steps):
-        grow_food(habitat, keys[0])
-        survey(habitat.things, bounds)
-        look(habitat.things, bounds, slot, retina)
+        if grow_food(habitat, keys[0]) or body.matings > matings:
+            chart, matings = survey(habitat.things), body.matings
+        look(habitat.things, chart, slot, retina)
         sense(body, retina, random_unit(keys[2], step), body.energy / body.capacity, activation)
         for neuron in range(n_neurons):
             activation[n_neurons + neuron] = stand_ins[step, neuron]
@@ -48,7 +48,7 @@ def run_trial(
         if len(readout) > N_OUTPUTS:
             outputs[4] = (1 + outputs[4] - activation[readout[N_OUTPUTS]]) / 2
         cost += act(body, outputs, habitat)
-        eat(body, np.inf, habitat)
+        eat(body, np.inf, habitat.things, chart)
         _court(body, habitat, keys[1])
         if step < len(trace):
             for neuron in range(n_neurons):

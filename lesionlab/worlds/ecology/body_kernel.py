@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from lesionlab.core.draws import random_unit
 from lesionlab.core.jit import inline, kernel
-from lesionlab.worlds.ecology.records import Habitat, Record
+from lesionlab.worlds.ecology.chart_kernel import Chart, entries_between
+from lesionlab.worlds.ecology.records import FOOD, Habitat, Record, Records
 
 EAT_THRESHOLD, MATE_THRESHOLD, FIGHT_THRESHOLD = 0.2, 0.5, 0.2
 _BITE = 100.0
@@ -73,17 +74,18 @@ def touching(one: Record, other: Record) -> bool:
     return (one.x - other.x) ** 2 + (one.y - other.y) ** 2 <= (one.radius + other.radius) ** 2
 
 
-@kernel
-def eat(body: Record, appetite: float, habitat: Habitat) -> None:
+@inline
+def eat(body: Record, appetite: float, things: Records, chart: Chart) -> None:
     """Take at most ``appetite`` from the leftmost piece of food that the body overlaps."""
     if body.eating <= EAT_THRESHOLD:
         return
-    things, laws = habitat.things, habitat.laws[0]
     chosen, leftmost = -1, math.inf
-    for index in range(laws.n_walls, laws.n_walls + laws.n_food):
+    start, stop = entries_between(chart, FOOD, body.x - body.radius, body.x + body.radius)
+    for entry in range(start, stop):
+        index = np.int64(chart.index[entry])
         food = things[index]
         near = max(abs(food.x - body.x), abs(food.y - body.y)) < food.radius + body.radius
-        if near and food.energy > 0 and food.x - food.radius < leftmost:
+        if near and food.energy > 0 and (food.x - food.radius, index) < (leftmost, chosen):
             chosen, leftmost = index, food.x - food.radius
     if chosen >= 0:
         meal = min(_BITE * body.eating, min(things[chosen].energy, appetite))
@@ -94,14 +96,15 @@ def eat(body: Record, appetite: float, habitat: Habitat) -> None:
 
 
 @kernel
-def grow_food(habitat: Habitat, key: int) -> None:
-    """Replace each piece that is gone. A slot's n-th piece depends on the key alone."""
-    laws = habitat.laws[0]
+def grow_food(habitat: Habitat, key: int) -> int:
+    """Replace and count the pieces that are gone. A slot's n-th piece depends on the key alone."""
+    laws, n_grown = habitat.laws[0], 0
     for index in range(laws.n_walls, laws.n_walls + laws.n_food):
         food = habitat.things[index]
         if food.energy <= 0:
             counter = 4 * (food.age * laws.n_food + index)
             food.age += 1
+            n_grown += 1
             choice, lot = 0, random_unit(key, counter)
             while habitat.patches[choice].up_to < lot:
                 choice += 1
@@ -110,6 +113,7 @@ def grow_food(habitat: Habitat, key: int) -> None:
             food.y = patch.bottom + (patch.top - patch.bottom) * random_unit(key, counter + 2)
             spread = laws.max_food_energy - laws.min_food_energy
             _stock(food, laws.min_food_energy + spread * random_unit(key, counter + 3))
+    return n_grown
 
 
 @inline

@@ -29,8 +29,8 @@ OUTLINES[FOOD, :4] = (-0.5, 0.5), (0.5, 0.5), (0.5, -0.5), (-0.5, -0.5)
 OUTLINES[WALL, :2] = (0, 0.5), (0, -0.5)
 N_NOSE_EDGES = 3
 
-# Polyworld's retina looks slightly upward, so low things vanish beyond these depths.
-SIGHT = {AGENT: 25.1, FOOD: 125.7, WALL: 150.0}
+# Polyworld's retina looks slightly upward, so each kind vanishes beyond its depth.
+SIGHT = np.array([0, 25.1, 125.7, 150])
 FOOD_COLOUR, WALL_COLOUR = 0x339933, 0x594026
 
 

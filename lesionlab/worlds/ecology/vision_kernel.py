@@ -6,48 +6,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.jit import inline, kernel
+from lesionlab.worlds.ecology.chart_kernel import SPARE, Chart, entries_between
 from lesionlab.worlds.ecology.records import (
+    AGENT,
     N_CORNERS,
     N_NOSE_EDGES,
     N_PIXELS,
     OUTLINES,
-    VACANT,
+    SIGHT,
+    WALL,
     Record,
     Records,
 )
 
-_ROUNDING_MARGIN = 0.01
 _MAX_NEARNESS = np.float32(1 / 0.01)
 # Each ray's offset from straight ahead, in pixels. Two spare rays fill the processor's vectors.
 _RAYS = np.arange(N_PIXELS + 2, dtype=np.float32) - np.float32((N_PIXELS - 1) / 2)
+_HALF, _LAST_RAY = np.float32(0.5), _RAYS[N_PIXELS - 1]
 _HALF_WIDTH_PER_DEGREE = math.tan(math.radians(5)) / 10
 
 
-@inline
-def survey(things: Records, bounds: NDArray[np.float32]) -> None:
-    """Copy each thing's x, y, radius and range to rows that `look` can scan with vectors."""
-    for index in range(len(things)):
-        thing = things[index]
-        radius = thing.radius + _ROUNDING_MARGIN if thing.kind != VACANT else -np.inf
-        bounds[0, index], bounds[1, index] = thing.x, thing.y
-        bounds[2, index], bounds[3, index] = radius, thing.sight + radius
-
-
 @kernel
-def look(
-    things: Records, bounds: NDArray[np.float32], viewer: int, retina: NDArray[np.int64]
-) -> None:
+def look(things: Records, chart: Chart, viewer: int, retina: NDArray[np.int64]) -> None:
     """Fill the retina, left to right, with the colour of the nearest surface at each pixel."""
     eye = things[viewer]
     forward_x, forward_y = eye.forward_x, eye.forward_y
     eye_x, eye_y = eye.x + forward_x * eye.length / 2, eye.y + forward_y * eye.length / 2
     half_width = _HALF_WIDTH_PER_DEGREE * (20 + 120 * eye.focus)
-    in_view = np.empty(len(things), np.int32)
+    in_view = np.empty(len(chart.index), np.int32)
     n_in_view = _find_in_view(
-        bounds, viewer, (eye_x, eye_y, forward_x, forward_y), half_width, in_view
+        chart, viewer, (eye_x, eye_y, forward_x, forward_y), half_width, in_view
     )
 
-    nearness, colours = np.zeros(len(_RAYS), np.float32), np.zeros(len(_RAYS), np.int32)
+    nearness, edges = np.zeros(len(_RAYS), np.float32), np.zeros(len(_RAYS), np.int32)
     zoom = N_PIXELS / 2 / half_width
     for index in range(n_in_view):
         thing = things[in_view[index]]
@@ -66,36 +57,43 @@ def look(
                 np.float32((side + ahead * across + right * along) * zoom),
             )
             if count:
-                colour = thing.nose if count <= N_NOSE_EDGES else thing.colour
-                _draw(start, end, colour, thing.sight, nearness, colours)
+                _draw(start, end, 8 * in_view[index] + count, thing.sight, nearness, edges)
             start = end
     for pixel in range(N_PIXELS):
-        retina[pixel] = colours[pixel]
+        thing, edge = things[edges[pixel] >> 3], edges[pixel] & 7
+        retina[pixel] = (edge > 0) * (thing.nose if edge <= N_NOSE_EDGES else thing.colour)
 
 
 @inline
 def _find_in_view(
-    bounds: NDArray[np.float32],
+    chart: Chart,
     viewer: int,
     eye: tuple[float, float, float, float],
     half_width: float,
     in_view: NDArray[np.int32],
 ) -> int:
-    """List the things whose bounding circles reach into the field of view, and count them."""
+    """List the things whose circles some ray meets, and count them."""
     eye_x, eye_y = np.float32(eye[0]), np.float32(eye[1])
     forward_x, forward_y = np.float32(eye[2]), np.float32(eye[3])
     spread, slack = np.float32(half_width), np.float32(math.sqrt(1 + half_width**2))
-    for index in range(len(in_view)):
-        x, y = bounds[0, index] - eye_x, bounds[1, index] - eye_y
-        depth, side = x * forward_x + y * forward_y, x * forward_y - y * forward_x
-        within = abs(side) - spread * depth < bounds[2, index] * slack
-        in_view[index] = within & (depth < bounds[3, index])
-    in_view[viewer] = 0
+    pitch = np.float32(2 * half_width / N_PIXELS)
+    circles, flare = chart.circles, half_width * abs(eye[3])
     count = np.uint64(0)
-    for index in range(len(in_view)):
-        # Counting rather than branching spares the processor a guess for each thing.
-        seen, in_view[count] = in_view[index], index
-        count += np.uint64(seen)
+    for kind in range(AGENT, WALL + 1):
+        sight = np.float32(SIGHT[kind])
+        left, right = sight * min(eye[2] - flare, 0.0), sight * max(eye[2] + flare, 0.0)
+        start, stop = entries_between(chart, kind, eye[0] + left, eye[0] + right)
+        for entry in range(start, start + (stop - start + SPARE & ~SPARE)):
+            x, y, radius = circles[0, entry] - eye_x, circles[1, entry] - eye_y, circles[2, entry]
+            depth, side = x * forward_x + y * forward_y, x * forward_y - y * forward_x
+            within = (abs(side) - spread * depth < radius * slack) & (depth < sight + radius)
+            # Most far things lie between two rays.
+            ray = min(max(np.floor(side / (depth * pitch)) + _HALF, -_LAST_RAY), _LAST_RAY)
+            in_view[entry] = within > (abs(side - ray * pitch * depth) > radius * slack)
+        for entry in range(start, stop):
+            # Counting rather than branching spares the processor a guess for each thing.
+            seen, in_view[count] = in_view[entry], chart.index[entry]
+            count += np.uint64(seen & (chart.index[entry] != viewer))
     return np.int64(count)  # type: ignore[return-value]
 
 
@@ -103,10 +101,10 @@ def _find_in_view(
 def _draw(
     start: tuple[np.float32, np.float32],
     end: tuple[np.float32, np.float32],
-    colour: int,
+    edge: int,
     sight: float,
     nearness: NDArray[np.float32],
-    colours: NDArray[np.int32],
+    edges: NDArray[np.int32],
 ) -> None:
     """Cast every ray at the edge between two (depth, side) corners. Nearness is 1 / depth."""
     scale = np.float32(1) / (start[1] * end[0] - end[1] * start[0])
@@ -115,9 +113,11 @@ def _draw(
         start_off, end_off = start[1] - _RAYS[pixel] * start[0], end[1] - _RAYS[pixel] * end[0]
         here = (start_off - end_off) * scale
         hit = (start_off * end_off <= 0) & (here >= faintest) & (here < _MAX_NEARNESS)
-        hit &= here > nearness[pixel]
+        # At equal depths the lower number wins, so that the chart's order does not matter.
+        first = (here == nearness[pixel]) & (np.int32(edge) < edges[pixel])
+        hit &= (here > nearness[pixel]) | first
         nearness[pixel] = here if hit else nearness[pixel]
-        colours[pixel] = np.int32(colour) if hit else colours[pixel]
+        edges[pixel] = np.int32(edge) if hit else edges[pixel]
 
 
 @kernel

@@ -16,6 +16,7 @@ from lesionlab.worlds.ecology.body_kernel import (
     touching,
 )
 from lesionlab.worlds.ecology.brain_kernel import think
+from lesionlab.worlds.ecology.chart_kernel import survey
 from lesionlab.worlds.ecology.records import (
     ALIVE,
     FIGHT,
@@ -28,7 +29,7 @@ from lesionlab.worlds.ecology.records import (
     Records,
     Rule,
 )
-from lesionlab.worlds.ecology.vision_kernel import look, sense, survey
+from lesionlab.worlds.ecology.vision_kernel import look, sense
 
 
 @kernel
@@ -62,15 +63,14 @@ def see_and_think(
     """Update each brain, and write the activations of those recorded to a row of ``tape[slot]``."""
     retina = np.empty(N_PIXELS, np.int64)
     scratch = np.empty(2 * brains.ends.shape[1] ** 2, np.float32)
-    bounds = np.empty((4, len(things)), np.float32)
-    survey(things, bounds)
+    chart = survey(things)
     for slot in living:
         body = things[slot]
         first, n_neurons = body.first_synapse, body.n_neurons
         activation = brains.activation[slot]
         synapses = brains.source[first:], brains.weight[first:], brains.rate[first:]
         brain = Brain(*synapses, brains.ends[slot, :n_neurons], brains.bias[slot], activation)
-        look(things, bounds, slot, retina)
+        look(things, chart, slot, retina)
         noise = random_unit(key, body.agent << 24 | body.age)
         sense(body, retina, noise, body.energy / body.capacity, activation)
         think(brain, body.n_inputs, rule, scratch)
@@ -106,6 +106,7 @@ def act_and_age(habitat: Habitat, living: NDArray[np.int64], brains: Brain) -> i
 def interact(habitat: Habitat, living: NDArray[np.int64], population: int, matings: Records) -> int:
     """Let each agent mate with and fight those that it touches, then eat. Returns the matings."""
     things, laws = habitat.things, habitat.laws[0]
+    chart = survey(things[: laws.n_walls + laws.n_food])
     n_matings = 0
     for rank in range(len(living)):
         body = things[living[rank]]
@@ -124,7 +125,7 @@ def interact(habitat: Habitat, living: NDArray[np.int64], population: int, matin
             blow, riposte = _blow(body, laws), _blow(other, laws)
             population -= _wound(other, blow, laws) + _wound(body, riposte, laws)
         if body.fate == ALIVE:
-            eat(body, body.capacity - body.energy, habitat)
+            eat(body, body.capacity - body.energy, things, chart)
             weaned = body.age >= body.mate_ready or body.matings > 0
             if laws.driven and (body.energy <= 0 or (weaned and body.reserve <= 0)):
                 body.fate = STARVATION

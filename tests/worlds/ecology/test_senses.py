@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from lesionlab.worlds.ecology.brain_kernel import think
+from lesionlab.worlds.ecology.chart_kernel import survey
 from lesionlab.worlds.ecology.records import FOOD, THING, Brain, Rule
 from lesionlab.worlds.ecology.settings import EcologySettings
 from lesionlab.worlds.ecology.snapshots import take_snapshot
-from lesionlab.worlds.ecology.vision_kernel import look, sense, survey
+from lesionlab.worlds.ecology.vision_kernel import look, sense
 from lesionlab.worlds.ecology.world import World
 
 
@@ -56,8 +57,9 @@ def cast_rays(things, outlines, viewer):
     return retina
 
 
-def test_the_retina_equals_brute_force_ray_casting():
-    settings = EcologySettings(world_size=40, food_pieces=25, founders=30, min_population=30)
+@pytest.mark.parametrize(("side", "n_food"), [(40, 25), (200, 200)])
+def test_the_retina_equals_brute_force_ray_casting(side, n_food):
+    settings = EcologySettings(world_size=side, food_pieces=n_food, founders=30, min_population=30)
     world = World(settings, seed=1)
     world.populate()
     for _ in range(5):
@@ -68,13 +70,12 @@ def test_the_retina_equals_brute_force_ray_casting():
     things[-1]["x"], things[-1]["y"], things[-1]["length"] = things[5]["x"], things[5]["y"], 0.01
     assert things[5]["kind"] == FOOD
     outlines = take_snapshot(things, 0).thing_outline.values[0].astype(float)
-    bounds = np.empty((4, len(things)), np.float32)
-    survey(things, bounds)
+    chart = survey(things)
     seen = np.empty((30, 22), np.int64)
     for retina, viewer in zip(seen, range(len(things) - 30, len(things)), strict=True):
-        look(things, bounds, viewer, retina)
+        look(things, chart, viewer, retina)
         np.testing.assert_array_equal(retina, cast_rays(things, outlines, viewer))
-    assert len(np.unique(seen)) > 10
+    assert len(np.unique(seen)) > (10 if side < 100 else 2)
 
 
 @pytest.mark.parametrize("counts", [(1, 22, 16), (9, 3, 40)])
