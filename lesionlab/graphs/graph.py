@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.information.gaussian import Floats
-from lesionlab.information.life import Mask
+from lesionlab.core.aliases import Floats, Mask
 
 # igraph has one random generator for the whole process.
 _GENERATOR_LOCK = threading.Lock()

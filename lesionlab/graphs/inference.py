@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.labels import among, unpadded
 from lesionlab.graphs.rules import Rule
 from lesionlab.information.flow import Estimator, Series
-from lesionlab.information.life import Indices, Life, Mask
+from lesionlab.information.life import Life
 
 DIRECTED = {"structural": True, "mi": False, "te": True}
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.information.life import Indices, Inputs, Mask
+from lesionlab.information.inputs import Inputs
 
 NODE_DIMS = ("neuron", "source", "target")
 

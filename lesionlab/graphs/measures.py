@@ -8,11 +8,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.graphs.graph import Graph, mean_of_known, ratio
 from lesionlab.graphs.labels import label_order, on_shared_nodes, unpadded
 from lesionlab.graphs.nulls import NULL_MODELS, random_graphs, ring_lattice
-from lesionlab.information.life import Data, Indices, Inputs, Mask
+from lesionlab.information.inputs import Data, Inputs
 from lesionlab.mapping import map_agents
 from lesionlab.schema import require, with_provenance
 from lesionlab.schema.graphs import SHAPE_MEASURES, SMALL_WORLD_INDICES
@@ -34,6 +35,7 @@ class Measures:
 
     def __post_init__(self) -> None:
         check_choice("assortativity", self.assortativity, ASSORTATIVITIES)
+        check_choice("pooled", self.pooled, (True, False))
         check_choice("null_model", self.null_model, NULL_MODELS)
         check_count("starts", self.starts, maximum=MAX_STARTS)
         check_count("nulls", self.nulls, minimum=0, maximum=100_000)
@@ -154,6 +156,11 @@ def graph_measures(
     extra: Inputs = {}
     if isinstance(adjacency, xr.Dataset) and "can_receive" in adjacency and nulls:
         extra["can_receive"] = (adjacency["can_receive"], ["target"])
+    elif nulls and {"network", "directed"}.issubset(getattr(adjacency, "coords", ())):
+        raise InputError(
+            "Null graphs must know which links can exist. Pass the whole result of networks(), "
+            "with 'can_receive', or drop_vars('network') to allow them all."
+        )
     if modules is not None:
         if nulls:
             raise InputError("Null graphs have no given modules; use either modules or nulls.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.core.aliases import Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_keywords
 from lesionlab.graphs.graph import Graph
 from lesionlab.graphs.inference import DIRECTED, Inference, Network
@@ -16,8 +17,8 @@ from lesionlab.graphs.labels import label_order, on_shared_nodes
 from lesionlab.graphs.measures import LEIDEN_STARTS, Measures
 from lesionlab.graphs.rules import WIRING_SCORES, Rule
 from lesionlab.information.flow import Estimator
+from lesionlab.information.inputs import Data, Inputs, life_inputs, role_input
 from lesionlab.information.levels import Bins
-from lesionlab.information.life import Data, Inputs, Mask, life_inputs, role_input
 from lesionlab.information.surrogates import Test
 from lesionlab.mapping import OK, map_agents
 from lesionlab.schema import require, with_provenance

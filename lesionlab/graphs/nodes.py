@@ -7,11 +7,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.graphs.graph import Graph
 from lesionlab.graphs.labels import label_order
 from lesionlab.graphs.measures import LEIDEN_STARTS, MAX_STARTS, graph_inputs, padded_graph
-from lesionlab.information.life import Data, Indices, Mask, as_array
+from lesionlab.information.inputs import Data, as_array
 from lesionlab.mapping import map_agents
 from lesionlab.schema import with_provenance
 from lesionlab.schema.graphs import NODE_MEASURES

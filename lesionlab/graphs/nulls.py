@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lesionlab.core.aliases import Mask
 from lesionlab.core.streams import derive_seed
-from lesionlab.information.life import Mask
 from lesionlab.information.links import possible_links
 
 NULL_MODELS = ("degree", "density")

@@ -5,12 +5,11 @@ from numbers import Real
 
 import numpy as np
 
+from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
 from lesionlab.information.conditional import direct_links
 from lesionlab.information.flow import Flow
-from lesionlab.information.gaussian import Floats
-from lesionlab.information.life import Mask
 from lesionlab.information.links import candidate_links, possible_links
 from lesionlab.information.surrogates import Test, estimate
 
@@ -31,6 +30,7 @@ class Rule:
 
     def __post_init__(self) -> None:
         check_choice("rule", self.rule, RULES)
+        check_choice("corrected", self.corrected, (True, False))
         for name, value, top in (
             ("density", self.density, 1),
             ("threshold", self.threshold, np.inf),

@@ -7,9 +7,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import UndefinedError, check_choice, check_count
-from lesionlab.information.gaussian import Floats
-from lesionlab.information.life import Data, Life, Mask, as_array, life_inputs
+from lesionlab.information.inputs import Data, as_array, life_inputs
+from lesionlab.information.life import Life
 from lesionlab.mapping import map_agents
 from lesionlab.schema import require, with_provenance
 from lesionlab.schema.recordings import ROLES
@@ -66,6 +67,7 @@ def neural_complexity(
     """
     name = "neural_complexity"
     check_choice("nodes", nodes, ("processing", "all", *ROLES))
+    check_choice("corrected", corrected, (True, False))
     check_count("last", last, minimum=3)
     inputs = life_inputs(activation)
     is_input, dims = inputs.pop("is_input")

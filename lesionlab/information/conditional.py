@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lesionlab.core.aliases import Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.flow import Flow
-from lesionlab.information.life import Mask
 from lesionlab.information.surrogates import Test
 
 

@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import check_choice, check_count
 from lesionlab.information.counting import counted_bits
-from lesionlab.information.gaussian import Floats, gaussian_bits
+from lesionlab.information.gaussian import gaussian_bits
 from lesionlab.information.levels import MAX_LEVELS, Binning
-from lesionlab.information.life import Indices, Life
+from lesionlab.information.life import Life
 
 UNSHIFTED = np.zeros(1, np.int64)
 MAX_HISTORY = 64

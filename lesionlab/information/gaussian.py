@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.counting import ZERO
-
-Floats = NDArray[np.float64]
 
 # The share of its variance below which a series counts as explained exactly. It caps an exact
 # copy, whose information is infinite, at about 20 bits.

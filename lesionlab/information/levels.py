@@ -11,7 +11,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
-from lesionlab.information.life import Data, Life, activation_input, as_array
+from lesionlab.information.inputs import Data, activation_input, as_array
+from lesionlab.information.life import Life
 from lesionlab.mapping import map_agents
 from lesionlab.schema import with_provenance
 

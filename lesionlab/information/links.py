@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lesionlab.information.life import Mask
+from lesionlab.core.aliases import Mask
 
 
 def possible_links(can_receive: Mask, directed: bool) -> Mask:

@@ -8,11 +8,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Mask
 from lesionlab.core.errors import InputError
 from lesionlab.information.counting import joint_states
 from lesionlab.information.flow import Estimator
+from lesionlab.information.inputs import Data, as_array, life_inputs, neuron_positions
 from lesionlab.information.levels import Bins
-from lesionlab.information.life import Data, Life, Mask, as_array, life_inputs, neuron_positions
+from lesionlab.information.life import Life
 from lesionlab.mapping import map_agents
 from lesionlab.schema import with_provenance
 

@@ -9,21 +9,20 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from lesionlab.core.errors import check_count
+from lesionlab.core.aliases import Mask
+from lesionlab.core.errors import check_choice, check_count
 from lesionlab.information.counting import column_entropy
 from lesionlab.information.flow import MAX_LAG, Estimator
-from lesionlab.information.levels import Bins
-from lesionlab.information.life import (
+from lesionlab.information.inputs import (
     Data,
     Inputs,
-    Life,
-    Mask,
     as_array,
     life_inputs,
     link_labels,
     neuron_positions,
-    spread,
 )
+from lesionlab.information.levels import Bins
+from lesionlab.information.life import Life, spread
 from lesionlab.information.surrogates import estimate
 from lesionlab.mapping import map_agents
 from lesionlab.schema import with_provenance
@@ -53,6 +52,7 @@ def entropy(
     >>> entropy(activation).values
     array([2., 0.])
     """
+    check_choice("corrected", corrected, (True, False))
     options = Estimator(bins, binning)
     kernel = partial(_entropy, options=options, corrected=corrected)
     results = map_agents(kernel, life_inputs(activation), {"entropy": ["neuron"], "n_samples": []})
@@ -101,6 +101,7 @@ def active_information_storage(
     array([1.])
     """
     name = "active_information_storage"
+    check_choice("corrected", corrected, (True, False))
     options = Estimator(bins, binning, estimator, history)
     kernel = partial(_storage, options=options, corrected=corrected)
     outputs = {name: ["neuron"], "n_samples": []}
@@ -149,6 +150,7 @@ def mutual_information(
     1.0
     """
     name = "mutual_information"
+    check_choice("corrected", corrected, (True, False))
     options = Estimator(bins, binning, estimator)
     kernel = partial(_mutual_information, options=options, corrected=corrected)
     bits = _over_links(name, kernel, life_inputs(activation), lag, seed)
@@ -233,6 +235,7 @@ def transfer_entropy(
            [ 0., nan]])
     """
     name = "transfer_entropy"
+    check_choice("corrected", corrected, (True, False))
     options = Estimator(bins, binning, estimator, history, input_lag=input_lag)
     inputs = life_inputs(activation, needs_roles=input_lag is not None)
     given = neuron_positions(inputs, condition_on, "condition_on")
@@ -266,7 +269,7 @@ def _transfer_entropy(
 
 
 def _over_links(name: str, kernel: Any, inputs: Inputs, lag: Lags, seed: int) -> xr.DataArray:
-    scanned = list(lag) if np.ndim(lag) == 1 else [lag]  # type: ignore[arg-type]
+    scanned = np.atleast_1d(np.asarray(lag, object)).tolist()
     for each in scanned or [lag]:
         check_count("lag", each, minimum=0, maximum=MAX_LAG)
     lags = xr.DataArray(scanned, {"lag": scanned}) if np.ndim(lag) else xr.DataArray(lag)

@@ -9,21 +9,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.information.flow import Estimator, Flow
-from lesionlab.information.gaussian import Floats
+from lesionlab.information.inputs import Data, Inputs, life_inputs, link_labels, neuron_positions
 from lesionlab.information.levels import Bins
-from lesionlab.information.life import (
-    Data,
-    Inputs,
-    Life,
-    Mask,
-    cut,
-    life_inputs,
-    link_labels,
-    neuron_positions,
-    spread,
-)
+from lesionlab.information.life import Life, cut, spread
 from lesionlab.information.links import candidate_links
 from lesionlab.information.surrogates import Test
 from lesionlab.mapping import map_agents

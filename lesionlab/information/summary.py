@@ -9,12 +9,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from lesionlab.core.errors import UndefinedError, check_count
+from lesionlab.core.aliases import Mask
+from lesionlab.core.errors import UndefinedError, check_choice, check_count
 from lesionlab.information.complexity import LAST_STEPS, complexity_of
 from lesionlab.information.counting import column_entropy
 from lesionlab.information.flow import Estimator, Flow
+from lesionlab.information.inputs import Data, life_inputs
 from lesionlab.information.levels import Bins
-from lesionlab.information.life import Data, Life, Mask, as_floats, life_inputs
+from lesionlab.information.life import Life, as_floats
 from lesionlab.information.links import candidate_links
 from lesionlab.information.surrogates import estimate
 from lesionlab.mapping import OK, map_agents
@@ -78,6 +80,7 @@ def information_summary(
     >>> abs(float(information_summary(noise).mean_transfer_entropy)) < 0.02
     True
     """
+    check_choice("corrected", corrected, (True, False))
     options = Estimator(bins, binning, estimator, history, lag, input_lag)
     for name, steps in (("window", window), ("min_steps", min_steps)):
         if steps is not None:

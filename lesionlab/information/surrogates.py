@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.information.counting import ZERO
 from lesionlab.information.flow import Flow
-from lesionlab.information.gaussian import Floats
-from lesionlab.information.life import Mask
 
 # Bits into a slice of the targets, over [draw, target, source]: observed, then each surrogate.
 Draws = Callable[[slice], Floats]
@@ -156,8 +155,6 @@ def _at_least(values: Floats, thresholds: Floats) -> NDArray[np.intp]:
 
 
 def _benjamini_hochberg(p_values: Floats) -> Floats:
-    falling = np.argsort(-p_values)
-    adjusted = np.empty_like(p_values)
-    scaled = p_values[falling] * len(p_values) / np.arange(len(p_values), 0, -1)
-    adjusted[falling] = np.minimum.accumulate(scaled)
-    return adjusted
+    from scipy.stats import false_discovery_control
+
+    return false_discovery_control(p_values)

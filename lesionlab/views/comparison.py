@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
 from lesionlab.graphs.labels import on_shared_nodes
 from lesionlab.information.flow import Estimator
-from lesionlab.information.gaussian import Floats
+from lesionlab.information.inputs import Data, Inputs, life_inputs, role_input
 from lesionlab.information.levels import Bins
-from lesionlab.information.life import Data, Inputs, life_inputs, role_input
 from lesionlab.mapping import OK, map_agents
 from lesionlab.schema import require, with_provenance
 from lesionlab.views.scores import VIEWS, Scorer, available_views
 
 _CONTRIBUTIONS = ("net_contribution", "contribution", "shapley")
-_MEMBERS = ("element_member", "element_source", "element_target")
-# In these models a neuron responds to the inputs of the same step.
-_INSTANT_MODELS = ("polyworld", "ecology")
+_ENDS = ("element_source", "element_target")
+# In these models a neuron responds to the inputs of the same step, and synapses are numbered.
+_POLYWORLD_MODELS = ("polyworld", "ecology")
 
 
 def compare_views(
@@ -58,7 +58,7 @@ def compare_views(
     elements
         Says which neurons the elements are, as the result of `lesion` does: ``element_member``,
         and for synapses ``element_source`` and ``element_target``. By default ``fits`` or
-        ``brains`` says so, or else the elements have the labels of neurons.
+        ``brains`` says so, or else, in your own data, the elements have the labels of neurons.
     signed
         Predict the contributions themselves. By default it is their size, since no view has a sign.
     stage
@@ -82,12 +82,14 @@ def compare_views(
     """
     if not isinstance(brains, xr.Dataset) or not {"weight", "wiring", "activation"} & set(brains):
         raise InputError("compare_views needs a dataset with 'weight', 'wiring' or 'activation'.")
-    if input_lag is None and brains.attrs.get("model") in _INSTANT_MODELS and "role" in brains:
+    if input_lag is None and brains.attrs.get("model") in _POLYWORLD_MODELS and "role" in brains:
         input_lag = 0
+    check_choice("signed", signed, (True, False))
+    check_choice("corrected", corrected, (True, False))
     options = Estimator(bins, binning, estimator, history, lag, input_lag)
     contribution = _contribution(fits)
     inputs = _brain_inputs(brains, stage, needs_roles=input_lag is not None)
-    inputs |= _element_inputs([elements, fits, brains], contribution, inputs["is_input"])
+    inputs |= _element_inputs(elements, fits, brains, contribution, inputs["is_input"])
     inputs, _ = on_shared_nodes(_on_shared_agents(inputs | {"fit": (contribution, ["element"])}))
     fit = inputs.pop("fit")
     views = available_views(inputs)
@@ -129,28 +131,28 @@ def _brain_inputs(brains: xr.Dataset, stage: str, needs_roles: bool) -> Inputs:
 
 
 def _element_inputs(
-    holders: list[Data | None], contribution: xr.DataArray, nodes: tuple[xr.DataArray, list[str]]
+    elements: xr.Dataset | None,
+    fits: Data,
+    brains: xr.Dataset,
+    contribution: xr.DataArray,
+    nodes: tuple[xr.DataArray, list[str]],
 ) -> Inputs:
     labels, dims = contribution["element"].values, ["element", "neuron"]
-    for holder in holders:
-        if isinstance(holder, xr.Dataset) and "element_member" in holder:
-            arrays = require(holder, *(name for name in _MEMBERS if name in holder))
-            if set(labels).issubset(holder["element"].values):
-                chosen = (
-                    {} if holder["element"].equals(contribution["element"]) else {"element": labels}
-                )
-                return {str(array.name): (array.sel(chosen), dims) for array in arrays}
-            break
-    else:
+    tables = [each for each in (fits, brains) if "element_member" in getattr(each, "data_vars", ())]
+    table = next(iter(tables), None) if elements is None else elements
+    if isinstance(table, xr.Dataset):
+        arrays = require(table, "element_member", *(name for name in _ENDS if name in table))
+        if set(labels).issubset(table["element"].values):
+            chosen = {} if table["element"].equals(contribution["element"]) else {"element": labels}
+            return {str(array.name): (array.sel(chosen), dims) for array in arrays}
+    elif table is None and brains.attrs.get("model") not in _POLYWORLD_MODELS:
         neurons = nodes[0][nodes[1][0]].values
         if set(labels).issubset(neurons):
-            members = xr.DataArray(
-                labels[:, None] == neurons, {"element": labels, "neuron": neurons}
-            )
-            return {"element_member": (members, dims)}
+            coords = {"element": labels, "neuron": neurons}
+            return {"element_member": (xr.DataArray(labels[:, None] == neurons, coords), dims)}
     raise InputError(
-        "Nothing says which neurons these elements are. Pass elements=, the lesion table that "
-        "was fitted, with its 'element_member'."
+        "Nothing says which neurons these elements are. Pass elements=, the whole lesion table "
+        "that was fitted, with its 'element_member'."
     )
 
 

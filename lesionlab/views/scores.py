@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.graph import Graph
 from lesionlab.information.flow import Estimator
-from lesionlab.information.gaussian import Floats
-from lesionlab.information.life import Life, Mask
+from lesionlab.information.life import Life
 from lesionlab.information.surrogates import estimate
 
 # Each view's family, and the variables that it needs.

@@ -171,6 +171,8 @@ def test_the_conditional_rule_keeps_two_true_sources(test):
         {"nodes": "inputs"},
         {"recipe": "mine"},
         {"nulls": -1},
+        {"corrected": "no"},
+        {"pooled": "no"},
         {"levels": 4},
     ],
 )

@@ -7,8 +7,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy.stats import chisquare
 
+from lesionlab.core.errors import InputError
+from lesionlab.graphs.measures import graph_measures
+from lesionlab.graphs.networks import networks
 from lesionlab.graphs.nulls import NULL_MODELS, random_graphs, ring_lattice
 from lesionlab.information.links import possible_links
+from scripts.checks.networks import coupled
 
 
 @pytest.mark.parametrize("model", NULL_MODELS)
@@ -37,3 +41,10 @@ def test_all_graphs_of_one_degree_sequence_are_equally_likely(directed, size, n_
     drawn = random_graphs(pairs, directed, np.ones(size, bool), "degree", 900, 0)
     counts = Counter(null.tobytes() for null in drawn)
     assert len(counts) == n_graphs and chisquare(list(counts.values())).pvalue > 0.01
+
+
+def test_an_inferred_network_needs_its_possible_links_for_nulls():
+    found = networks(coupled(0, 100, 5, [(0, 1)]), density=0.3)
+    with pytest.raises(InputError, match="whole result"):
+        graph_measures(found.adjacency, nulls=2)
+    assert "null_clustering" in graph_measures(found.adjacency.drop_vars("network"), nulls=2)

@@ -118,3 +118,12 @@ def test_tasks_chunks_and_workers(brains, contribution, on_workers):
     found = compare_views(brains.chunk(agent=1), tasks.chunk(agent=2), signed=True).compute()
     xr.testing.assert_identical(found, compare_views(brains, tasks, signed=True))
     assert_allclose(found.view_correlation.sum("task"), 0, atol=1e-12)
+
+
+def test_numbered_elements_are_not_taken_for_neurons_where_they_could_be_synapses(
+    brains, contribution
+):
+    with pytest.raises(InputError, match="Pass elements="):
+        compare_views(brains.assign_attrs(model="ecology"), contribution)
+    with pytest.raises(InputError, match="whole lesion table"):
+        compare_views(brains, contribution, elements=contribution)

@@ -19,7 +19,7 @@ from lesionlab.readers.polyworld.lives import (
     summed_by_pair,
 )
 from lesionlab.readers.polyworld.worldfile import input_groups, output_groups
-from lesionlab.schema import described
+from lesionlab.schema import VARIABLES
 from lesionlab.schema.recordings import STAGES
 
 Content = TypeVar("Content")
@@ -47,7 +47,7 @@ class Run:
         readers = [_AgentReader(self, entry) for entry in entries]
         block = lives_dataset([reader.read() for reader in readers])
         skipped = np.array(["; ".join(reader.skipped) for reader in readers], object)
-        return described(block.assign(skipped=("agent", skipped)))
+        return block.assign(skipped=("agent", skipped, VARIABLES["skipped"].attrs))
 
 
 class _AgentReader:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from lesionlab.core.errors import InputError
 
 MAX_NEURONS = 4096
+MAX_BYTES = 2**30
 
 _FUNCTION_HEADER = re.compile(rb"\s*(?:version (\d+)\s+)?brainFunction((?: +[-\d]+)+)\s*?\n")
 _FUNCTION_END = re.compile(rb"end fitness = (\S+)\s*")
@@ -72,7 +73,7 @@ def read_function(path: Path) -> Function:
         line = text.count(b"\n", 0, len(text) - len(rest)) + 1
         loss = f"line {line:,} is damaged"
     elif n_kept < len(numbers) or not (end or (whole and path.name.startswith("incomplete"))):
-        loss = "it is cut off"
+        loss = "it is cut off, or its last line has no line end"
     return Function(header, pairs[..., 1].copy(), float(end[1]) if end else None, loss)
 
 
@@ -119,10 +120,14 @@ def _read(path: Path) -> tuple[bytes, bool]:
         # Unlike the gzip module, this gives what there is of a stream that was cut off.
         stream = zlib.decompressobj(zlib.MAX_WBITS | 16)
         try:
-            text, whole = stream.decompress(text), stream.eof
+            text, whole = stream.decompress(text, MAX_BYTES + 1), stream.eof
         except zlib.error:
             raise InputError("its gzip data is damaged") from None
-    end = text.rfind(b"\n") + 1
+        whole &= not stream.unused_data.strip(b"\0")
+    if len(text) > MAX_BYTES:
+        raise InputError(f"it holds more than the limit of {MAX_BYTES:,} bytes")
+    # Without a line end the last number may be cut, unless an anatomy's semicolon follows it.
+    end = len(text) if text.endswith(b";") else text.rfind(b"\n") + 1
     return text[:end].removeprefix(codecs.BOM_UTF8), whole and not text[end:].strip()
 
 
@@ -162,7 +167,7 @@ def _table(text: bytes, start: int, n_rows: int, n_columns: int) -> NDArray[np.f
     numbers, rest = _numbers(text, start)
     if rest or len(numbers) != n_rows * n_columns:
         raise InputError(
-            f"it is cut off or damaged: {len(numbers):,} numbers could be read, "
-            f"and its header promises {n_rows * n_columns:,}"
+            f"it is cut off, is damaged or lacks its last line end: {len(numbers):,} numbers "
+            f"could be read, and its header promises {n_rows * n_columns:,}"
         )
     return numbers.reshape(n_rows, n_columns)

@@ -8,8 +8,8 @@ from typing import Any
 
 import xarray as xr
 
+from lesionlab.archive.jobs import JobWriter
 from lesionlab.archive.reading import open_archive
-from lesionlab.archive.writer import JobWriter
 from lesionlab.core.errors import InputError
 from lesionlab.readers.polyworld.assembly import Entry, Run
 from lesionlab.readers.polyworld.brain_files import read_function

@@ -10,7 +10,7 @@ from pathlib import Path
 Listing = dict[int, dict[str, list[str]]]
 
 _NAME = re.compile(
-    r"(?:\d+_)?(incomplete_)?(brainFunction|brainAnatomy|synapses|genome)_(\d+)"
+    r"(?:\d+_)?(incomplete_)?(brainFunction|brainAnatomy|synapses|genome)_(\d{1,15})"
     r"(_incept|_birth|_death)?\.txt(\.gz)?"
 )
 _HOMES = ("brain/function", "brain/anatomy", "brain/synapses", "genome/agents")

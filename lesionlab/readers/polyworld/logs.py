@@ -12,12 +12,15 @@ from lesionlab.schema import described
 
 
 def _row(fields: str) -> re.Pattern[str]:
-    return re.compile(f"^ *{fields} *$".replace(" ", r"[ \t]"), re.MULTILINE)
+    """The pattern of a line, in which ``#`` is a number and a space is any run of blanks."""
+    # A literal start, and quantifiers that never give back, make the search quicker.
+    fields = fields.replace("#", r"(\d{1,15}+)").replace(" ", r"[ \t]++")
+    return re.compile(rf"\n[ \t]*+{fields}[ \t]*+$", re.MULTILINE | re.ASCII)
 
 
-_EVENT = _row(r"(\d+) +(BIRTH|VIRTUAL|DEATH|CREATION) +(\d+)(?: +(\d+) +(\d+))?")
-_LIFESPAN = _row(r"(\d+) +(\d+) +([A-Z]+) +(\d+) +([A-Z]+)")
-_POPULATION = _row(r"(\d+) +(\d+)")
+_EVENT = _row("# (BIRTH|VIRTUAL|DEATH|CREATION) #(?: # #)?")
+_LIFESPAN = _row("# # ([A-Z]++) # ([A-Z]++)")
+_POPULATION = _row("# #")
 _DATA_LINE = re.compile(r"\n[ \t]*[^\s#%]")
 _BIRTH_CAUSES = {"SIMINIT": "founder", "NATURAL": "mating", "CREATE": "created"}
 
@@ -58,8 +61,8 @@ class Logs:
         """The population at each step, if it was logged."""
         if not self._population:
             return None
-        steps = np.array(list(self._population), np.int64)
-        population = np.array(list(self._population.values()), np.float32)
+        steps = np.fromiter(map(int, self._population), np.int64)
+        population = np.fromiter(map(int, self._population.values()), np.float32)
         return described(xr.Dataset({"population": ("step", population)}, {"step": steps}))
 
     def _rows(self, name: str, pattern: re.Pattern[str], gives: str) -> list[Any]:
@@ -67,6 +70,8 @@ class Logs:
             self.notes.append(f"There is no {name}, which gives {gives}.")
             return []
         text = "\n" + (self._run_dir / name).read_text("utf-8-sig", errors="replace")
+        if text.isspace():
+            self.notes.append(f"{name}, which gives {gives}, is empty.")
         if not self._finished:
             text, _, last = text.rpartition("\n")
             if last.strip():

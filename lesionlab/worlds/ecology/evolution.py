@@ -8,9 +8,9 @@ from typing import Any
 
 import xarray as xr
 
+from lesionlab.archive.jobs import JobWriter
 from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.reading import open_archive
-from lesionlab.archive.writer import JobWriter
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.core.parallel import run_in_order
 from lesionlab.readers.polyworld.lives import TILES

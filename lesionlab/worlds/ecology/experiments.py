@@ -170,7 +170,7 @@ def _check_size(bias: xr.DataArray, mask_values: int) -> None:
 def _masks(
     design: str, budget: int | None, lesion_rate: float | None, seed: int, n_elements: int
 ) -> NDArray[np.float32]:
-    check_choice("design", design, ("random", "single", "full", "intact"))
+    check_choice("design", str(design), ("random", "single", "full", "intact"))
     if design == "intact":
         return np.ones((1, n_elements), np.float32)
     if design == "random" and budget is None:

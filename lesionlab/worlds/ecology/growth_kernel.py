@@ -5,10 +5,11 @@ from numpy.typing import NDArray
 
 from lesionlab.core.draws import random_unit
 from lesionlab.core.jit import inline, kernel
+from lesionlab.readers.polyworld.lives import PAPER_INPUTS
 from lesionlab.worlds.ecology.genome import DENSITY, DISTORTION, EE, EI, IE, II, LEARNING_RATE, Plan
 from lesionlab.worlds.ecology.records import N_OUTPUTS, Brain
 
-_N_INPUT_GROUPS = 5
+_N_INPUT_GROUPS = len(PAPER_INPUTS)
 _PATHWAY_TYPES = np.array([[EE, EI], [IE, II]])
 _MAX_INITIAL_WEIGHT = 2.0
 _BARELY_NEGATIVE = -1e-10

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from lesionlab.core.errors import InputError
+from lesionlab.core.errors import InputError, check_count
 from lesionlab.readers.polyworld.lives import COLOURS
 from lesionlab.schema import described, require
 from lesionlab.worlds.ecology.records import AGENT, KINDS, OUTLINES, Records
@@ -54,9 +54,13 @@ def ecology_snapshot(run: xr.Dataset, *, step: int | None = None) -> xr.Dataset:
     require(run, *_NAMES)
     if "run" in run.dims:
         raise InputError("A snapshot shows one run. Select it, as in runs.isel(run=0).")
+    if step is not None:
+        check_count("step", step, minimum=0)
+    run = run[list(_NAMES)]
+    run = run if "snapshot" in run.dims else run.expand_dims("snapshot")
     steps = run["snapshot"].to_numpy().tolist()
     if step is not None and step not in steps:
         nearest = min(steps, key=lambda taken: abs(taken - step))
         raise InputError(f"There is no snapshot of step {step}. The nearest is of step {nearest}.")
-    snapshot = run[list(_NAMES)].sel(snapshot=steps[-1] if step is None else step).compute()
+    snapshot = run.sel(snapshot=steps[-1] if step is None else step).compute()
     return snapshot.isel(thing=snapshot["thing_kind"].to_numpy() != "")

@@ -54,11 +54,21 @@ def species_of(attrs: Mapping[str, Any], slope: float | None) -> Species:
         )
     usual = Rule(float(slope))
     rule = usual._replace(
-        max_weight=float(settings.get("MaxSynapseWeight", usual.max_weight)),
-        decay=float(settings.get("SynapseWeightDecayRate", usual.decay)),
+        max_weight=_positive(settings, "MaxSynapseWeight", usual.max_weight),
+        decay=_positive(settings, "SynapseWeightDecayRate", usual.decay),
         learning=settings.get("LearningMode", "All") == "All",
     )
     return Species(rule, input_groups(settings), output_groups(settings))
+
+
+def _positive(settings: Mapping[str, Any], name: str, default: float) -> float:
+    value = settings.get(name, default)
+    if not isinstance(value, int | float) or value <= 0:
+        raise InputError(
+            f"This run's {name} is {value!r}, and its brains need a positive number. "
+            "Put one in normalized.wf, and import the run again."
+        )
+    return float(value)
 
 
 class Lesion(NamedTuple):

@@ -278,3 +278,34 @@ def test_the_command_says_what_it_skipped(tmp_path):
     assert result.exit_code == 0, result.output
     assert "Imported 2 agents" in result.stdout
     assert "genome_2.txt: it is cut off, or holds something other than bytes" in result.stderr
+
+
+def test_a_missing_last_line_end_matters_only_where_a_number_could_be_cut(imported):
+    anatomy, synapses = (
+        "brain/anatomy/brainAnatomy_2_birth.txt",
+        "brain/synapses/synapses_2_birth.txt",
+    )
+    run = imported(whole_run() | {anatomy: anatomy_text(2).rstrip()})
+    xr.testing.assert_equal(run, imported(whole_run()))
+    with pytest.warns(SkippedWarning, match="last line end"):
+        imported(whole_run() | {synapses: synapse_text(2).rstrip()})
+
+
+def test_an_empty_log_and_an_absurd_number_are_noted(imported):
+    run = imported(whole_run() | {"BirthsDeaths.log": "", "population.txt": f"1 5\n{10**30} 6\n"})
+    assert "BirthsDeaths.log, which gives the parents, is empty" in run.notes
+    assert "population.txt that are malformed were skipped: 1" in run.notes
+
+
+def test_rows_in_a_second_gzip_member_are_not_lost_in_silence(imported):
+    first, longer = (function_text(4, n_steps=n, end="").encode() for n in (1, 3))
+    packed = gzip.compress(first) + gzip.compress(longer[len(first) :])
+    with pytest.warns(SkippedWarning, match="rows after 1 are lost"):
+        imported(whole_run() | {"brain/function/incomplete_brainFunction_4.txt.gz": packed})
+
+
+def test_a_file_that_unpacks_past_the_limit_is_skipped(imported, monkeypatch):
+    monkeypatch.setattr("lesionlab.readers.polyworld.brain_files.MAX_BYTES", 5000)
+    packed = gzip.compress(function_text(4, n_steps=100).encode())
+    with pytest.warns(SkippedWarning, match="limit of 5,000 bytes"):
+        imported(whole_run() | {"brain/function/brainFunction_4.txt.gz": packed})

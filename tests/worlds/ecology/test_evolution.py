@@ -156,6 +156,9 @@ def test_snapshots_show_the_living(driven):
     np.testing.assert_allclose(last.thing_outline[0, :2], [[4.9995, 15], [4.9995, 1.5]])
     with pytest.raises(InputError, match="nearest is of step 200"):
         ecology_snapshot(driven, step=190)
+    with pytest.raises(InputError, match="whole number"):
+        ecology_snapshot(driven, step="last")
+    xr.testing.assert_identical(ecology_snapshot(driven.isel(snapshot=-1)), last)
 
 
 @pytest.mark.parametrize(

@@ -201,3 +201,9 @@ def test_limits_hold_before_memory_runs_out(agents, monkeypatch):
 def test_bad_requests_are_refused(settings, options, message):
     with pytest.raises(InputError, match=message):
         lesion_agents(planted(*SEEKER, **settings), **options)
+
+
+@pytest.mark.parametrize("limit", ["OtherSetting", 0])
+def test_a_weight_limit_that_is_no_positive_number_is_refused(limit):
+    with pytest.raises(InputError, match="MaxSynapseWeight"):
+        lesion_agents(planted(*SEEKER, MaxSynapseWeight=limit), **QUICK)
