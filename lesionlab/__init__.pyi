@@ -4,10 +4,14 @@ from .archive.recording import recording as recording
 from .archive.writer import ArchiveWriter as ArchiveWriter
 from .batch.analysing import analyse as analyse
 from .batch.evolving import evolve as evolve
+from .batch.exports.exporting import ExportError as ExportError
 from .batch.exports.exporting import export as export
 from .batch.lesioning import lesion as lesion
 from .batch.verification import verify as verify
+from .core.errors import InputError as InputError
 from .core.errors import LesionlabError as LesionlabError
+from .core.errors import StoreError as StoreError
+from .core.errors import UnfinishedWarning as UnfinishedWarning
 from .graphs.measures import graph_measures as graph_measures
 from .graphs.networks import networks as networks
 from .graphs.networks import topology as topology
