@@ -63,6 +63,12 @@ def map_agents(
     }
     core_dims = [list(dims) for _, dims in inputs.values()]
     consumed = {dim for dims in core_dims for dim in dims}
+    for name, (array, dims) in inputs.items():
+        if stray := consumed.intersection(map(str, array.dims)).difference(dims):
+            raise InputError(
+                f"{array.name or name} should not have the dimension {stray.pop()!r}. where() on a "
+                "whole dataset spreads dimensions: use isel or sel, or mask just one variable."
+            )
     if seed is not None:
         check_count("seed", seed, minimum=0)
     results = xr.apply_ufunc(
@@ -123,7 +129,10 @@ def _coordinate(
 ) -> xr.Variable:
     for array in arrays:
         if name in array.coords and consumed.isdisjoint(array.coords.variables[name].dims):
-            return array.coords.variables[name].to_base_variable()
+            labels = array.coords.variables[name].to_base_variable()
+            # Dask cannot choose chunks for text by itself.
+            lazy = any(other.chunks for other in arrays)
+            return labels.chunk() if lazy and labels.dtype.kind == "O" else labels
     return xr.Variable((), default)
 
 

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from lesionlab.archive.attributes import own_attrs
 from lesionlab.archive.chunks import Rows, read_fixed, to_stored, write_parts
 from lesionlab.archive.layout import GroupLayout
 from lesionlab.archive.location import Location
-from lesionlab.archive.planning import Chunking, plan_new_arrays, user_attrs
+from lesionlab.archive.padding import check_one_clock
+from lesionlab.archive.planning import Chunking, plan_new_arrays
 from lesionlab.core.errors import InputError
 from lesionlab.schema import VARIABLES, described, require
 
@@ -53,7 +55,7 @@ def write_data(
             raise InputError(f"build must return one row for each of its {len(rows)} items.")
         if not settled:
             group = changed[path] = group.copy()
-            group.attrs = user_attrs(dataset.attrs) | group.attrs
+            group.attrs = own_attrs(dataset.attrs) | group.attrs
             _extend_layout(location, group, dataset, chunking)
         receipts[path] = _write_rows(location, group, dataset, starts)
     return changed, receipts
@@ -99,9 +101,11 @@ def _extend_layout(
         if dim in group.positional and _counts_up(incoming):
             continue
         stored = _labels(location, group, dim) if dim in group.fixed_shapes else incoming[:0]
+        if len(stored) and (stored.dtype.kind == "O") != (incoming.dtype.kind == "O"):
+            raise InputError(f"Label {dim!r} with text in every append, or with numbers in each.")
         labels = stored.append(incoming[~incoming.isin(stored)])
-        if dim == "time" and not labels.is_monotonic_increasing:
-            raise InputError("Label 'time' from the start of each life, in increasing order.")
+        if dim == "time":
+            check_one_clock(labels, [stored, incoming])
         if dim in group.positional and not _counts_up(labels):
             group.positional.remove(dim)
         if len(labels) > len(stored) or dim not in group.fixed_shapes:
@@ -195,6 +199,9 @@ def _check_against_layout(location: Location, group: GroupLayout, dataset: xr.Da
                 raise InputError(f"{name!r} is missing, and as {layout.dtype} it cannot be NaN.")
         elif set(variable.dims) != set(layout.dims):
             raise InputError(f"{name!r} is stored over {layout.dims}, not {list(variable.dims)}.")
+        elif variable.attrs.get("units", layout.attrs.get("units")) != layout.attrs.get("units"):
+            units = layout.attrs.get("units"), variable.attrs["units"]
+            raise InputError(f"{name!r} is stored in units of {units[0]!r}, not {units[1]!r}.")
         elif name in group.fixed_shapes and name not in group.sizes:
             given = to_stored(variable.transpose(*layout.dims).values, name, layout)
             stored = to_stored(read_fixed(location, group, name), name, layout)

@@ -40,6 +40,10 @@ class Catalogue:
             {path: group.copy() for path, group in self.groups.items()}, self.checkpoint
         )
 
+    def chunk_keys(self) -> list[str]:
+        groups = self.groups.values()
+        return [key for group in groups for name in group.arrays for key in group.chunk_keys(name)]
+
     def nodes(self) -> dict[str, dict[str, Any]]:
         """The Zarr metadata of everything below the root, by path."""
         nodes: dict[str, dict[str, Any]] = {}
@@ -120,8 +124,8 @@ def _checked_root(location: Location) -> dict[str, Any]:
             "`lesionlab evolve`, `lesionlab import` and ArchiveWriter make archives."
         )
     damaged = StoreError(
-        f"{location}/{ROOT_KEY} is damaged, or another program has edited it. "
-        "Restore it from a copy."
+        f"{location}/{ROOT_KEY} is damaged, or another program wrote or edited it. Restore it from "
+        "a copy. If xarray wrote it, open it with xarray.open_zarr instead."
     )
     try:
         root = json.loads(content)

@@ -147,12 +147,15 @@ def to_stored(values: NDArray[Any], name: str, layout: ArrayLayout) -> NDArray[A
         stored = values.astype(layout.stored_dtype)
     kept = stored == values
     if layout.masked:
+        # It reads back as a float, which holds whole numbers exactly up to 2**53.
         kept &= stored != layout.stored_fill
+        if layout.dtype == "int64":
+            kept &= np.abs(stored) <= 2**53
         stored[absent] = layout.stored_fill
     if not (kept if layout.padding is None else kept | absent).all():
         raise InputError(
             f"{name!r} is stored as {layout.dtype}, which cannot hold all of these {values.dtype} "
-            "values exactly. Convert them, or give the first append a wider type."
+            "values exactly. Convert them, or give the first append a wider type (or text)."
         )
     return stored
 

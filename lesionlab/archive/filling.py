@@ -35,6 +35,8 @@ class Filling:
         chunking: Chunking,
         layouts: Mapping[str, GroupLayout],
         rows: range,
+        *,
+        settled: bool,
     ) -> Callable[[], Written]:
         write = partial(
             write_data,
@@ -42,7 +44,7 @@ class Filling:
             replace(chunking, block_size=self.block_size or chunking.block_size),
             {path: layouts[path] for path in self.groups if path in layouts},
             rows=rows,
-            settled=rows.start > 0,
+            settled=settled,
         )
         return partial(_build_and_write, self.build, self.items[rows.start : rows.stop], write)
 

@@ -22,7 +22,7 @@ def sole_writer(location: Location) -> AbstractContextManager[Callable[[], None]
 
 
 def _in_use(location: Location, advice: str = "") -> StoreError:
-    return StoreError(f"Another process is writing {location}. Wait for it to end{advice}.")
+    return StoreError(f"Another writer holds {location}. Close it or wait for it to end{advice}.")
 
 
 @contextmanager

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import DTypeLike, NDArray
+
+from lesionlab.core.errors import InputError
 
 
 def corner(shape: Sequence[int]) -> tuple[slice, ...]:
@@ -21,3 +24,13 @@ def stack_padded(
     for row, array in enumerate(arrays):
         stacked[row, ...][corner(array.shape)] = array
     return stacked
+
+
+def check_one_clock(shared: "pd.Index[Any]", clocks: Sequence["pd.Index[Any]"]) -> None:
+    """Refuse labels of time that would put padding between the steps of one life."""
+    unbroken = all((np.diff(shared.get_indexer(clock)) == 1).all() for clock in clocks)
+    if not (shared.is_monotonic_increasing and unbroken):
+        raise InputError(
+            "The labels of 'time' differ between recordings, so they cannot share an axis. Use one "
+            "clock from the start of each life, or drop_vars('time') to number the steps."
+        )

@@ -1,24 +1,22 @@
 """Choose the layout of a group from the first data that it gets."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from lesionlab.archive.attributes import plain_attrs
 from lesionlab.archive.layout import TEXT, ArrayLayout, GroupLayout
 from lesionlab.core.errors import InputError
-from lesionlab.schema import VARIABLES, to_json
+from lesionlab.schema import VARIABLES
 
 _BLOCK_BYTES = 32 << 20
 _BLOCK_ROWS = {"agent": 64}
 _OTHER_BLOCK_ROWS = 512
 _INDEX_CHUNK = 4096
 _TILE_IF_EMPTY = 64
-_RESERVED_ATTRS = ("id", "state", "coordinates", "_FillValue")
 _SQUARE = ("source", "target")
 # The first agents may be far smaller than later ones, which would then need thousands of tiles.
 _SMALLEST_TILE = {"time": 128, "neuron": 16, "source": 16, "target": 16, "synapse": 1024}
@@ -62,15 +60,6 @@ def plan_new_arrays(group: GroupLayout, dataset: xr.Dataset, chunking: Chunking)
     group.sizes |= {name: 0 for name in new if name in dataset.dims}
 
 
-def user_attrs(attrs: Mapping[Any, Any]) -> dict[str, Any]:
-    """The attributes as plain JSON values, less those that the store itself sets."""
-    return {
-        name: value
-        for name, value in json.loads(to_json(dict(attrs))).items()
-        if name not in _RESERVED_ATTRS and not name.startswith("lesionlab_")
-    }
-
-
 def _block_rows(dim: str, arrays: list[ArrayLayout], chunking: Chunking) -> int:
     if chunking.block_size and dim == chunking.along[0]:
         return chunking.block_size
@@ -85,6 +74,11 @@ def _plan_array(name: str, dataset: xr.Dataset, chunking: Chunking) -> ArrayLayo
     dims = list(map(str, variable.dims))
     if not name or name in (".", "..", "zarr.json") or set(name) & set("/\\ "):
         raise InputError(f"{name!r} cannot name a stored variable. Use letters, digits and _.")
+    if name in ("run", "present"):
+        raise InputError(
+            f"{name!r} is kept for several runs opened together. Rename it, or if this is one run "
+            'of several, select it with sel(run=..., drop=True) and drop "present".'
+        )
     if set(dims[1:]) & set(chunking.along):
         raise InputError(f"{name!r} has two appended dimensions, {dims}. Rename one of them.")
     if variable.dtype.kind not in "biufOUT":
@@ -94,7 +88,7 @@ def _plan_array(name: str, dataset: xr.Dataset, chunking: Chunking) -> ArrayLayo
         chunks = [max(_INDEX_CHUNK, variable.size)]
     may_be_padded = name in dataset.data_vars and not set(dims) <= set(chunking.along)
     dtype, masked = _stored_type(name, variable, may_be_padded=may_be_padded)
-    return ArrayLayout(dims, dtype, chunks, masked, user_attrs(variable.attrs))
+    return ArrayLayout(dims, dtype, chunks, masked, plain_attrs(variable.attrs))
 
 
 def _stored_type(name: str, variable: xr.Variable, *, may_be_padded: bool) -> tuple[str, bool]:

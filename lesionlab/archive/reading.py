@@ -48,6 +48,9 @@ def open_results(path: StorePath, *, allow_unfinished: bool = False) -> xr.DataT
     if not allow_unfinished:
         check_finished(location, catalogue)
     facts = json.loads(catalogue.attrs.get("runs", "{}"))
+    if partial := [run for run, attrs in facts.items() if attrs["state"] != "finished"]:
+        message = f"{location} has results of runs that were unfinished: {', '.join(partial)}."
+        warnings.warn(message, UnfinishedWarning, stacklevel=2)
     nodes = {"/": xr.Dataset(attrs=catalogue.attrs)}
     for analysis, runs in stored_results(location, catalogue).items():
         nodes[analysis] = join_runs(runs, facts) if len(facts) > 1 else runs.popitem()[1].lazy()

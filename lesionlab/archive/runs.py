@@ -1,17 +1,19 @@
 """Join several runs along a labelled ``run`` dimension."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from lesionlab.archive.layout import GroupLayout
 from lesionlab.archive.location import Location
+from lesionlab.archive.padding import check_one_clock
 from lesionlab.archive.stored import StoredGroup
 from lesionlab.core.errors import InputError
-
-RUN_FACTS = ("id", "model", "seed", "condition", "twin_of")
 
 
 def run_labels(locations: Sequence[Location]) -> list[str]:
@@ -26,7 +28,11 @@ def run_labels(locations: Sequence[Location]) -> list[str]:
 
 def run_coordinates(facts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """``run``, ``seed``, ``condition`` and ``twin_of``, from each run's attributes."""
-    label_of = {attrs["id"]: label for label, attrs in facts.items()} | {n: n for n in facts}
+    label_of = {
+        attrs.get(name, label): label
+        for name in ("source_id", "id")
+        for label, attrs in facts.items()
+    } | {label: label for label in facts}
     runs = facts.values()
     return {
         "run": np.array(list(facts), object),
@@ -36,11 +42,21 @@ def run_coordinates(facts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     }
 
 
+def check_same_units(layouts: Iterable[GroupLayout]) -> None:
+    units = {one.arrays["birth"].attrs.get("units") for one in layouts if "birth" in one.arrays}
+    if len(units) > 1:
+        raise InputError(
+            f"The runs count time in different units ({', '.join(sorted(map(str, units)))}). "
+            "Open and analyse each kind of run on its own."
+        )
+
+
 def join_runs(
     groups: Mapping[str, StoredGroup], facts: Mapping[str, Mapping[str, Any]]
 ) -> xr.Dataset:
     """One dataset in which ``present`` tells each run's agents from padding."""
     layouts = [group.layout for group in groups.values()]
+    check_same_units(layouts)
     widths = {
         dim: max(other.sizes.get(dim, 0) for other in layouts)
         for layout in layouts
@@ -58,12 +74,9 @@ def join_runs(
         )
         for run, group in groups.items()
     ]
-    units = {run.birth.attrs.get("units") for run in runs if "birth" in run.coords}
-    if len(units) > 1:
-        raise InputError(
-            f"The runs count time in different units ({', '.join(sorted(map(str, units)))}). "
-            "Open and analyse each kind of run on its own."
-        )
+    clocks = [run.indexes["time"] for run in runs if "time" in run.indexes]
+    if clocks:
+        check_one_clock(reduce(pd.Index.union, clocks), clocks)
     # As data, coordinates that belong to agents are padded and stacked like everything else.
     own = sorted(
         {str(n) for run in runs for n, c in run.coords.items() if "agent" in c.dims} - {"agent"}
@@ -84,7 +97,9 @@ def join_runs(
         if labels.dtype.kind == "O" and not joined.indexes[dim].equals(labels):
             order = dict.fromkeys(label for run in runs for label in run.indexes.get(dim, ()))
             joined = joined.sel({dim: list(order)})
-    for name in RUN_FACTS[2:]:
+    for name in ("seed", "condition", "twin_of"):
         joined.attrs.pop(name, None)
     coords = run_coordinates({label: facts[label] for label in groups})
+    # A variable of the user's own, such as a condition for each agent, keeps its name.
+    coords = {name: labels for name, labels in coords.items() if name not in joined.variables}
     return joined.set_coords(own).assign_coords(coords)

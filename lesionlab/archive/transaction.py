@@ -52,7 +52,7 @@ class LockedStore:
 
     def load(self) -> None:
         self.catalogue = Catalogue.read(self.location)
-        self._has_strays = not self.catalogue.finished
+        self._has_strays = True
 
     def start_afresh(self, attrs: dict[str, Any]) -> None:
         self.catalogue = Catalogue()
@@ -87,13 +87,21 @@ class LockedStore:
         self.location.write({f"{path}/{ROOT_KEY}": encode_json(nodes[path]) for path in changed})
         self._published = nodes
 
+    def become_copy_of(self, other: "LockedStore") -> None:
+        """Replace this store. The other stays whole, so a kill meanwhile loses nothing."""
+        self.start_afresh({"id": "replacing"})
+        with self.draft():
+            for key in other.catalogue.chunk_keys():
+                self.location.write({key: other.location.read(key) or b""})
+            self.commit(other.catalogue)
+
     def release(self) -> None:
         self._release.close()
 
     def remove(self) -> None:
-        """Take away a store that holds nothing, after a start that failed."""
         with suppress(StoreError, OSError):
             self._check_lock()
+            self.catalogue = Catalogue()
             self._sweep()
             self.location.delete(ROOT_KEY)
             self.release()
@@ -105,9 +113,7 @@ class LockedStore:
         """Delete what was written but never committed: plain Zarr would later read it as data."""
         catalogue = self.catalogue
         keep = {catalogue.checkpoint, *(f"{path}/{ROOT_KEY}" for path in catalogue.nodes())}
-        for group in catalogue.groups.values():
-            for name in group.arrays:
-                keep.update(group.chunk_keys(name))
+        keep.update(catalogue.chunk_keys())
         for key in list(self.location.files()):
             if key not in keep and _OUR_FILES.fullmatch(key):
                 self.location.delete(key)

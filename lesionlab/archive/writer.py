@@ -1,29 +1,25 @@
 """Write archives: every append is one atomic commit."""
 
-import json
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
-from hashlib import blake2b
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from operator import call
 from typing import Any, Literal, Self, get_args
 
 import xarray as xr
 
-from lesionlab import __version__
 from lesionlab.archive.appending import Receipt, record, write_data
+from lesionlab.archive.attributes import check_same_run, own_attrs
 from lesionlab.archive.catalogue import Catalogue, is_ours
 from lesionlab.archive.filling import Build, Filling, Items
 from lesionlab.archive.location import Location, StorePath
-from lesionlab.archive.planning import Chunking, user_attrs
+from lesionlab.archive.planning import Chunking
 from lesionlab.archive.transaction import Checkpoint, LockedStore, read_checkpoint
 from lesionlab.core.errors import InputError, StoreError, check_choice, check_count
-from lesionlab.core.files import exists_error
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar
-from lesionlab.schema import to_json
 
 Mode = Literal["create", "append", "overwrite"]
 
@@ -42,7 +38,8 @@ class ArchiveWriter:
         A folder, or an ``s3://`` URL.
     mode
         What to do if there is an archive at ``path``. ``"create"`` refuses, ``"append"`` adds to
-        it and ``"overwrite"`` replaces it.
+        it, and ``"overwrite"`` replaces it once the new one is finished. Until then the new one is
+        at ``path`` + ``.replacement``.
     attrs
         Facts about the run, such as ``model``, ``seed``, ``condition`` and ``twin_of``.
     block_size
@@ -82,34 +79,51 @@ class ArchiveWriter:
         self._chunking = Chunking(tuple(along), block_size, dict(tiles or {}))
         self._labels: dict[tuple[str, str], set[Any]] = defaultdict(set)
         self._closed = False
+        self._own_attrs = own_attrs(attrs or {})
+        self._appended = self._reopened = False
+        self._replaced: LockedStore | None = None
         self._store = LockedStore(self._location)
         try:
-            self._open(mode, user_attrs(attrs or {}))
+            self._open(mode)
         except BaseException:
-            self._store.release()
+            self._release()
             raise
 
-    def _open(self, mode: Mode, attrs: dict[str, Any]) -> None:
-        if mode == "overwrite" or not is_ours(self._location):
-            self._store.start_afresh(attrs | {"id": self._identity(attrs)})
-            return
-        if mode == "create":
+    def _open(self, mode: Mode) -> None:
+        if is_ours(self._location) and mode == "create":
             raise StoreError(
                 f"{self._location} already exists. Choose another path, or pass "
                 'mode="append" or mode="overwrite".'
             )
-        self._store.load()
-        self._take_over(attrs)
-        for path, group in self._store.catalogue.groups.items():
-            for dim in group.extents:
-                labels = self._store.catalogue.stored(self._location, path).column(dim)
-                self._labels[path, dim] = set(labels.tolist())
+        if is_ours(self._location) and mode == "append":
+            self._store.load()
+            self._take_over()
+            for path, group in self._store.catalogue.groups.items():
+                stored = self._store.catalogue.stored(self._location, path)
+                for dim in group.extents:
+                    self._labels[path, dim] = set(stored.column(dim).tolist())
+            return
+        if is_ours(self._location):
+            self._make_way()
+        self._store.start_afresh(self._own_attrs | {"id": self._identity()})
 
-    def _identity(self, attrs: dict[str, Any]) -> str:
+    def _identity(self) -> str:
         return uuid.uuid4().hex[:16]
 
-    def _take_over(self, attrs: dict[str, Any]) -> None:
-        self.update_attrs(**attrs)
+    def _take_over(self) -> None:
+        check_same_run(self._store.catalogue.attrs, self._own_attrs)
+        self._reopened = True
+
+    def _make_way(self) -> None:
+        """Write beside the old archive, which may be the very source of what is appended."""
+        self._location = Location(f"{self._location}.replacement")
+        self._replaced, self._store = self._store, LockedStore(self._location)
+
+    def _release(self) -> None:
+        self._closed = True
+        self._store.release()
+        if self._replaced:
+            self._replaced.release()
 
     def __enter__(self) -> Self:
         return self
@@ -118,23 +132,26 @@ class ArchiveWriter:
         if error_type is None:
             self.close()
             return
-        self._closed = True
         catalogue = self._store.catalogue
         if not catalogue.checkpoint and not any(g.arrays for g in catalogue.groups.values()):
             self._store.remove()
-        self._store.release()
+        self._release()
 
     def close(self) -> None:
         """Mark the archive as finished, and let other writers in."""
         if self._closed:
             return
-        self._closed = True
         try:
-            with self._store.draft() as draft:
-                draft.attrs["state"], draft.checkpoint = "finished", None
-                self._store.commit(draft)
+            stored = self._store.catalogue
+            if not stored.finished or stored.attrs != stored.attrs | self._own_attrs:
+                with self._draft() as draft:
+                    draft.attrs["state"], draft.checkpoint = "finished", None
+                    self._store.commit(draft)
+            if self._replaced:
+                self._replaced.become_copy_of(self._store)
+                self._store.remove()
         finally:
-            self._store.release()
+            self._release()
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -150,8 +167,9 @@ class ArchiveWriter:
     def update_attrs(self, **attrs: Any) -> None:
         """Commit facts about the run."""
         with self._draft() as draft:
-            draft.attrs.update(user_attrs(attrs))
+            draft.attrs.update(own_attrs(attrs))
             self._store.commit(draft)
+        self._own_attrs |= own_attrs(attrs)
 
     def append(self, dataset: xr.Dataset | None, *, checkpoint: Checkpoint | None = None) -> None:
         """Commit agents, generations or both, and with them any state needed to resume.
@@ -162,16 +180,23 @@ class ArchiveWriter:
         with self._draft() as draft:
             receipts: dict[str, list[Receipt]] = {}
             if dataset is not None:
+                given = getattr(dataset, "attrs", {})
+                check_same_run(draft.attrs, {k: given[k] for k in given.keys() - self._own_attrs})
                 groups, receipts = write_data(self._location, self._chunking, draft.groups, dataset)
                 draft.groups |= groups
             self._commit(draft, [receipts], checkpoint)
+        self._appended |= self._chunking.along[0] in getattr(dataset, "dims", ())
 
     def fill(self, build: Build, items: Items, *, description: str = "writing") -> None:
-        """Append one agent for each item, in parallel, skipping those already committed.
+        """Write the whole archive in parallel, one agent for each item.
 
         ``build(items[a:b])`` returns a dataset of those agents. It runs on the active Dask client's
-        workers, or on threads, which write their own chunks.
+        workers, or on threads, which write their own chunks. If the archive has n agents already,
+        they are taken to be the first n items, so the same call resumes.
         """
+        if self._appended:
+            raise InputError("fill() takes all of an archive's items at once. Join the lists.")
+        self._appended = True
         self.fill_groups([Filling(build, items)], description=description)
 
     def fill_groups(self, fillings: Sequence[Filling], *, description: str) -> None:
@@ -180,9 +205,10 @@ class ArchiveWriter:
         unit = f"{self._chunking.along[0]}s"
         with progress_bar(description, total=total, unit=unit, done=done) as progress:
             # One row settles a group's layout, which the parallel writers then only read.
-            firsts = [(f, range(1)) for f in fillings if len(f.items) and not self.done(f)]
-            self._run(firsts, progress)
-            self._run([(f, rows) for f in fillings for rows in self._spans_left(f)], progress)
+            left = [(f, self.done(f)) for f in fillings if self.done(f) < len(f.items)]
+            self._run([(f, range(row, row + 1)) for f, row in left], progress, settled=False)
+            spans = [(f, rows) for f, _ in left for rows in self._spans_left(f)]
+            self._run(spans, progress, settled=True)
 
     def done(self, filling: Filling) -> int:
         """How many of the filling's items are committed."""
@@ -190,17 +216,16 @@ class ArchiveWriter:
         return group.sizes.get(self._chunking.along[0], 0) if group else 0
 
     def _spans_left(self, filling: Filling) -> list[range]:
-        if self.done(filling) >= len(filling.items):
-            return []
         group = self._store.catalogue.groups[filling.groups[0]]
         return group.spans(self._chunking.along[0], self.done(filling), len(filling.items))
 
-    def _run(self, work: list[tuple[Filling, range]], progress: Any) -> None:
+    def _run(self, work: list[tuple[Filling, range]], progress: Any, *, settled: bool) -> None:
         if not work:
             return
         with self._draft() as draft:
             groups = self._store.catalogue.groups
-            tasks = (f.task(self._location, self._chunking, groups, rows) for f, rows in work)
+            place = (self._location, self._chunking, groups)
+            tasks = (filling.task(*place, rows, settled=settled) for filling, rows in work)
             waiting, last_commit = [], time.monotonic()
             for step, (layouts, receipts) in zip(work, run_in_order(call, tasks), strict=True):
                 draft.groups |= layouts
@@ -210,14 +235,17 @@ class ArchiveWriter:
                     self._commit(draft, waiting)
                     waiting, last_commit = [], time.monotonic()
 
-    def _draft(self) -> AbstractContextManager[Catalogue]:
+    @contextmanager
+    def _draft(self) -> Iterator[Catalogue]:
         if self._closed:
             raise StoreError(f"The writer of {self._location} is closed. Open one to append.")
-        if self._store.catalogue.finished:
-            with self._store.draft() as draft:
-                draft.attrs["state"] = "unfinished"
-                self._store.commit(draft)
-        return self._store.draft()
+        with self._store.draft() as draft:
+            if self._reopened:
+                # Copies of an archive share its id, and this tells them apart once they differ.
+                draft.attrs["revisions"] = f"{draft.attrs.get('revisions', '')}{self._identity()} "
+            draft.attrs.update(self._own_attrs, state="unfinished")
+            yield draft
+        self._reopened = False
 
     def _commit(
         self,
@@ -244,45 +272,3 @@ class ArchiveWriter:
             if self._store.catalogue is not before:
                 for key, labels in added.items():
                     self._labels[key] |= labels
-
-
-class JobWriter(ArchiveWriter):
-    """The writer of a repeatable job, which ``attrs`` describes in full.
-
-    It starts the store, or resumes an unfinished one of the same job and version. With
-    ``extend`` it also adds to a finished one.
-    """
-
-    def __init__(
-        self,
-        path: StorePath,
-        attrs: Mapping[str, Any],
-        *,
-        overwrite: bool = False,
-        extend: bool = False,
-        **chunking: Any,
-    ) -> None:
-        self._extend = extend
-        attrs = {**attrs, "version": __version__}
-        super().__init__(path, mode="overwrite" if overwrite else "append", attrs=attrs, **chunking)
-
-    def _identity(self, attrs: dict[str, Any]) -> str:
-        return blake2b(to_json(attrs).encode(), digest_size=8).hexdigest()
-
-    def _take_over(self, attrs: dict[str, Any]) -> None:
-        stored = self._store.catalogue
-        if stored.attrs["id"] != self._identity(attrs):
-            raise exists_error(self._location, _differences(stored.attrs, attrs))
-        if stored.finished and not self._extend:
-            raise exists_error(self._location)
-
-
-def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
-    names = []
-    for name, value in wanted.items():
-        if name in ("settings", "arguments") and name in stored:
-            old, new = json.loads(stored[name]), json.loads(value)
-            names += [key for key in old | new if old.get(key) != new.get(key)]
-        elif stored.get(name) != value:
-            names.append(name)
-    return f" and was made with other settings or input ({', '.join(names[:6])})"

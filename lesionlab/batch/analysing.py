@@ -10,10 +10,11 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.archive.catalogue import Catalogue
+from lesionlab.archive.jobs import JobWriter
 from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.reading import Paths, open_results, stored_archives
+from lesionlab.archive.runs import check_same_units
 from lesionlab.archive.stored import StoredGroup
-from lesionlab.archive.writer import JobWriter
 from lesionlab.batch.analyses import ANALYSES, Options, choose_analyses
 from lesionlab.batch.passes import Pass
 from lesionlab.batch.sources import reference, refuse_as_output
@@ -102,16 +103,18 @@ class AnalysisJob:
             earlier = Catalogue.read(location)
             for one in self.passes:
                 _check_same_agents(location, earlier, one)
-            if earlier.finished and all(writer.done(f) == len(f.items) for f in fillings):
-                return False
-            writer.update_attrs(
+            _check_same_revisions(location, earlier, self.archives)
+            sources = {
                 # Unsorted, since this is the order of the run dimension.
-                runs=json.dumps({run: group.layout.attrs for run, group in self.archives.items()}),
-                archives=_references(self.archives, location),
-                lesion_stores=_references(self.lesions, location),
-            )
+                "runs": json.dumps({run: g.layout.attrs for run, g in self.archives.items()}),
+                "archives": _references(self.archives, location),
+                "lesion_stores": _references(self.lesions, location),
+            }
+            if any(earlier.attrs.get(name) != value for name, value in sources.items()):
+                writer.update_attrs(**sources)
+            left = sum(len(filling.items) - writer.done(filling) for filling in fillings)
             writer.fill_groups(fillings, description="analysing")
-        return True
+        return left > 0 or not earlier.finished
 
 
 def plan_analysis(
@@ -126,6 +129,7 @@ def plan_analysis(
     check_count("every", every)
     check_count("seed", seed, minimum=0)
     runs = stored_archives(archives)
+    check_same_units(archive.layout for archive in runs.values())
     lesion_stores = _match_lesions(runs, lesions) if lesions else {}
     passes: list[Pass] = []
     for run, archive in runs.items():
@@ -134,8 +138,7 @@ def plan_analysis(
         lesioned = lesion_stores.get(run, archive)
         chosen = choose_analyses(archive, lesioned, only=only, options=options, seed=seed)
         passes += _passes(archive, lesioned, chosen, every, f"/{run}" if len(runs) > 1 else "")
-    for one in {to_json(one.options): one for one in passes}.values():
-        one.rehearse()
+    _rehearse(passes)
     used = {name: given for one in passes for name, given in one.options.items()}
     return AnalysisJob(runs, lesion_stores, passes, {"every": every, "seed": seed, **used})
 
@@ -151,6 +154,20 @@ def _passes(
     if of_lesions:
         in_archive = archive.positions_of(lesioned.column("agent"))
         yield Pass(lesioned, archive, np.arange(len(in_archive)), of_lesions, suffix, in_archive)
+
+
+def _rehearse(passes: list[Pass]) -> None:
+    """Defaults can depend on the data, and runs that share a result must share its arguments."""
+    settled: dict[str, dict[str, Any]] = {}
+    for one in passes:
+        for name, arguments in one.rehearse().items():
+            first = settled.setdefault(name, arguments)
+            if differing := [key for key in first if first[key] != arguments.get(key)]:
+                key = differing[0]
+                raise InputError(
+                    f"The runs would get different values of {key} in {name} ({first[key]} and "
+                    f"{arguments.get(key)}). Choose one for all: --set {name}.{key}=VALUE."
+                )
 
 
 def _match_lesions(runs: dict[str, StoredGroup], lesions: Paths) -> dict[str, StoredGroup]:
@@ -175,6 +192,15 @@ def _check_same_agents(location: Location, earlier: Catalogue, one: Pass) -> Non
         done = StoredGroup(location, layout).column("agent")
         if not np.array_equal(done, one.source.column("agent")[one.positions[: len(done)]]):
             raise exists_error(location, f" and holds other agents than {one.source.location}")
+
+
+def _check_same_revisions(
+    location: Location, earlier: Catalogue, archives: Mapping[str, StoredGroup]
+) -> None:
+    for run, attrs in json.loads(earlier.attrs.get("runs", "{}")).items():
+        revisions = archives[run].layout.attrs.get("revisions", "")
+        if not revisions.startswith(attrs.get("revisions", "")):
+            raise exists_error(location, f" and was made from another copy of {run}")
 
 
 def _references(groups: Mapping[str, StoredGroup], results: Location) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,23 +41,28 @@ def cluster(
         with _connect(scheduler), _named_losses():
             yield
     elif workers:
-        from distributed import Client
-
-        with (
-            dask.config.set(_LOCAL_CONFIG),
-            Client(
-                n_workers=workers,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.CRITICAL,
-            ),
-            _named_losses(),
-        ):
+        with dask.config.set(_LOCAL_CONFIG), _start(workers), _named_losses():
             yield
     else:
         yield
+
+
+def _start(workers: int) -> Any:
+    from distributed import Client
+
+    # The workers inherit this, so that Ctrl-C reaches only the command, which then stops them.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return Client(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        )
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _connect(scheduler: str) -> Any:

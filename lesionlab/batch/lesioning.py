@@ -10,10 +10,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.archive.jobs import JobWriter
 from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.reading import open_archive, stored_archive
 from lesionlab.archive.stored import StoredGroup
-from lesionlab.archive.writer import JobWriter
 from lesionlab.batch.sources import refuse_as_output
 from lesionlab.core.errors import InputError, blaming_options, check_count, check_keywords
 from lesionlab.schema import to_json

@@ -1,5 +1,6 @@
 """One pass over a run's agents, in which several analyses share each block that is read."""
 
+import json
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,11 +41,15 @@ class Pass:
         most = self.source.rows_at_once("agent")
         return int(np.clip(_MOST_SECONDS_A_STEP / self.seconds_an_agent, 1, most))
 
-    def rehearse(self) -> None:
-        """Set the analyses up lazily, so that a bad option fails before anything is written."""
+    def rehearse(self) -> Options:
+        """Set the analyses up lazily, so that a bad option fails before anything is written.
+
+        Returns the arguments that each would use.
+        """
         agents, brains = self._read(self.positions[:1], self.archive_positions[:1])
         with blaming_options():
-            apply_analyses(self.options, agents.chunk(), brains.chunk())
+            results = apply_analyses(self.options, agents.chunk(), brains.chunk())
+        return {name: json.loads(r.attrs.get("arguments", "{}")) for name, r in results.items()}
 
     def filling(self) -> Filling:
         steps = np.clip(len(self.positions) // (self.step * _TASKS_A_RUN), 1, _MOST_STEPS_A_TASK)

@@ -35,12 +35,7 @@ def verify(path: StorePath) -> Verification:
     """
     location = Location.of(path)
     catalogue = Catalogue.read(location)
-    keys = [
-        key
-        for group in catalogue.groups.values()
-        for name in group.arrays
-        for key in group.chunk_keys(name)
-    ]
+    keys = catalogue.chunk_keys()
     remaining = iter(keys)
     batches = iter(lambda: list(islice(remaining, _CHUNKS_A_TASK)), [])
     faults = _metadata_faults(location, catalogue)

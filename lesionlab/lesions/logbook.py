@@ -41,8 +41,8 @@ class Logbook:
             self._stack = stack.pop_all()
 
     def _open(self, store: str | PathLike[str], overwrite: bool, stack: ExitStack) -> None:
+        from lesionlab.archive.jobs import JobWriter
         from lesionlab.archive.reading import open_archive
-        from lesionlab.archive.writer import JobWriter
 
         self._writer = stack.enter_context(
             JobWriter(

@@ -76,6 +76,7 @@ def _contents(store: Store) -> dict[str, Any]:
         "title": store.location.stem,
         "summary": f"{count(len(store.runs), 'run')}. Analyses: {', '.join(store.analyses)}.",
         "version": store.attrs["version"],
+        "unfinished": [run for run, facts in store.runs.items() if facts["state"] != "finished"],
         "absent": [run for run in store.runs if run not in store.archives],
         "overview": [tables.runs_table(store), tables.undefined_table(store)],
         "sections": [section for section in sections if section["figures"] or section["tables"]],

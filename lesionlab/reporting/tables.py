@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.archive.runs import run_coordinates
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.summary import SUMMARY
 from lesionlab.mapping import OK
@@ -52,7 +53,6 @@ def cell(value: Any) -> str:
 
 
 def runs_table(store: Store) -> Table:
-    label_of = {facts["id"]: run for run, facts in store.runs.items()}
     agents = store.results(store.analyses[0])
     counts = agents["present"].sum("agent").to_series() if "run" in agents.dims else None
     columns = {
@@ -61,7 +61,7 @@ def runs_table(store: Store) -> Table:
             name: [str(facts.get(name, "")) for facts in store.runs.values()]
             for name in ("model", "condition", "seed")
         },
-        "twin of": [label_of.get(facts.get("twin_of"), "") for facts in store.runs.values()],
+        "twin of": list(run_coordinates(store.runs)["twin_of"][1]),
         "agents analysed": [
             cell(agents.sizes["agent"] if counts is None else counts.get(run, 0))
             for run in store.runs

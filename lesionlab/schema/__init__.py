@@ -1,6 +1,7 @@
 """The data model. Each variable is declared once, which drives validation, attributes and docs."""
 
 import json
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +11,8 @@ from lesionlab.core.errors import InputError
 from lesionlab.schema import ecology, forager, graphs, information, lesions, recordings, trends
 
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
+
+_MOST_VALUES_IN_FULL = 1000
 
 TOPICS = (recordings, forager, ecology, lesions, information, graphs, trends)
 VARIABLES = {variable.name: variable for topic in TOPICS for variable in topic.VARIABLES}
@@ -74,6 +77,14 @@ def to_json(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic | range):
-        return np.asarray(value).tolist()
-    return getattr(value, "__name__", type(value).__name__)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "__array__") or isinstance(value, range):
+        if np.size(value) <= _MOST_VALUES_IN_FULL:
+            return np.asarray(value).tolist()
+        from dask.tokenize import tokenize
+
+        return f"array {np.shape(value)} {tokenize(value)}"
+    return getattr(value, "__name__", None) or str(value)

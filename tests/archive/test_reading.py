@@ -104,3 +104,30 @@ def test_one_giant_agent_does_not_make_every_chunk_giant(path, monkeypatch):
     run = ll.open_archive(path)
     assert run.activation.chunks[0] == (2,) * 5
     xr.testing.assert_equal(run.compute(), make_agents(range(10)))
+
+
+def write_one(path, dataset):
+    with ll.ArchiveWriter(path) as writer:
+        writer.append(dataset)
+    return path
+
+
+def test_runs_on_different_clocks_are_refused(tmp_path):
+    brain = ll.recording(np.ones((5, 2)), dims=("time", "neuron"))
+    paths = [
+        write_one(tmp_path / f"{stride}.zarr", brain.assign_coords(time=brain.time * stride))
+        for stride in (30, 40)
+    ]
+    with pytest.raises(InputError, match="labels of 'time' differ"):
+        ll.open_archive(paths)
+
+
+def test_subsets_stay_twins_and_own_conditions_survive(path, tmp_path):
+    twin = write_agents(tmp_path / "b.zarr", [1], attrs={"twin_of": ll.open_archive(path).id})
+    subsets = [
+        ll.open_archive(source).sel(agent=[1]).assign_coords(condition=("agent", [dose]))
+        for source, dose in {path: "low", twin: "high"}.items()
+    ]
+    runs = ll.open_archive([write_one(tmp_path / f"{i}.zarr", s) for i, s in enumerate(subsets)])
+    assert runs.twin_of.values.tolist() == ["", "0"]
+    assert runs.condition.values.tolist() == [["low"], ["high"]]

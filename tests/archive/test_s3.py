@@ -48,7 +48,7 @@ def test_an_archive_is_written_extended_and_read(bucket):
 
 def test_a_second_writer_is_refused_until_the_lease_lapses(bucket, monkeypatch):
     first = ll.ArchiveWriter("s3://study/leased.zarr")
-    with pytest.raises(StoreError, match="Another process is writing"):
+    with pytest.raises(StoreError, match="Another writer holds"):
         ll.ArchiveWriter("s3://study/leased.zarr", mode="append")
     later = time.time() + 2 * locking.LEASE_SECONDS
     with monkeypatch.context() as patch:

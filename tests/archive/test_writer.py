@@ -2,6 +2,7 @@ import errno
 import json
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import dask
@@ -12,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lesionlab as ll
-from lesionlab.archive.writer import JobWriter
+from lesionlab.archive.jobs import JobWriter
 from lesionlab.core.errors import InputError, StoreError, UnfinishedWarning
 from tests.archive.agents import assert_holds, make_agents, plain, write_agents
 
@@ -86,12 +87,16 @@ def test_whole_numbers_pad_with_nan_not_zero(path):
         (lambda d: d.assign(wiring=d.wiring + 0.5), "cannot hold"),
         (lambda d: d.rename(time="step"), "lacks the dimension 'time'"),
         (lambda d: d.assign(activation=d.activation.expand_dims(trial=2)), "is stored over"),
+        (lambda d: d.assign_coords(birth=d.birth.assign_attrs(units="step")), "in units of"),
+        (lambda d: d.assign_attrs(condition="passive"), "holds one run"),
+        (lambda d: d.assign_coords(time=d.time * 2 + 0.5), "labels of 'time' differ"),
+        (lambda d: d.assign_coords(neuron=list("abcdefgh")[: d.neuron.size]), "with text in every"),
         (lambda d: d.activation.values, "Append an xarray Dataset"),
     ],
 )
 def test_a_refused_append_changes_nothing(path, change, message):
     with ll.ArchiveWriter(path, **SMALL) as writer:
-        writer.append(make_agents([0, 1]))
+        writer.append(make_agents([0, 1]).assign_attrs(condition="driven"))
         with pytest.raises(InputError, match=message):
             writer.append(change(make_agents([7])))
         writer.append(make_agents([2]))
@@ -131,7 +136,7 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(path):
         writer.append(make_agents(range(3)))
         code = f"import lesionlab as ll; ll.ArchiveWriter({str(path)!r}, mode='overwrite')"
         other = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-        assert "Another process is writing" in other.stderr
+        assert "Another writer holds" in other.stderr
         with pytest.warns(UnfinishedWarning):
             early = ll.open_archive(path)
         writer.append(make_agents(range(3, 9)))
@@ -154,8 +159,7 @@ def test_a_full_disk_leaves_the_last_commit(path, monkeypatch, room):
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="No space left"), writer:
         patch.setattr(Path, "write_bytes", write_until_full)
         writer.append(make_agents(range(20, 40)))
-    with pytest.warns(UnfinishedWarning):
-        assert_holds(path, range(3))
+    assert_holds(path, range(3))
     write_agents(path, range(3, 12), mode="append")
     assert_holds(path, range(12))
     assert not list(path.rglob("*.partial"))
@@ -207,3 +211,43 @@ def test_dimensions_may_start_empty(path):
         assert writer.sizes == {"agent": 1, "time": 0, "neuron": 0}
         writer.append(ll.recording(np.ones((1, 2)), dims=("time", "neuron")))
     np.testing.assert_array_equal(plain(path).activation, [[[np.nan, np.nan]], [[1, 1]]])
+
+
+def test_an_archive_can_be_rewritten_from_itself(path):
+    old = ll.open_archive(write_agents(path, range(9)))
+    with pytest.raises(InputError), ll.ArchiveWriter(path, mode="overwrite") as writer:
+        writer.append(np.zeros(3))
+    assert_holds(path, range(9))
+    with ll.ArchiveWriter(path, mode="overwrite") as writer:
+        for agent in range(8, -1, -1):
+            writer.append(old.sel(agent=[agent]))
+    assert_holds(path, range(8, -1, -1))
+    assert ll.open_archive(path).source_id == old.id
+    assert ll.verify(path)
+    assert [entry.name for entry in path.parent.iterdir()] == [path.name]
+
+
+def test_a_refused_append_leaves_a_finished_archive_finished(path):
+    write_agents(path, range(3))
+    with pytest.raises(InputError, match="twice"):
+        write_agents(path, [2], mode="append")
+    assert ll.verify(path)
+
+
+def test_attributes_keep_their_meaning(path):
+    attrs = {"day": date(2020, 1, 2), "file": Path("a.toml"), "tags": {"b", "a"}, "id": "mine"}
+    stored = ll.open_archive(write_agents(path, [1], attrs=attrs))
+    assert (stored.day, stored.file, stored.tags) == ("2020-01-02", "a.toml", ["a", "b"])
+    assert stored.source_id == "mine"
+
+
+def test_whole_numbers_that_a_float_would_round_are_refused(path):
+    with pytest.raises(InputError, match="cannot hold"), ll.ArchiveWriter(path) as writer:
+        writer.append(xr.Dataset({"seeds": (["agent", "trial"], [[2**60 + 1]])}))
+
+
+def test_a_second_fill_is_refused_not_skipped(path):
+    with ll.ArchiveWriter(path) as writer:
+        writer.fill(make_agents, [0, 1])
+        with pytest.raises(InputError, match="all of an archive's items"):
+            writer.fill(make_agents, [5, 6, 7])

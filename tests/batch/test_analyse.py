@@ -1,3 +1,5 @@
+import shutil
+
 import dask
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from lesionlab.batch.analyses import ANALYSES
 from lesionlab.batch.cluster import cluster
 from lesionlab.batch.sources import source_archives
 from lesionlab.cli import main
-from lesionlab.core.errors import InputError, StoreError
+from lesionlab.core.errors import InputError, StoreError, UnfinishedWarning
 from scripts.checks import storage
 from scripts.checks.storage import agents
 
@@ -240,3 +242,56 @@ def test_info_and_verify(archive):
     assert result.exit_code == 1
     assert "wiring/c.3.0.0 is corrupt" in result.output
     assert "wiring/zarr.json is missing" in result.output
+
+
+def test_runs_that_would_get_different_rules_are_refused(archive, tmp_path):
+    with ll.ArchiveWriter(tmp_path / "unwired.zarr") as writer:
+        writer.append(agents(range(3)).drop_dims(["source", "target"]))
+    both = [archive, tmp_path / "unwired.zarr"]
+    with pytest.raises(InputError, match=r"different values of rule.*topology\.rule=VALUE"):
+        ll.analyse(both, tmp_path / "r.zarr")
+    assert ll.analyse(both, tmp_path / "r.zarr", topology={"density": 0.5})
+
+
+def test_copies_that_grew_apart_are_not_confused(archive, tmp_path):
+    copy = shutil.copytree(archive, tmp_path / "other" / archive.name)
+    for path in (archive, copy):
+        write(path, range(14, 16), mode="append")
+    ll.analyse(archive, tmp_path / "r.zarr", only=["entropy"])
+    with pytest.raises(StoreError, match="another copy of run"):
+        ll.analyse(copy, tmp_path / "r.zarr", only=["entropy"])
+
+
+def test_named_agents_may_bring_new_neurons(tmp_path):
+    values = np.random.default_rng(0).random((50, 2))
+    for name, neurons in {"ann": ["a", "b"], "bob": ["c", "a"]}.items():
+        with ll.ArchiveWriter(tmp_path / "run.zarr", mode="append") as writer:
+            writer.append(
+                ll.recording(values, dims=("time", "neuron"), neurons=neurons, agents=name)
+            )
+        results = ll.analyse(tmp_path / "run.zarr", tmp_path / "r.zarr", only=["entropy"])
+    entropy = results["entropy"].entropy
+    assert entropy.sel(agent="ann", neuron="a") == entropy.sel(agent="bob", neuron="c")
+    assert entropy.isnull().values.tolist() == [[False, False, True], [False, True, False]]
+
+
+def test_results_of_an_unfinished_run_say_so_until_it_is_finished(tmp_path):
+    with ll.ArchiveWriter(tmp_path / "run.zarr") as writer, pytest.warns(UnfinishedWarning):
+        writer.append(agents(range(2)))
+        ll.analyse(tmp_path / "run.zarr", tmp_path / "r.zarr", only=["entropy"])
+    with pytest.warns(UnfinishedWarning, match="runs that were unfinished: run"):
+        ll.open_results(tmp_path / "r.zarr")
+    ll.analyse(tmp_path / "run.zarr", tmp_path / "r.zarr", only=["entropy"])
+
+
+def test_overwrite_never_turns_an_archive_into_results(archive, tmp_path):
+    other = write(tmp_path / "other.zarr", range(2))
+    with pytest.raises(InputError, match="store of another kind"):
+        ll.analyse(archive, other, overwrite=True)
+    assert ll.open_archive(other).sizes["agent"] == 2
+
+
+def test_where_on_a_whole_dataset_gets_advice(archive):
+    run = ll.open_archive(archive)
+    with pytest.raises(InputError, match="use isel or sel"):
+        ll.topology(run.where(run.time < 10))

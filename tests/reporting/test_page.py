@@ -127,3 +127,13 @@ def test_bad_input(archive, tmp_path):
     with pytest.raises(ll.LesionlabError, match=r"\.html"):
         ll.report(archive, tmp_path / "a.pdf")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_report_says_when_a_run_was_unfinished(tmp_path):
+    with ll.ArchiveWriter(tmp_path / "run.zarr") as writer, pytest.warns(ll.UnfinishedWarning):
+        writer.append(ll.open_archive(write_run(tmp_path / "whole.zarr")))
+        ll.analyse(tmp_path / "run.zarr", tmp_path / "results.zarr", only=["topology"])
+        ll.report(tmp_path / "results.zarr", tmp_path / "report.html")
+    assert "unfinished when they were analysed: run" in "".join(
+        Page(tmp_path / "report.html").texts
+    )

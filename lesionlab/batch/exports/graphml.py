@@ -30,6 +30,9 @@ def write_graphml(
                 written.append(folder / f"{quote(label, safe='')}.graphml")
                 with replacing(written[-1], overwrite=overwrite) as path:
                     graph.write_graphml(str(path), prefixattr=False)
+    # Left from an earlier export, they would pass for part of this one.
+    for stale in set(stem.rglob("agent_*.graphml") if overwrite else ()) - set(written):
+        stale.unlink()
     return written
 
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lesionlab.archive.runs import join_runs
 from lesionlab.batch.exports.source import Source
 from lesionlab.core.files import replacing
@@ -14,7 +16,10 @@ def write_netcdf(
 ) -> list[Path]:
     groups = list(source.runs.values())
     dataset = join_runs(source.runs, source.facts) if len(groups) > 1 else groups[0].lazy()
-    dataset = dataset[names].isel(agent=slice(None, None, every), missing_dims="ignore")
+    dataset = dataset[names]
+    if every > 1 and "agent" in dataset.dims:
+        chosen = np.concatenate([group.column("agent")[::every] for group in groups])
+        dataset = dataset.isel(agent=np.isin(dataset["agent"], chosen))
     dataset.attrs = {name: _attribute(value) for name, value in dataset.attrs.items()}
     dataset.attrs["provenance"] = source.provenance
     for variable in dataset.variables.values():

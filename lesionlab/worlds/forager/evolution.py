@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.archive.jobs import JobWriter
 from lesionlab.archive.reading import open_archive
-from lesionlab.archive.writer import ArchiveWriter, JobWriter
+from lesionlab.archive.writer import ArchiveWriter
 from lesionlab.core.errors import check_count
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar

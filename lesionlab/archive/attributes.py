@@ -1,0 +1,36 @@
+"""The attributes that users and jobs give to a store."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from lesionlab.core.errors import InputError
+from lesionlab.schema import to_json
+
+_SET_BY_THE_STORE = ("id", "state", "revisions", "coordinates", "_FillValue")
+_FACTS_OF_A_RUN = ("model", "settings", "seed", "condition", "twin_of")
+
+
+def plain_attrs(attrs: Mapping[Any, Any]) -> dict[str, Any]:
+    """The attributes as JSON values, less those that the store itself sets."""
+    return {
+        name: value
+        for name, value in json.loads(to_json({str(k): v for k, v in attrs.items()})).items()
+        if name not in _SET_BY_THE_STORE and not name.startswith("lesionlab_")
+    }
+
+
+def own_attrs(attrs: Mapping[Any, Any]) -> dict[str, Any]:
+    """A group's attributes. An ``id`` is kept as ``source_id``, by which twins find each other."""
+    if attrs.get("state", "finished") not in ("finished", "unfinished"):
+        raise InputError("The attribute 'state' says whether a store is finished. Rename yours.")
+    return plain_attrs(({"source_id": attrs["id"]} if "id" in attrs else {}) | dict(attrs))
+
+
+def check_same_run(stored: Mapping[str, Any], given: Mapping[Any, Any]) -> None:
+    for name, value in plain_attrs(given).items():
+        if name in _FACTS_OF_A_RUN and stored.get(name, value) != value:
+            raise InputError(
+                f"The archive's {name} is {stored[name]!r:.60}, not {value!r:.60}. An archive "
+                "holds one run: write another, and open them together."
+            )
