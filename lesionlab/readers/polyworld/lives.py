@@ -96,7 +96,7 @@ def lives_dataset(lives: Sequence[Life]) -> xr.Dataset:
         fill, dtype = ("", object) if VARIABLES[name].dtype == "str" else (np.nan, np.float32)
         # An agent may have neurons but no matrices, so a blank sets the common width.
         blank = np.full([n_neurons.max() * (dim in _NEURON_DIMS) for dim in dims], fill, dtype)
-        arrays = [*map(np.asarray, gathered(name)), blank]
+        arrays = [*(np.asarray(each, dtype) for each in gathered(name)), blank]
         variables[name] = (("agent", *dims), stack_padded(arrays, fill=fill, dtype=dtype)[:-1])
     coords = {
         "agent": np.array(gathered("agent"), np.int64),

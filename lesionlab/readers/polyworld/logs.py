@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +54,9 @@ class Logs:
                 death=int(death),
                 death_cause="survived" if reason == "SIMEND" else reason.lower(),
             )
-        self.lockstep = any("LOCKSTEP" in row for row in lives)
-        named = {row[2] for row in events} | {row[0] for row in lives}
-        self.n_others = len(named - wanted.keys() - {"0"})
+        self.lockstep = "LOCKSTEP" in chain.from_iterable(lives)
+        named = {*map(itemgetter(2), events), *map(itemgetter(0), lives)}
+        self.n_others = len(named) - len(named.intersection([*wanted, "0"]))
         self._population = dict(self._rows("population.txt", _POPULATION, "the population"))
 
     def census(self) -> xr.Dataset | None:

@@ -82,7 +82,7 @@ def eat(body: Record, appetite: float, things: Records, chart: Chart) -> None:
     chosen, leftmost = -1, math.inf
     start, stop = entries_between(chart, FOOD, body.x - body.radius, body.x + body.radius)
     for entry in range(start, stop):
-        index = np.int64(chart.index[entry])
+        index = chart.thing[entry]
         food = things[index]
         near = max(abs(food.x - body.x), abs(food.y - body.y)) < food.radius + body.radius
         if near and food.energy > 0 and (food.x - food.radius, index) < (leftmost, chosen):

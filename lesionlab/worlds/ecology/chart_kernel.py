@@ -18,11 +18,11 @@ _ROUNDING_MARGIN = 0.01
 class Chart(NamedTuple):
     """Things by kind, and then by strip of x. Each strip's entries begin at ``starts[kind]``.
 
-    An entry is an ``index`` among the things, and a column of ``circles``: the x, y and radius of a
+    An entry is the index of a ``thing``, and a column of ``circles``: the x, y and radius of a
     circle around the thing. ``largest`` is each kind's largest radius.
     """
 
-    index: NDArray[np.int32]
+    thing: NDArray[np.int32]
     circles: NDArray[np.float32]
     starts: NDArray[np.uint32]
     largest: NDArray[np.float64]

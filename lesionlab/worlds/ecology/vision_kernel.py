@@ -33,7 +33,7 @@ def look(things: Records, chart: Chart, viewer: int, retina: NDArray[np.int64]) 
     forward_x, forward_y = eye.forward_x, eye.forward_y
     eye_x, eye_y = eye.x + forward_x * eye.length / 2, eye.y + forward_y * eye.length / 2
     half_width = _HALF_WIDTH_PER_DEGREE * (20 + 120 * eye.focus)
-    in_view = np.empty(len(chart.index), np.int32)
+    in_view = np.empty(len(chart.thing), np.int32)
     n_in_view = _find_in_view(
         chart, viewer, (eye_x, eye_y, forward_x, forward_y), half_width, in_view
     )
@@ -81,9 +81,10 @@ def _find_in_view(
     count = np.uint64(0)
     for kind in range(AGENT, WALL + 1):
         sight = np.float32(SIGHT[kind])
-        left, right = sight * min(eye[2] - flare, 0.0), sight * max(eye[2] + flare, 0.0)
+        left, right = SIGHT[kind] * min(eye[2] - flare, 0.0), SIGHT[kind] * max(eye[2] + flare, 0.0)
         start, stop = entries_between(chart, kind, eye[0] + left, eye[0] + right)
-        for entry in range(start, start + (stop - start + SPARE & ~SPARE)):
+        whole_vectors = (stop - start + SPARE) & ~SPARE
+        for entry in range(start, start + whole_vectors):
             x, y, radius = circles[0, entry] - eye_x, circles[1, entry] - eye_y, circles[2, entry]
             depth, side = x * forward_x + y * forward_y, x * forward_y - y * forward_x
             within = (abs(side) - spread * depth < radius * slack) & (depth < sight + radius)
@@ -92,8 +93,8 @@ def _find_in_view(
             in_view[entry] = within > (abs(side - ray * pitch * depth) > radius * slack)
         for entry in range(start, stop):
             # Counting rather than branching spares the processor a guess for each thing.
-            seen, in_view[count] = in_view[entry], chart.index[entry]
-            count += np.uint64(seen & (chart.index[entry] != viewer))
+            seen, in_view[count] = in_view[entry], chart.thing[entry]
+            count += np.uint64(seen & (chart.thing[entry] != viewer))
     return np.int64(count)  # type: ignore[return-value]
 
 
