@@ -52,6 +52,7 @@ from .trends.comparison import compare as compare
 from .trends.shapes import plateau as plateau
 from .trends.shapes import slopes as slopes
 from .views.comparison import compare_views as compare_views
+from .worlds.ecology.experiments import lesion_brains as lesion_brains
 from .worlds.ecology.snapshots import ecology_snapshot as ecology_snapshot
 from .worlds.forager.agents import clamp_neurons as clamp_neurons
 from .worlds.forager.agents import forager_agent as forager_agent

@@ -30,6 +30,7 @@ class Accessor(Methods):
     information_summary = method(ll.information_summary)
     interactions = method(ll.interactions)
     learning_curve = method(ll.learning_curve)
+    lesion_brains = method(ll.lesion_brains)
     lesion_foragers = method(ll.lesion_foragers)
     link_significance = method(ll.link_significance)
     local_transfer_entropy = method(ll.local_transfer_entropy)
