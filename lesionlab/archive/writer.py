@@ -53,11 +53,10 @@ class ArchiveWriter:
     Examples
     --------
     >>> import lesionlab as ll, numpy as np
-    >>> path = getfixture("tmp_path") / "run.zarr"
-    >>> with ll.ArchiveWriter(path) as writer:
+    >>> with ll.ArchiveWriter("run.zarr") as writer:
     ...     writer.append(ll.recording(np.zeros((50, 3)), dims=("time", "neuron"), birth=0))
     ...     writer.append(ll.recording(np.ones((80, 4)), dims=("time", "neuron"), birth=1))
-    >>> ll.open_archive(path).activation.shape
+    >>> ll.open_archive("run.zarr").activation.shape
     (2, 80, 4)
     """
 

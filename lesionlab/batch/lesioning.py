@@ -3,13 +3,13 @@
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+import lesionlab as ll
 from lesionlab.archive.jobs import JobWriter
 from lesionlab.archive.location import Location, StorePath
 from lesionlab.archive.reading import open_archive, stored_archive
@@ -18,7 +18,11 @@ from lesionlab.batch.sources import refuse_as_output
 from lesionlab.core.errors import InputError, blaming_options, check_count, check_keywords
 from lesionlab.schema import to_json
 
-_WORLD_OF_MODEL = {"forager": "forager", "ecology": "ecology", "polyworld": "ecology"}
+_EXPERIMENTS = {
+    "forager": "lesion_foragers",
+    "ecology": "lesion_brains",
+    "polyworld": "lesion_brains",
+}
 # One agent takes about a second, so small blocks lose little to a kill and spread over workers.
 _AGENTS_A_BLOCK = 2
 
@@ -45,8 +49,8 @@ def lesion(
         The ids of the agents to lesion. By default, ``sample`` agents spread evenly over the order
         of birth, which include the first and the last; a sample of one is the last.
     **options
-        The experiment, such as ``elements``, ``design``, ``budget`` and ``tasks``. The forager and
-        ecology pages of the manual list each world's options.
+        The experiment, such as ``elements``, ``design``, ``budget`` and ``tasks``. `lesion_foragers`
+        and `lesion_brains` describe each world's options.
     """
     check_count("sample", sample)
     check_count("seed", seed, minimum=0)
@@ -75,14 +79,14 @@ def lesion(
 
 def _experiment(source: StoredGroup) -> Callable[..., xr.Dataset]:
     model = source.layout.attrs.get("model")
-    if model not in _WORLD_OF_MODEL or source.layout.attrs.get("operation") == "lesion":
+    if model not in _EXPERIMENTS or source.layout.attrs.get("operation") == "lesion":
         raise InputError(
             f"{source.location} is not a forager, ecology or Polyworld archive, so lesionlab "
             "cannot run its agents. run_lesions() drives a model of your own."
         )
     if not source.layout.sizes.get("agent"):
         raise InputError(f"{source.location} holds no agents yet, so there is nothing to lesion.")
-    return import_module(f"lesionlab.worlds.{_WORLD_OF_MODEL[model]}.experiments").lesion_agents
+    return getattr(ll, _EXPERIMENTS[model])
 
 
 def _spread(source: StoredGroup, sample: int) -> NDArray[np.intp]:

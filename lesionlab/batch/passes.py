@@ -5,19 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from lesionlab.archive.filling import Filling
 from lesionlab.archive.stored import StoredGroup
 from lesionlab.batch.analyses import ANALYSES, VIEWS_READ, Options, apply_analyses
+from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import blaming_options
 
 # Enough tasks to keep a hundred workers busy, and few enough chunks to open quickly.
 _TASKS_A_RUN = 128
 _MOST_STEPS_A_TASK = 16
 _MOST_SECONDS_A_STEP = 4
-
-Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,10 @@ class Pass:
 
     source: StoredGroup
     archive: StoredGroup
-    positions: Positions
+    positions: Indices
     options: Options
     suffix: str
-    archive_positions: Positions
+    archive_positions: Indices
 
     @property
     def seconds_an_agent(self) -> float:
@@ -62,7 +60,7 @@ class Pass:
             block_size=self.step * int(steps),
         )
 
-    def _analyse(self, positions: Positions) -> dict[str, xr.Dataset]:
+    def _analyse(self, positions: Indices) -> dict[str, xr.Dataset]:
         step = self.step
         parts = [
             apply_analyses(self.options, *self._read(*positions[start : start + step].T))
@@ -70,7 +68,7 @@ class Pass:
         ]
         return {name + self.suffix: _joined([part[name] for part in parts]) for name in parts[0]}
 
-    def _read(self, here: Positions, in_archive: Positions) -> tuple[xr.Dataset, xr.Dataset]:
+    def _read(self, here: Indices, in_archive: Indices) -> tuple[xr.Dataset, xr.Dataset]:
         reads = {variable for name in self.options for variable in ANALYSES[name].reads}
         brains = VIEWS_READ if "views" in self.options else ()
         return self.source.agents(here, reads), self.archive.agents(in_archive, brains)

@@ -8,6 +8,7 @@ from lesionlab.cli.options import (
     named_values,
     overwrite_option,
     seed_option,
+    settings_options,
 )
 
 
@@ -22,10 +23,7 @@ from lesionlab.cli.options import (
     type=click.IntRange(min=1),
     help="Run this many seeds, each with its passive twin, into the folder OUT.",
 )
-@click.option("--settings", metavar="FILE", help="A TOML file of settings.")
-@click.option(
-    "--set", "changes", metavar="NAME=VALUE", multiple=True, help="Any other setting. Repeatable."
-)
+@settings_options
 @overwrite_option
 @cluster_options
 def ecology_command(

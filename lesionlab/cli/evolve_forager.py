@@ -2,7 +2,14 @@
 
 import click
 
-from lesionlab.cli.options import overwrite_option, seed_option
+from lesionlab.cli.options import (
+    cluster_options,
+    given,
+    named_values,
+    overwrite_option,
+    seed_option,
+    settings_options,
+)
 
 
 @click.command("forager")
@@ -20,11 +27,9 @@ from lesionlab.cli.options import overwrite_option, seed_option
 @click.option("--neurons", type=int, help="Neurons in a brain, with the four motors.")
 @click.option("--starts", type=int, help="Independent starts; the best is archived.")
 @click.option("--champions", type=int, help="Generations whose best agent is archived.")
-@click.option("--settings", metavar="FILE", help="A TOML file of settings.")
-@click.option(
-    "--set", "changes", metavar="NAME=VALUE", multiple=True, help="Any other setting. Repeatable."
-)
+@settings_options
 @overwrite_option
+@cluster_options
 def forager_command(
     out: str,
     seed: int,
@@ -32,16 +37,19 @@ def forager_command(
     settings: str | None,
     changes: tuple[str, ...],
     overwrite: bool,
+    workers: int | None,
+    scheduler: str | None,
     **sizes: int | None,
 ) -> None:
     """Evolve foragers into the archive OUT. The same command resumes a stopped run."""
+    from lesionlab.batch.cluster import cluster
     from lesionlab.worlds.forager.evolution import evolve_forager
     from lesionlab.worlds.forager.settings import gather_settings
 
-    named = dict(change.partition("=")[::2] for change in changes)
-    given = {name: size for name, size in sizes.items() if size is not None}
-    chosen = gather_settings(preset, settings, named, given)
-    run = evolve_forager(out, seed=seed, settings=chosen.model_dump(), overwrite=overwrite)
+    chosen = gather_settings(preset, settings, named_values(changes), given(sizes))
+    # The simulator frees the GIL, so threads do as well as local processes and start at once.
+    with cluster(workers=workers, scheduler=scheduler, cpu_seconds=0):
+        run = evolve_forager(out, seed=seed, settings=chosen.model_dump(), overwrite=overwrite)
     click.echo(
         f"Wrote {out}: {chosen.generations:,} generations and {run.sizes['agent']:,} champions. "
         f"The last scores {float(run.fitness[-1]):.3f} on {chosen.test_worlds:,} new worlds."

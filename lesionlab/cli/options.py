@@ -31,6 +31,15 @@ def cluster_options(command: Command) -> Command:
     return workers(scheduler(command))
 
 
+def settings_options(command: Command) -> Command:
+    """``--settings`` and ``--set``, of which the second wins."""
+    file = click.option("--settings", metavar="FILE", help="A TOML file of settings.")
+    changes = click.option(
+        "--set", "changes", metavar="NAME=VALUE", multiple=True, help="Any setting. Repeatable."
+    )
+    return file(changes(command))
+
+
 def named_values(pairs: Iterable[str]) -> dict[str, Any]:
     """``NAME=VALUE`` pairs. A value is JSON, such as ``2`` or ``[0, 1]``, or else plain text."""
     values = {}

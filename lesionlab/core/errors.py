@@ -1,6 +1,6 @@
 """Errors whose messages are written for users: each names the cause and the way out."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
 from inspect import Signature
 from numbers import Integral
@@ -27,7 +27,7 @@ class UnfinishedWarning(UserWarning):
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if value not in tuple(choices):
+    if not isinstance(value, Hashable) or value not in tuple(choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 

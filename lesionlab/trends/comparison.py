@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.schema import Labelled, with_provenance
 from lesionlab.trends.averages import as_trend, map_measures, reduce_along
 from lesionlab.trends.periods import Window
-from lesionlab.trends.shapes import Floats, mean_and_error
+from lesionlab.trends.shapes import mean_and_error
 
 OVERALL_STATISTICS = ("difference", "standard_error", "t", "p_value", "n_pairs", "time")
 PERIOD_STATISTICS = OVERALL_STATISTICS[:-1]

@@ -5,14 +5,12 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError
 from lesionlab.schema import Labelled, with_provenance
 from lesionlab.trends.averages import as_trend, map_measures, reduce_along
 from lesionlab.trends.periods import Window
-
-Floats = NDArray[np.float64]
 
 SLOPE_STATISTICS = ("slope", "standard_error", "low", "high", "p_value", "n_runs")
 PLATEAU_STATISTICS = ("time", "start", "level")

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import lesionlab as ll
-from lesionlab.worlds.ecology.experiments import lesion_agents
+from lesionlab.worlds.ecology.experiments import lesion_brains
 from scripts.benchmarks.timing import Figure, cpu_seconds, duration
 
 _POLYWORLD_RATE, _POLYWORLD_RAY_CAST_RATE = 860, 16_400
@@ -59,6 +59,6 @@ def _lesions(path: Path, quick: bool) -> Iterator[Figure]:
     agents = archive.isel(agent=spread).load()
     for experiment in ("arena", "replay"):
         options = {"experiment": experiment, "budget": 4 if quick else 256}
-        seconds = cpu_seconds(lambda options=options: lesion_agents(agents, **options), repeats=1)
+        seconds = cpu_seconds(lambda options=options: lesion_brains(agents, **options), repeats=1)
         work = f"{options['budget']} lesions of one agent's groups, {experiment}"
         yield Figure(work, duration(seconds / n_agents), "", "")

@@ -56,11 +56,10 @@ def import_polyworld(
 
     Examples
     --------
-    >>> folder = getfixture("tmp_path")
-    >>> (folder / "run/brain/function").mkdir(parents=True)
+    >>> Path("run/brain/function").mkdir(parents=True)
     >>> lines = ["brainFunction 1 2", "0 0.25", "1 0.5", "0 0.75", "1 1", "end fitness = 3", ""]
-    >>> _ = (folder / "run/brain/function/brainFunction_1.txt").write_text("\\n".join(lines))
-    >>> import_polyworld(folder / "run", folder / "run.zarr").activation.values.tolist()
+    >>> _ = Path("run/brain/function/brainFunction_1.txt").write_text("\\n".join(lines))
+    >>> import_polyworld("run", "run.zarr").activation.values.tolist()
     [[[0.25, 0.5], [0.75, 1.0]]]
     """
     run_dir = Path(run_dir).resolve()

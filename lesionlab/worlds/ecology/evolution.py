@@ -58,9 +58,8 @@ def evolve_ecology(
 
     Examples
     --------
-    >>> folder = getfixture("tmp_path")
-    >>> driven = evolve_ecology(folder / "driven.zarr", steps=50, record_every=20)
-    >>> passive = evolve_ecology(folder / "passive.zarr", passive_of=folder / "driven.zarr")
+    >>> driven = evolve_ecology("driven.zarr", steps=50, record_every=20)
+    >>> passive = evolve_ecology("passive.zarr", passive_of="driven.zarr")
     >>> passive.population.equals(driven.population)
     True
     """

@@ -31,7 +31,7 @@ _MIN_BUDGET, _ROWS_AN_ELEMENT = 256, 6
 _MAX_ARENA_STEPS = 1_000_000
 
 
-def lesion_agents(
+def lesion_brains(
     agents: xr.Dataset,
     *,
     seed: int = 0,
@@ -88,8 +88,8 @@ def lesion_agents(
     Examples
     --------
     >>> from lesionlab.worlds.ecology.evolution import evolve_ecology
-    >>> run = evolve_ecology(getfixture("tmp_path") / "run.zarr", steps=9, record_every=180)
-    >>> table = lesion_agents(run.sel(agent=1), elements="eat", method="silence", design="full")
+    >>> run = evolve_ecology("run.zarr", steps=9, record_every=180)
+    >>> table = lesion_brains(run.sel(agent=1), elements="eat", method="silence", design="full")
     >>> (table.performance.sel(task="forage") > 0).values.tolist()
     [False, True]
     """
@@ -123,7 +123,7 @@ def lesion_agents(
     table = map_agents(sweep, inputs, {**outputs, **described}, coords=coords)
     return with_provenance(
         table.squeeze("task", drop=True) if isinstance(tasks, str) else table,
-        "lesion_agents",
+        "lesion_brains",
         **{"seed": seed, "experiment": experiment, "elements": elements, "method": method},
         **{"design": design, "budget": budget, "lesion_rate": lesion_rate},
         **{"tasks": tasks, "worlds": worlds, "steps": steps, "slope": species.rule.slope},

@@ -47,7 +47,7 @@ def ecology_snapshot(run: xr.Dataset, *, step: int | None = None) -> xr.Dataset:
     Examples
     --------
     >>> from lesionlab.worlds.ecology.evolution import evolve_ecology
-    >>> run = evolve_ecology(getfixture("tmp_path") / "run.zarr", steps=2, record_every=90)
+    >>> run = evolve_ecology("run.zarr", steps=2, record_every=90)
     >>> ecology_snapshot(run, step=0).thing_kind.to_series().value_counts().to_dict()
     {'agent': 180, 'food': 90, 'wall': 2}
     """

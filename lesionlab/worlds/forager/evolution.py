@@ -68,8 +68,7 @@ def evolve_forager(
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "run.zarr"
-    >>> run = evolve_forager(path, generations=10, population=20, champions=2, lesion_worlds=10)
+    >>> run = evolve_forager("run.zarr", generations=10, population=20, champions=2, lesion_worlds=10)
     >>> run.birth.values.tolist(), run.population_fitness.shape
     ([0, 9], (10, 20))
     """

@@ -126,9 +126,6 @@ def lesion_foragers(
     )
 
 
-lesion_agents = lesion_foragers  # The name by which `lesion` finds each world's experiment.
-
-
 def _protocol(
     settings: ForagerSettings,
     elements: ElementChoice,

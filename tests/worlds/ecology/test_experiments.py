@@ -15,7 +15,7 @@ from lesionlab.readers.polyworld.lives import (
     summed_by_pair,
 )
 from lesionlab.worlds.ecology.evolution import evolve_ecology
-from lesionlab.worlds.ecology.experiments import lesion_agents
+from lesionlab.worlds.ecology.experiments import lesion_brains
 
 QUICK = {"worlds": 2, "steps": 30, "budget": 20}
 
@@ -52,7 +52,7 @@ def agents(path):
 
 
 def test_a_planted_food_seeker_needs_its_green_neurons_and_its_turn():
-    table = lesion_agents(planted(*SEEKER), design="single", tasks="forage").isel(agent=0)
+    table = lesion_brains(planted(*SEEKER), design="single", tasks="forage").isel(agent=0)
     loss = 1 - table.performance.values[1:] / table.performance.values[0]
     loss = dict(zip(table.element.values, loss, strict=False))
     assert loss.pop("green") > 0.25
@@ -63,7 +63,7 @@ def test_a_planted_food_seeker_needs_its_green_neurons_and_its_turn():
 
 def test_a_still_agent_scores_what_can_be_worked_out():
     agent = planted(("red", "light", 0), biases=dict.fromkeys(PAPER_OUTPUTS, -20) | {"turn": 0})
-    scores = lesion_agents(agent, design="intact").performance.values.ravel()
+    scores = lesion_brains(agent, design="intact").performance.values.ravel()
     np.testing.assert_allclose(scores, [0, 0, 0, -0.05 * (0.5 + 1.5 * 128 / 255)], atol=1e-9)
 
 
@@ -72,7 +72,7 @@ def test_opposed_turn_neurons_steer_like_one():
     mirrored = [(source, "counter-turn", -weight) for source, _, weight in SEEKER]
     opposed = planted(*SEEKER, *mirrored, outputs=outputs, YawEncoding="Oppose")
     scores = [
-        lesion_agents(agent, design="intact", steps=40).performance
+        lesion_brains(agent, design="intact", steps=40).performance
         for agent in (opposed, planted(*SEEKER))
     ]
     np.testing.assert_allclose(*scores, rtol=0.01)
@@ -82,7 +82,7 @@ def test_a_neuron_is_its_outgoing_synapses_and_a_pathway_is_its_synapses():
     agent = planted(*SEEKER, ("random", "move", 1))
 
     def score(elements, lesioned):
-        table = lesion_agents(agent, elements=elements, design="full", worlds=1, steps=80)
+        table = lesion_brains(agent, elements=elements, design="full", worlds=1, steps=80)
         match = (table.intact[0].fillna(1) == 1 - table.element.isin(lesioned)).all("element")
         return table.performance.values[0, match.values].ravel().tolist()
 
@@ -93,7 +93,7 @@ def test_a_neuron_is_its_outgoing_synapses_and_a_pathway_is_its_synapses():
 
 
 def test_simulated_lives_replay(agents):
-    table = lesion_agents(agents, experiment="replay", design="intact")
+    table = lesion_brains(agents, experiment="replay", design="intact")
     assert table.replay_error.max() < 0.01
     assert table.replay_error.sel(agent=1) < 1e-6
     assert (table.performance == 1).all()
@@ -102,31 +102,31 @@ def test_simulated_lives_replay(agents):
 def test_a_replayed_lesion_changes_only_what_it_reaches(agents):
     founder = agents.sel(agent=1)
     options = {"experiment": "replay", "design": "full", "method": "silence"}
-    lesioned = lesion_agents(founder, elements="green", **options).performance[0]
+    lesioned = lesion_brains(founder, elements="green", **options).performance[0]
     changed = lesioned.task[lesioned < 1].values.tolist()
     assert changed == ["outputs", "eat", "fight", "move", "turn"]
     eating = founder.activation.isel(neuron=29).mean()
-    silenced = lesion_agents(founder, elements="eat", tasks="eat", **options).performance[0]
+    silenced = lesion_brains(founder, elements="eat", tasks="eat", **options).performance[0]
     assert float(silenced) == pytest.approx(1 - float(eating))
 
 
 def test_a_replay_that_misses_the_recording_gives_no_scores(agents):
-    table = lesion_agents(agents, experiment="replay", design="intact", slope=2)
+    table = lesion_brains(agents, experiment="replay", design="intact", slope=2)
     assert table.performance.isnull().all()
     assert "does not match" in table.status.values[0]
 
 
 def test_the_kernel_replays_polyworlds_lives(external, tmp_path):
     run = ll.import_polyworld(external / "polyworld/every_150th", tmp_path / "run.zarr")
-    error = lesion_agents(run, experiment="replay", design="intact").replay_error
+    error = lesion_brains(run, experiment="replay", design="intact").replay_error
     assert error.fillna(1).compute().median() <= 0.002
 
 
 @pytest.mark.parametrize("elements", ["groups", "pathways", "neurons", "synapses"])
 def test_an_agents_table_does_not_depend_on_its_block(agents, elements):
     options = {"elements": elements, "experiment": "replay", "budget": 10}
-    together = lesion_agents(agents, **options).sel(agent=[1])
-    alone = lesion_agents(agents.sel(agent=[1]).isel(neuron=slice(36)), **options)
+    together = lesion_brains(agents, **options).sel(agent=[1])
+    alone = lesion_brains(agents.sel(agent=[1]).isel(neuron=slice(36)), **options)
     xr.testing.assert_equal(together.sel(alone.indexes), alone)
     assert together.intact.count() == alone.intact.count()
     assert (alone.element_member.count("neuron") > 0).equals(
@@ -135,50 +135,50 @@ def test_an_agents_table_does_not_depend_on_its_block(agents, elements):
 
 
 def test_elements_say_what_they_stand_for(agents):
-    groups = lesion_agents(agents, **QUICK)
+    groups = lesion_brains(agents, **QUICK)
     assert groups.intact.sel(element="internal").count("configuration").values.tolist() == [
         0,
         20,
         20,
     ]
     assert groups.element_member.sel(agent=1, element="green").sum() == 9
-    synapses = lesion_agents(agents, elements="synapses", design="intact", worlds=1, steps=1)
+    synapses = lesion_brains(agents, elements="synapses", design="intact", worlds=1, steps=1)
     ends = synapses[["element_source", "element_target"]].fillna(0)
     wiring = ends.element_source.values.swapaxes(1, 2) @ ends.element_target.values
     np.testing.assert_array_equal(wiring, agents.wiring.fillna(0))
 
 
 def test_it_is_lazy(agents, never_compute):
-    assert lesion_agents(agents.chunk(agent=1), **QUICK).performance.chunks
+    assert lesion_brains(agents.chunk(agent=1), **QUICK).performance.chunks
 
 
 def test_lesion_and_fca_run_on_workers(path, agents, tmp_path, on_workers):
     stored = ll.lesion(
         path, tmp_path / "lesions.zarr", agents=agents.agent.values.tolist(), **QUICK
     )
-    direct = lesion_agents(agents, **QUICK)
+    direct = lesion_brains(agents, **QUICK)
     xr.testing.assert_equal(stored.performance.sel(agent=agents.agent), direct.performance)
     contribution = ll.fca(stored.sel(task="thrift")).contribution
     assert contribution.sel(agent=agents.agent).count("element").values.tolist() == [12, 13, 13]
 
 
 def test_an_agent_without_synapses_gets_a_status():
-    table = lesion_agents(planted(*SEEKER).isel(synapse=slice(0)), **QUICK)
+    table = lesion_brains(planted(*SEEKER).isel(synapse=slice(0)), **QUICK)
     assert "no synapses" in table.status.item()
 
 
 def test_an_agent_with_unnamed_inputs_stays_out_of_the_arena():
     agent = planted(*SEEKER)
     agent["neuron_group"][0, 2:6] = ""
-    assert "what each of its inputs senses" in lesion_agents(agent, **QUICK).status.item()
+    assert "what each of its inputs senses" in lesion_brains(agent, **QUICK).status.item()
 
 
 def test_limits_hold_before_memory_runs_out(agents, monkeypatch):
     with pytest.raises(InputError, match="6,000 agents at once"):
-        lesion_agents(planted(*SEEKER).isel(agent=[0] * 6000), elements="pathways")
+        lesion_brains(planted(*SEEKER).isel(agent=[0] * 6000), elements="pathways")
     for module in ("elements", "experiments"):
         monkeypatch.setattr(f"lesionlab.worlds.ecology.{module}.MAX_SYNAPSES", 74)
-    table = lesion_agents(agents, elements="synapses", experiment="replay", design="intact")
+    table = lesion_brains(agents, elements="synapses", experiment="replay", design="intact")
     assert table.status.values.tolist() == [
         "ok",
         *["it has over 74 synapses; lesion its pathways"] * 2,
@@ -200,10 +200,10 @@ def test_limits_hold_before_memory_runs_out(agents, monkeypatch):
 )
 def test_bad_requests_are_refused(settings, options, message):
     with pytest.raises(InputError, match=message):
-        lesion_agents(planted(*SEEKER, **settings), **options)
+        lesion_brains(planted(*SEEKER, **settings), **options)
 
 
 @pytest.mark.parametrize("limit", ["OtherSetting", 0])
 def test_a_weight_limit_that_is_no_positive_number_is_refused(limit):
     with pytest.raises(InputError, match="MaxSynapseWeight"):
-        lesion_agents(planted(*SEEKER, MaxSynapseWeight=limit), **QUICK)
+        lesion_brains(planted(*SEEKER, MaxSynapseWeight=limit), **QUICK)

@@ -1,0 +1,9 @@
+"""Examples in docstrings write their files in an empty folder."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(request: pytest.FixtureRequest) -> None:
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
