@@ -49,8 +49,8 @@ def lesion(
         The ids of the agents to lesion. By default, ``sample`` agents spread evenly over the order
         of birth, which include the first and the last; a sample of one is the last.
     **options
-        The experiment, such as ``elements``, ``design``, ``budget`` and ``tasks``. `lesion_foragers`
-        and `lesion_brains` describe each world's options.
+        The experiment, such as ``elements``, ``design``, ``budget`` and ``tasks``.
+        `lesion_foragers` and `lesion_brains` describe each world's options.
     """
     check_count("sample", sample)
     check_count("seed", seed, minimum=0)

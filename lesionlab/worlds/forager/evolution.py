@@ -68,7 +68,8 @@ def evolve_forager(
 
     Examples
     --------
-    >>> run = evolve_forager("run.zarr", generations=10, population=20, champions=2, lesion_worlds=10)
+    >>> sizes = {"generations": 10, "population": 20, "champions": 2, "lesion_worlds": 10}
+    >>> run = evolve_forager("run.zarr", **sizes)
     >>> run.birth.values.tolist(), run.population_fitness.shape
     ([0, 9], (10, 20))
     """
