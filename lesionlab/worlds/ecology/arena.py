@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.core.streams import derive_seed
 from lesionlab.readers.polyworld.lives import COLOURS, PAPER_INPUTS, PAPER_OUTPUTS
-from lesionlab.worlds.ecology.arena_kernel import run_trial
 from lesionlab.worlds.ecology.genome import Genetics
 from lesionlab.worlds.ecology.records import Habitat, empty_habitat
 from lesionlab.worlds.ecology.settings import EcologySettings, Patch
@@ -56,6 +55,8 @@ class Arena:
         return self._run(lesion, stand_ins, self.intact[:0])
 
     def _run(self, lesion: Lesion, stand_ins: NDArray[Any], trace: NDArray[Any]) -> NDArray[Any]:
+        from lesionlab.worlds.ecology.arena_kernel import run_trial
+
         subject = self._subject
         readout, totals = subject.readout(lesion)[self._order], np.zeros(4)
         for number, (start, keys) in enumerate(self._trials):

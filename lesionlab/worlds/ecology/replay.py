@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.errors import UndefinedError
-from lesionlab.worlds.ecology.replay_kernel import replay
 from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
 
 # Rounding in the files can grow large for a few steps, but a wrong model errs throughout.
@@ -41,6 +40,8 @@ class Replay:
         return np.append(kept.mean(), kept)
 
     def _trace(self, lesion: Lesion, stand_ins: NDArray[np.float32]) -> NDArray[np.float32]:
+        from lesionlab.worlds.ecology.replay_kernel import replay
+
         subject = self._subject
         trace = np.empty((len(self._recorded), 2 * subject.n_neurons), np.float32)
         brain = subject.brain(lesion)
