@@ -7,6 +7,7 @@ Gaussian process through its residuals, and what is left at the observed configu
 import numpy as np
 
 from lesionlab.lesions.designs import full_design
+from lesionlab.lesions.extrapolation import extended
 from lesionlab.lesions.games import weighted_sums, without_diagonal
 from lesionlab.lesions.model import Model
 from lesionlab.lesions.options import FcaOptions
@@ -91,7 +92,7 @@ def _sampled(model: Model, n: int, rng: np.random.Generator, *, pairs: bool) -> 
     heights = model.curve(knots)
 
     def curve(position: Array) -> Array:
-        return np.interp(position, knots, heights)
+        return extended(lambda inside: np.interp(inside, knots, heights), position)
 
     sign, position = 1 - 2 * intact, model.position(intact)
     shift = sign * (model.c[:n, None] + coupling @ intact)

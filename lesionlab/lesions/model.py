@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lesionlab.lesions.extrapolation import extended
 from lesionlab.lesions.kernels import fill_ramps, fill_slopes
 from lesionlab.lesions.sample import Array, Compound
 
@@ -52,7 +53,7 @@ class Model:
         return self.c @ term_states(intact, self.compounds) - self.origin
 
     def curve(self, position: Array) -> Array:
-        return self.rises @ ramps(np.clip(position, 0, 1))
+        return extended(lambda inside: self.rises @ ramps(inside), position)
 
     def predict(self, intact: Array) -> Array:
         return self.curve(self.position(intact))

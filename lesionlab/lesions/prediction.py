@@ -7,6 +7,8 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.lesions.extrapolation import REACH, extended
+from lesionlab.lesions.sample import Array
 from lesionlab.mapping import map_agents
 from lesionlab.schema import VARIABLES, require, with_provenance
 
@@ -24,7 +26,9 @@ def predict(fit: xr.Dataset, intact: xr.Dataset | xr.DataArray | ArrayLike) -> x
 
     Returns
     -------
-    ``performance`` along ``configuration``. Beyond the range of m.c that was fitted, f is constant.
+    ``performance`` along ``configuration``. Past the range of m.c that was fitted, f continues in a
+    straight line. A configuration more than three quarters of that range away gets NaN, and if most
+    are so far away the call is refused.
 
     Examples
     --------
@@ -102,4 +106,19 @@ def _evaluate(
             total += value * masks[:, members[present] == 1].prod(axis=1)
     if curve_input is None:
         return {"performance": total}
-    return {"performance": np.interp(total, curve_input, curve_performance)}
+    return {"performance": _on_curve(total, curve_input, curve_performance)}
+
+
+def _on_curve(total: Array, curve_input: Array, curve_performance: Array) -> Array:
+    position = (total - curve_input[0]) / np.ptp(curve_input)
+    far = np.abs(position - 0.5) > 0.5 + REACH
+    if far.sum() > np.isfinite(position).sum() / 2:
+        raise UndefinedError(
+            f"These lesions lie far outside those that were fitted ({far.sum():,} of {len(far):,} "
+            f"configurations): m.c is {total[far][0]:.2f} for the first, and ran from "
+            f"{curve_input[0]:.2f} to {curve_input[-1]:.2f} in the table. Add lesions like them to "
+            "the table, and fit again."
+        )
+    knots = np.linspace(0, 1, len(curve_input))
+    heights = extended(lambda inside: np.interp(inside, knots, curve_performance), position)
+    return np.where(far, np.nan, heights)

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.errors import UndefinedError
+from lesionlab.lesions.extrapolation import check_lesion_sizes
 from lesionlab.lesions.games import weighted_sums
 from lesionlab.lesions.sample import Sample, check_identifiable
 from lesionlab.lesions.table import map_samples
@@ -21,6 +22,7 @@ def shapley(table: xr.Dataset, *, seed: int = 0) -> xr.DataArray:
     They are exact if the table holds all 2^N configurations, with repeats averaged. Otherwise
     they are estimated from a model of the table. The coordinate ``shapley_method`` says which.
     With partial lesions, each element goes from its lowest to its highest level in the table.
+    An estimate is refused unless the table's lesions span at least half of the possible sizes.
 
     Parameters
     ----------
@@ -76,7 +78,7 @@ def _map(table: xr.Dataset, name: str, coords: dict[str, Any], seed: int) -> xr.
 
 
 def _values(sample: Sample, seed: int, *, pairs: bool) -> dict[str, Any]:
-    whole = sample
+    whole = rescaled = sample
     if not sample.is_binary:
         lowest, span = sample.intact.min(axis=1)[:, None], np.ptp(sample.intact, axis=1)[:, None]
         rescaled = replace(sample, intact=(sample.intact - lowest) / np.where(span, span, 1))
@@ -94,7 +96,8 @@ def _values(sample: Sample, seed: int, *, pairs: bool) -> dict[str, Any]:
                 f"{sample.n_elements} elements. Run at least {2 * sample.n_elements}, with lesions "
                 "of all sizes."
             )
-        values = estimate(sample if sample.is_binary else rescaled, seed, pairs=pairs)
+        check_lesion_sizes(rescaled)
+        values = estimate(rescaled, seed, pairs=pairs)
     values = sample.padded(values * sample.spread)
     result = {"shapley_interaction": sample.padded(values.T)} if pairs else {"shapley": values}
     return result | {"shapley_method": "exact" if exact else "estimated"}

@@ -45,7 +45,7 @@ class Problem:
         # The weighted Jacobian (a row for each term, then each ramp), and the weighted target.
         self.rows = np.empty((self.n_terms + N_RISES + 1, sample.size))
         self.rows[-1] = sample.target * self.weight
-        self.ridge = RIDGE * self.n_terms
+        self.ridge = RIDGE * self.n_terms * _ridge_share(sample, compounds)
         self._work = np.empty((N_RISES + 2, N_RISES + 1))
 
     def linear_start(self) -> tuple[Array, float]:
@@ -126,6 +126,18 @@ class Problem:
     def _penalty(self, point: Point) -> float:
         roughness = point.rises @ ROUGHNESS[:-1, :-1] @ point.rises
         return float(roughness + self.ridge * (point.c @ point.c))
+
+
+def _ridge_share(sample: Sample, compounds: tuple[Compound, ...]) -> float:
+    """Less ridge for tables on which it would bend f to shrink c, with no data to resist it.
+
+    Where lesions are all of a similar size, m.c has a narrow range, so c is large in its units.
+    With one configuration more than elements, any f fits exactly, and it should stay straight.
+    """
+    if not compounds and sample.size == sample.n_elements + 1:
+        return 1e-6
+    sizes = sample.intact.sum(axis=0)
+    return min(max(2 * float(sizes.max() - sizes.min()) / sample.n_elements, 1e-3), 1) ** 2
 
 
 def fit_model(

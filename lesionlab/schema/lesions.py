@@ -54,7 +54,7 @@ _FIT = (
         "curve_performance",
         "knot",
         "predicted performance",
-        "f at those points. It is straight between them and constant outside.",
+        "f at those points. It is straight between them, and `predict` extends it past the ends.",
     ),
     _result(
         "nmse",

@@ -1,6 +1,7 @@
 """Accuracy of the lesion analyses, printed beside each target: python -m scripts.checks.lesions.
 
-The public tables need LESIONLAB_EXTERNAL_DATA. RegressionMSR needs shapiq 1.8 and xgboost.
+The public tables need LESIONLAB_EXTERNAL_DATA. The comparison with RegressionMSR needs Python 3.12
+or later, and `pip install "shapiq>=1.8" xgboost`.
 """
 
 import sys
@@ -58,7 +59,7 @@ def planted(
 
 def table_error(fit: xr.Dataset, table: xr.Dataset) -> float:
     truth = table["performance"]
-    return float(((ll.predict(fit, table) - truth) ** 2).mean() / truth.var())
+    return float(((ll.predict(fit, table) - truth) ** 2).mean(skipna=False) / truth.var())
 
 
 def random_rows(table: xr.Dataset, size: int, seed: int) -> xr.Dataset:
@@ -197,7 +198,7 @@ def check_shapley() -> None:
             rows = "uniform rows" if uniform else "its own rows"
             print(f"Shapley, forager {number}: {ours:.4f} (RegressionMSR {theirs:.4f}, {rows})")
     except ImportError as error:
-        print(f"RegressionMSR: skipped ({error})")
+        print(f"RegressionMSR: skipped; it needs Python 3.12+, shapiq>=1.8 and xgboost ({error})")
 
 
 CHECKS = {

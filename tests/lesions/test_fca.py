@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import lesionlab as ll
 from lesionlab.core.errors import InputError
 from lesionlab.lesions.blas import one_blas_thread
-from lesionlab.lesions.designs import full_design
+from lesionlab.lesions.designs import full_design, single_design
 from lesionlab.lesions.kernels import solve_rises
 from lesionlab.lesions.prediction import summed_contribution
 from scripts.checks import lesions as checks
@@ -164,6 +164,14 @@ def test_blas_gets_its_threads_back():
         with threadpool_limits(2):
             ll.fca(agents(1))
             assert threads() == {2}
+
+
+@pytest.mark.parametrize(("n", "doubles", "slack"), [(5, 0, 0.001), (30, 0, 0.001), (30, 3, 0.1)])
+def test_mild_lesions_of_an_additive_system_give_its_proportions(n, doubles, slack):
+    single, c = single_design(n), np.arange(n, 0, -1) / (n * (n + 1) / 2)
+    masks = np.vstack([single, (single[[1, 1, -2]] * single[[2, -1, -1]])[:doubles]])
+    fit = ll.fca(ll.lesion_table(masks, masks @ c))
+    np.testing.assert_allclose(fit.contribution, c, atol=slack * c.max())
 
 
 def test_predict_matches_elements_by_name():

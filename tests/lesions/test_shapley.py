@@ -63,6 +63,40 @@ def test_the_closed_form_for_the_gaussian_process_is_exact():
         np.testing.assert_allclose(closed, analysis(ll.lesion_table(masks, scores)), atol=1e-12)
 
 
+@pytest.mark.parametrize("listed", [16, 0])
+@pytest.mark.parametrize("rows", [slice(1, None), slice(-1), slice(1, -1)])
+def test_a_missing_extreme_brings_no_bias_and_no_interaction(monkeypatch, listed, rows):
+    monkeypatch.setattr(estimation, "_MOST_LISTED", listed)
+    masks = full_design(4)[rows]
+    table = ll.lesion_table(masks, masks @ [1, 2, 3, 4])
+    np.testing.assert_allclose(ll.shapley(table), [1, 2, 3, 4], atol=0.01)
+    np.testing.assert_allclose(ll.shapley_interactions(table), 0, atol=0.01)
+
+
+def test_mild_lesions_alone_say_nothing_of_severe_ones():
+    masks = full_design(8)
+    whole = ll.lesion_table(masks, masks @ np.arange(1, 9))
+    size = 8 - masks.sum(axis=1)
+    mild = whole.isel(configuration=size <= 2)
+    for analysis in (ll.shapley, ll.shapley_interactions):
+        with pytest.raises(InputError, match=r"only from 0 to 2.*Add larger"):
+            analysis(mild)
+    fit = ll.fca(mild)
+    with pytest.raises(InputError, match="far outside"):
+        ll.predict(fit, masks[0])
+    predicted = ll.predict(fit, whole).values
+    assert np.isnan(predicted[0]) and not np.isnan(predicted[size <= 4]).any()
+    assert np.nanmax(np.abs(predicted - whole.performance.values)) < 0.05
+    anchored = whole.isel(configuration=(size <= 2) | (size == 8))
+    np.testing.assert_allclose(ll.shapley(anchored), np.arange(1, 9), atol=0.01)
+
+
+def test_a_floor_is_not_extrapolated_through():
+    masks = full_design(6)
+    table = ll.lesion_table(masks, np.maximum(masks @ [1, 1.2, 1.4, 1.6, 1.8, 2] - 4, 0))
+    assert ll.predict(ll.fca(table.isel(configuration=slice(1, None))), masks[0]) > -0.05
+
+
 def test_too_small_a_table_gets_no_estimate():
     with pytest.raises(InputError, match="too few to estimate"):
         ll.shapley(ll.run_lesions(sum, 10, design="single"))
