@@ -34,6 +34,7 @@ class Logbook:
         self._scores: list[Array] = []
         self._tasks: list[Any] | None = None
         self._writer: Any = None
+        self.fingerprint = ""  # Of the function that began the store.
         self._committed, self._last_commit = 0, time.monotonic()
         with ExitStack() as stack:
             if store is not None:
@@ -62,7 +63,7 @@ class Logbook:
                 list(stored["performance"].values),
             )
             self._tasks = stored["task"].values.tolist() if "task" in stored.dims else None
-            self._committed = len(self)
+            self._committed, self.fingerprint = len(self), stored.attrs.get("fingerprint", "")
         stack.callback(self._commit)
 
     def __enter__(self) -> Self:
@@ -74,8 +75,11 @@ class Logbook:
     def __len__(self) -> int:
         return len(self._masks)
 
+    def sign(self, fingerprint: str) -> None:
+        self._writer.update_attrs(fingerprint=fingerprint)
+
     def add(self, mask: Array, result: Any) -> None:
-        self._scores.append(self._checked(result))
+        self._scores.append(self.checked(result))
         self._masks.append(mask)
         if self._writer and time.monotonic() - self._last_commit > _SECONDS_BETWEEN_COMMITS:
             self._commit()
@@ -98,7 +102,7 @@ class Logbook:
             self._writer.append(self.table(len(self), start).drop_attrs(deep=False))
         self._last_commit = time.monotonic()
 
-    def _checked(self, result: Any) -> Array:
+    def checked(self, result: Any) -> Array:
         values = result
         if isinstance(result, Mapping):
             named = {str(task): value for task, value in result.items()}

@@ -10,9 +10,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from lesionlab.core.errors import InputError
+from lesionlab.core.errors import InputError, StoreError
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar
+from lesionlab.lesions.identity import fingerprint, is_same_model, name_of
 from lesionlab.lesions.logbook import Logbook
 from lesionlab.lesions.options import FcaOptions
 from lesionlab.lesions.plans import make_plan
@@ -35,6 +36,7 @@ def run_lesions(
     batch: int | None = None,
     lesion_rate: float | None = None,
     store: str | PathLike[str] | None = None,
+    name: str | None = None,
     overwrite: bool = False,
     seed: int = 0,
     **options: Any,
@@ -66,7 +68,11 @@ def run_lesions(
         For the random design, the chance that an element is lesioned. By default rates are mixed.
     store
         An archive that keeps evaluations as they finish. The same call resumes it, and a larger
-        budget extends it. If ``evaluate`` has changed, pass ``overwrite``.
+        budget extends it. A few stored configurations are first evaluated again, and a store that
+        another model filled is refused. ``overwrite`` starts it afresh.
+    name
+        The model's name in the store; by default the function's. By giving it you vouch that the
+        same name means the same model, so nothing is evaluated again.
     options
         Those of `fca`, for the fits that steer and stop the run.
 
@@ -79,12 +85,14 @@ def run_lesions(
     """
     if not callable(evaluate):
         raise InputError("evaluate must be a function that takes a mask and returns performance.")
+    if name is not None and not (isinstance(name, str) and name):
+        raise InputError(f"name must be some text, not {name!r}.")
     labels = labels_of("element", elements)
     design = ("full" if budget is None else "adaptive") if design is None else design
     checked = FcaOptions.checked(len(labels), **options)
     plan = make_plan(design, labels, budget, tolerance, batch, lesion_rate, checked, seed)
     arguments = asdict(checked) | {
-        "evaluate": getattr(evaluate, "func", evaluate),
+        "evaluate": name or name_of(evaluate),
         "elements": labels,
         "design": plan.design,
         "batch": batch,
@@ -96,6 +104,10 @@ def run_lesions(
         Logbook(labels, attrs, store, overwrite=overwrite) as log,
         progress_bar("lesioning", total=plan.budget, unit="configurations") as progress,
     ):
+        if store is not None and not len(log):
+            log.sign(fingerprint(evaluate))
+        elif store is not None and name is None:
+            _check_same_model(evaluate, log, store)
         done = 0
         for end in plan.round_ends(len(labels)):
             if len(log) < end:
@@ -107,6 +119,19 @@ def run_lesions(
             if plan.has_settled(log, done):
                 break
         return log.table(done)
+
+
+def _check_same_model(evaluate: Evaluate, log: Logbook, store: str | PathLike[str]) -> None:
+    def score(masks: Array) -> Iterator[Array]:
+        return map(log.checked, _evaluations(evaluate, masks))
+
+    unchanged = bool(log.fingerprint) and log.fingerprint == fingerprint(evaluate)
+    if not is_same_model(score, *log.arrays(len(log)), unchanged=unchanged):
+        raise StoreError(
+            f"{store} seems to hold another model's scores: evaluate gives different ones for the "
+            "same lesions. Choose another path, or replace it with overwrite=True. If this is the "
+            f"same model and its scores are noisy, say so with name={name_of(evaluate)!r}."
+        )
 
 
 def _evaluations(evaluate: Evaluate, masks: Array) -> Iterator[Any]:

@@ -23,6 +23,7 @@ def sample_shapley(
     samples: int = 100,
     pairs: bool = False,
     store: str | PathLike[str] | None = None,
+    name: str | None = None,
     overwrite: bool = False,
     seed: int = 0,
 ) -> xr.Dataset:
@@ -33,7 +34,7 @@ def sample_shapley(
 
     Parameters
     ----------
-    evaluate, elements, store, overwrite
+    evaluate, elements, store, name, overwrite
         As for `run_lesions`.
     pairs
         Also sample the pair interactions, at about N^2 more evaluations a sample.
@@ -41,7 +42,7 @@ def sample_shapley(
     Returns
     -------
     ``shapley`` and ``shapley_se``, and with ``pairs``, ``shapley_interaction`` and
-    ``shapley_interaction_se``. The attribute ``evaluations`` is the number of calls.
+    ``shapley_interaction_se``. The attribute ``evaluations`` counts the configurations.
 
     Examples
     --------
@@ -66,7 +67,9 @@ def sample_shapley(
     keys = packed.view(f"V{packed.shape[1]}").ravel()
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     design = masks.reshape(-1, n)[first]
-    table = run_lesions(evaluate, list(labels), design=design, store=store, overwrite=overwrite)
+    table = run_lesions(
+        evaluate, list(labels), design=design, store=store, name=name, overwrite=overwrite
+    )
     performance = table["performance"].transpose(..., "configuration")
     scores = performance.values[..., inverse.reshape(masks.shape[:-1])]
 

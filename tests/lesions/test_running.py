@@ -88,10 +88,10 @@ def test_a_store_keeps_what_finished_and_resumes(tmp_path, design, fails_after):
         ll.run_lesions(Model(fails_after), 8, **options)
     model = Model()
     resumed = ll.run_lesions(model, 8, **options)
-    assert model.calls == 24 - fails_after
+    assert model.calls == 24 - fails_after + min(fails_after, 8)  # Some are checked again.
     xr.testing.assert_identical(resumed, ll.run_lesions(Model(), 8, design=design, budget=24))
-    longer = ll.run_lesions(model, 8, **options | {"budget": 30})
-    assert model.calls == 30 - fails_after
+    longer = ll.run_lesions(model := Model(), 8, name="Model", **options | {"budget": 30})
+    assert model.calls == 6
     xr.testing.assert_equal(ll.open_archive(options["store"]).compute(), longer)
     with pytest.raises(StoreError, match="seed"):
         ll.run_lesions(model, 8, seed=1, **options)
