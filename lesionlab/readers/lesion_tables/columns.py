@@ -44,6 +44,8 @@ def without(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]
 def is_identifier(column: Column) -> bool:
     """Text, a row counter, or numbers other than 0 and 1 under no name or the name of an id."""
     values = column.values
+    if column.is_numeric and _is_named_as_score(column):
+        return False
     if not column.is_numeric or (
         len(values) > 3 and values[0] < 2 and (np.diff(values) == 1).all()
     ):
@@ -54,7 +56,7 @@ def is_identifier(column: Column) -> bool:
 def score_columns(columns: Sequence[Column], *, own_file: bool) -> list[Column]:
     """In a file of scores, every measure. Else one named like a score, or the only graded one."""
     found = [column for column in columns if not is_identifier(column)]
-    by_name = [column for column in found if column.name.casefold() in _SCORE_NAMES]
+    by_name = [column for column in found if _is_named_as_score(column)]
     if not own_file:
         found = [column for column in found if not _is_binary(column) and not _is_code(column)]
     found = by_name or found
@@ -74,7 +76,7 @@ def element_columns(
 
     A column is passed over only if it clearly is no mask. A doubtful one is an error.
     """
-    numeric = [column for column in columns if not is_identifier(column)]
+    numeric = [c for c in columns if not is_identifier(c) and not _is_named_as_score(c)]
     guessed = percent is None
     percent = in_percent(numeric) if percent is None else percent
     top = 100 if percent else 1
@@ -116,6 +118,10 @@ def in_percent(columns: Sequence[Column]) -> bool:
         c.is_percent.any() or (_share_within(c, 1) < 1 and not _is_binary(c)) for c in possible
     ]
     return bool(sum(votes) > len(votes) / 2)
+
+
+def _is_named_as_score(column: Column) -> bool:
+    return column.name.casefold() in _SCORE_NAMES
 
 
 def _share_within(column: Column, top: float) -> float:

@@ -138,3 +138,15 @@ def test_other_columns_are_passed_over_and_named(read):
 def test_doubtful_files_name_the_cause(read, text, options, message):
     with pytest.raises(InputError, match=message):
         read(text, **options)
+
+
+def test_a_score_that_counts_upwards_is_no_row_number(tmp_path):
+    (path := tmp_path / "t.csv").write_text("n,a,b,Score\n1,0,0,0\n2,1,0,1\n3,0,1,2\n4,1,1,3\n")
+    table = ll.read_lesion_table(path, ones="intact")
+    assert table.performance.values.tolist() == [0, 1, 2, 3] and table.ignored_columns == "n"
+
+
+def test_an_unused_score_is_no_element(tmp_path):
+    (path := tmp_path / "t.csv").write_text("a,b,score,speed\n0,0,0,7\n90,0,40,5\n0,60,30,6\n")
+    table = ll.read_lesion_table(path, ones="lesioned", performance="speed")
+    assert table.element.values.tolist() == ["a", "b"]
