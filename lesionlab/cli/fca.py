@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from lesionlab.cli.options import overwrite_option, seed_option
-from lesionlab.core.errors import InputError
+from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.core.files import refuse_existing, replacing
 from lesionlab.lesions.options import SELECTIONS
 
@@ -25,12 +26,11 @@ def _count_or_word(value: str) -> int | str:
 
 
 @click.command()
-@click.argument("table", type=_INPUT)
+@click.argument("table", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--ones",
     type=click.Choice(["intact", "lesioned"]),
-    required=True,
-    help="What 1, or 100%, means in TABLE.",
+    help="What 1, or 100%, means in TABLE. Required for a file.",
 )
 @click.option("--performance", metavar="COLUMN", multiple=True, help="The score. Repeat for tasks.")
 @click.option("--scores", type=_INPUT, help="A second file that holds the scores.")
@@ -87,33 +87,53 @@ def fca_command(
     """Fit each element's contribution to performance, from the lesion experiments in TABLE.
 
     TABLE is a CSV, TSV or Excel file with a row for each experiment and a column for each element.
+    It may also be a store from run_lesions, or from `lesionlab lesion` with one agent.
     """
     import lesionlab as ll
 
     names = ("order", "compounds", "selection", "target_error", "seed")
     options = {name: reading.pop(name) for name in names}
     _check_outputs(out, plot, overwrite, inputs=[table, reading["scores"]])
-    data = ll.read_lesion_table(table, **reading)
-    click.echo(_describe_input(data))
+    data = _read_store(table, reading) if table.is_dir() else _read_file(table, reading)
     if suggest is not None:
         if out or plot:
             raise InputError("--suggest only prints. Leave out --out and --plot.")
         _print_suggestions(data, ll.suggest_lesions(data, suggest, **options))
         return
 
+    if resamples > 0 and options["order"] > 1:
+        click.echo(
+            f"Selecting compounds in each of {resamples:,} resamples, which can take a while. "
+            "--resamples 0 skips them.",
+            err=True,
+        )
     if resamples:
         fit = ll.uncertainty(data, resamples=resamples, **options)
     else:
         fit = ll.fca(data, **options).assign(cv_nmse=ll.cross_validate(data, **options)["cv_nmse"])
-    if shapley:
-        fit["shapley"] = ll.shapley(data, seed=options["seed"]).drop_vars("status")
+    missing = _add_shapley(fit, data, options["seed"]) if shapley else []
     failures = _report(fit, out, overwrite)
     if plot and len(failures) < fit["status"].size:
         from lesionlab.plots.files import save_contributions
 
         click.echo(f"Wrote {save_contributions(fit, plot, overwrite=overwrite)}.")
-    if failures:
-        raise InputError("\n".join(failures))
+    if failures or missing:
+        raise InputError("\n".join([*failures, *missing]))
+
+
+def _add_shapley(fit: "xr.Dataset", data: "xr.Dataset", seed: int) -> list[str]:
+    """Returns why any fitted task has no values. Its contributions are still worth reporting."""
+    import lesionlab as ll
+
+    try:
+        values = ll.shapley(data, seed=seed)
+    except UndefinedError as error:
+        return [f"No Shapley values: {error}"]
+    fit["shapley"] = values.drop_vars("status")
+    if "task" not in fit.dims:
+        return []
+    reasons = values["status"].to_series()[fit["status"].values == "ok"]
+    return [f"No Shapley values for {task}: {why}" for task, why in reasons.items() if why != "ok"]
 
 
 def _check_outputs(out: Path | None, plot: Path | None, overwrite: bool, inputs: list[Any]) -> None:
@@ -129,12 +149,47 @@ def _check_outputs(out: Path | None, plot: Path | None, overwrite: bool, inputs:
         check_figure_path(plot, overwrite=overwrite)
 
 
-def _describe_input(data: "xr.Dataset") -> str:
+def _read_store(path: Path, reading: dict[str, Any]) -> "xr.Dataset":
+    import lesionlab as ll
+
+    source = click.get_current_context().get_parameter_source
+    if given := [name for name in reading if source(name) is not ParameterSource.DEFAULT]:
+        raise InputError(f"--{given[0]} is for files, and {path} is a store. Leave it out.")
+    store = ll.open_archive(path)
+    if not {"intact", "performance"} <= set(store.data_vars):
+        raise InputError(
+            f"{path} holds no lesion experiments. Make some with `lesionlab lesion` or run_lesions."
+        )
+    if (agents := store.sizes.get("agent", 1)) != 1:
+        raise InputError(
+            f"{path} holds {agents:,} agents, and this command fits one. Lesion a single agent, or "
+            "fit them all in Python with fca(open_archive(path))."
+        )
+    data = store[["intact", "performance"]].isel(agent=0, missing_dims="ignore").compute()
+    data = data.dropna("element", how="all", subset=["intact"])
+    click.echo(f"Read {_size(data)}.")
+    return data
+
+
+def _read_file(path: Path, reading: dict[str, Any]) -> "xr.Dataset":
+    import lesionlab as ll
+
+    if reading["ones"] is None:
+        raise click.UsageError(f"Say what 1 means in {path}: --ones intact or --ones lesioned.")
+    data = ll.read_lesion_table(path, **reading)
+    click.echo(_describe_file(data))
+    return data
+
+
+def _size(data: "xr.Dataset") -> str:
+    return f"{data.sizes['configuration']:,} rows of {data.sizes['element']:,} elements"
+
+
+def _describe_file(data: "xr.Dataset") -> str:
     read = json.loads(data.attrs["arguments"])
     better = "lower" if read["deficit"] else "higher"
     lines = [
-        f"Read {data.sizes['configuration']:,} rows of {data.sizes['element']:,} elements, where "
-        f"{'100%' if read['percent'] else '1'} is {read['ones']}.",
+        f"Read {_size(data)}, where {'100%' if read['percent'] else '1'} is {read['ones']}.",
         f"Score: {data.attrs['score_columns']} ({better} is better).",
     ]
     if data.attrs["ignored_columns"]:
@@ -149,7 +204,8 @@ def _describe_input(data: "xr.Dataset") -> str:
 def _print_suggestions(data: "xr.Dataset", masks: "xr.DataArray") -> None:
     click.echo("\nLesion these next:" if len(masks) else "\nEvery configuration has been run.")
     for number, mask in enumerate(masks.values, 1):
-        click.echo(f"{number:3}. {', '.join(data['element'].values[mask == 0]) or '(nothing)'}")
+        names = data["element"].values[mask == 0].astype(str)
+        click.echo(f"{number:3}. {', '.join(names) or '(nothing)'}")
 
 
 def _report(fit: "xr.Dataset", out: Path | None, overwrite: bool) -> list[str]:
@@ -162,7 +218,7 @@ def _report(fit: "xr.Dataset", out: Path | None, overwrite: bool) -> list[str]:
 
     fit = fit.assign(localisation=localisation(fit))
     several = "task" in fit.dims
-    if several:
+    if fit.sizes.get("task", 1) > 1:
         fit["specialisation"] = specialisation(fit)
     frames, failures = [], []
     for task in fit["task"].values if several else [None]:
@@ -204,7 +260,7 @@ def _describe_fit(fit: "xr.Dataset") -> str:
         lines.append("low and high are 95% bootstrap limits.")
     if "slot" in fit.dims and fit["compound_contribution"].count():
         lines.append("net is an element's importance with its compounds; corrected is the paper's.")
-    if "shapley" in fit:
+    if "shapley" in fit and fit["shapley"].count():
         lines.append(f"The Shapley values are {fit['shapley_method'].item()}.")
     if fit["cv_nmse"] > _NO_SKILL:
         lines.append("This fit predicts new rows no better than their mean: do not rely on it.")

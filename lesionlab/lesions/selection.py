@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.errors import UndefinedError
+from lesionlab.core.progress import progress_bar
 from lesionlab.lesions import candidates
 from lesionlab.lesions.model import N_RISES, Model
 from lesionlab.lesions.options import FEWEST_TO_HOLD_OUT, FcaOptions, count_candidates
@@ -88,9 +89,12 @@ def check_room(sample: Sample, options: FcaOptions) -> None:
 def held_out_predictions(sample: Sample, options: FcaOptions, n_folds: int, seed: int) -> Array:
     """Predict each configuration from the other folds, with the whole selection run inside them."""
     predicted = np.empty(sample.size)
-    for held in _folds(sample, n_folds, np.random.default_rng(seed)):
-        model = select(sample.take(~held), options, seed).model
-        predicted[held] = model.predict(sample.intact[:, held])
+    folds = _folds(sample, n_folds, np.random.default_rng(seed))
+    with progress_bar("cross-validating", total=len(folds), unit="folds") as progress:
+        for held in folds:
+            model = select(sample.take(~held), options, seed).model
+            predicted[held] = model.predict(sample.intact[:, held])
+            progress.update()
     return predicted
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+import lesionlab as ll
 from lesionlab.cli import main
 from lesionlab.lesions.designs import full_design
 
@@ -60,6 +61,44 @@ def test_nothing_is_overwritten_unasked_and_the_input_never(table, tmp_path):
 
 def test_ones_is_never_guessed(table):
     assert "--ones" in fca(table[0]).output
+
+
+@pytest.mark.parametrize("tasks", [None, ["see"], ["see", "move"]])
+def test_a_store_from_run_lesions_is_fitted(tmp_path, tasks):
+    def evaluate(mask):
+        score = mask @ [4, 3, 2, 1]
+        return dict.fromkeys(tasks, score) if tasks else score
+
+    store, out = tmp_path / "run.zarr", tmp_path / "out.csv"
+    ll.run_lesions(evaluate, 4, design="random", budget=14, store=store)
+    result = fca(store, "--resamples", 3, "--shapley", "--out", out, "--plot", tmp_path / "a.png")
+    assert result.exit_code == 0
+    np.testing.assert_allclose(pd.read_csv(out).contribution[:4], [0.4, 0.3, 0.2, 0.1], atol=0.01)
+    assert "  2. " in fca(store, "--suggest", 2).output
+    assert "--deficit is for files" in fca(store, "--deficit").output
+
+
+def test_a_lesion_store_must_hold_one_agent(tmp_path):
+    table = ll.lesion_table(full_design(3), full_design(3) @ [5, 3, 2])
+    for count, words in ((1, "held out"), (2, "holds 2 agents")):
+        with ll.ArchiveWriter(store := tmp_path / f"{count}.zarr") as writer:
+            writer.append(table.assign(performance=table.performance.expand_dims(agent=count)))
+        assert words in fca(store, "--resamples", 0).output
+    assert fca(tmp_path).exit_code == 1
+
+
+def test_a_refused_shapley_estimate_spares_the_contributions(tmp_path):
+    masks = full_design(8)[full_design(8).sum(axis=1) >= 6]
+    frame = pd.DataFrame(masks).add_prefix("n").assign(score=masks @ np.arange(1, 9))
+    frame.assign(other=frame.score**2).to_csv(path := tmp_path / "mild.csv", index=False)
+    for tasks in ([], ["--performance", "score", "--performance", "other"]):
+        result = fca(path, "--ones", "intact", "--resamples", 0, "--shapley", *tasks)
+        assert result.exit_code == 1 and "held out" in result.output
+        assert "No Shapley values" in result.output and "from 0 to 2" in result.output
+
+
+def test_a_slow_bootstrap_is_announced(table):
+    assert "in each of 5 resamples" in fca(*table, "--order", 2).stderr
 
 
 def test_suggestions_name_the_elements_to_lesion(tmp_path):
