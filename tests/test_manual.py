@@ -38,6 +38,7 @@ def run_commands(block):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
     namespace = {"__name__": "example"}
     for kind, code in examples(page):
         if kind == "python":

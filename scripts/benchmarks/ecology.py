@@ -8,7 +8,6 @@ default design on agents from across the driven run.
 """
 
 import multiprocessing
-import resource
 import tempfile
 import time
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from typing import Any
 
 import lesionlab as ll
 from lesionlab.worlds.ecology.experiments import lesion_brains
-from scripts.benchmarks.timing import Figure, cpu_seconds, duration
+from scripts.benchmarks.timing import Figure, cpu_seconds, duration, peak_bytes
 
 _POLYWORLD_RATE, _POLYWORLD_RAY_CAST_RATE = 860, 16_400
 
@@ -49,8 +48,7 @@ def run(quick: bool) -> Iterator[Figure]:
 
 def _evolve(path: Path, options: dict[str, Any]) -> tuple[float, float]:
     agent_steps = float(ll.evolve("ecology", path, **options).population.sum())
-    peak_kilobytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return agent_steps / time.process_time(), peak_kilobytes * 1024 / 1e9
+    return agent_steps / time.process_time(), peak_bytes() / 1e9
 
 
 def _lesions(path: Path, quick: bool) -> Iterator[Figure]:

@@ -1,9 +1,9 @@
 """`analyse` computes the topology of synthetic archives on local worker processes that are already
 warm. These are wall times, so they need an idle machine. The agents are small (10 to 20 neurons, 50
 to 100 steps), which makes the overheads as large a share as they can be. The last row has agents of
-up to 160 neurons and 1,000 steps. Memory is a worker's peak resident size."""
+up to 160 neurons and 1,000 steps. Memory is a worker's peak resident size. The smallest archive
+costs most an agent, because its fixed costs are shared among the fewest."""
 
-import resource
 import shutil
 import tempfile
 import time
@@ -18,7 +18,7 @@ from distributed import get_client
 import lesionlab as ll
 from lesionlab.batch.analysing import plan_analysis
 from lesionlab.batch.cluster import cluster
-from scripts.benchmarks.timing import Figure, duration
+from scripts.benchmarks.timing import Figure, duration, peak_bytes
 
 SMALL, LARGE = (20, 100), (160, 1000)
 
@@ -62,8 +62,7 @@ def seconds_to_plan(archive: Path) -> tuple[float, float]:
 
 
 def peak_memory() -> str:
-    peaks = get_client().run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-    return f"{max(peaks.values()) / 1024:.0f} MB"
+    return f"{max(get_client().run(peak_bytes).values()) / 1e6:.0f} MB"
 
 
 def run(quick: bool) -> Iterator[Figure]:

@@ -36,6 +36,12 @@ def cpu_seconds(work: Callable[[], object], *, repeats: int = 3) -> float:
     return min(times[1:])
 
 
+def peak_bytes() -> int:
+    """This process's largest resident size, on Linux. ``getrusage`` would count its parent's."""
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
 def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 

@@ -63,7 +63,8 @@ def read_lesion_table(
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "cats.csv"
+    >>> from pathlib import Path
+    >>> path = Path("cats.csv")
     >>> _ = path.write_text("cat;cortex;colliculus;score\\nAda;0;0;1,0\\nBo;1;0;0,1\\nCy;1;1;\\n")
     >>> table = read_lesion_table(path, ones="lesioned")
     >>> table.intact.values, table.dropped_rows, table.ignored_columns
