@@ -10,6 +10,9 @@ from lesionlab.core.aliases import Mask
 from lesionlab.core.errors import InputError
 from lesionlab.schema import require
 
+# Whole numbers this far apart are taken for clock times, such as milliseconds.
+_LEAST_CLOCK_STRIDE = 10
+
 Data = xr.Dataset | xr.DataArray
 Inputs = dict[str, tuple[xr.DataArray, list[str]]]
 
@@ -48,9 +51,8 @@ def _follows(times: NDArray[Any]) -> Mask:
         )
     strides = np.diff(times)
     # Clock times may jitter; numbered steps do not.
-    follows[1:] = (
-        strides / strides.min() < 1.5 if times.dtype.kind in "fmM" else strides == strides.min()
-    )
+    is_clock = times.dtype.kind in "fmM" or strides.min() >= _LEAST_CLOCK_STRIDE
+    follows[1:] = strides / strides.min() < 1.5 if is_clock else strides == strides.min()
     return follows
 
 
