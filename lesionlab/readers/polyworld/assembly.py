@@ -19,7 +19,6 @@ from lesionlab.readers.polyworld.lives import (
     summed_by_pair,
 )
 from lesionlab.readers.polyworld.worldfile import input_groups, output_groups
-from lesionlab.schema import VARIABLES
 from lesionlab.schema.recordings import STAGES
 
 Content = TypeVar("Content")
@@ -45,9 +44,8 @@ class Run:
 
     def read_block(self, entries: Sequence[Entry]) -> xr.Dataset:
         readers = [_AgentReader(self, entry) for entry in entries]
-        block = lives_dataset([reader.read() for reader in readers])
-        skipped = np.array(["; ".join(reader.skipped) for reader in readers], object)
-        return block.assign(skipped=("agent", skipped, VARIABLES["skipped"].attrs))
+        lives = [reader.read() for reader in readers]
+        return lives_dataset(lives, skipped=["; ".join(reader.skipped) for reader in readers])
 
 
 class _AgentReader:
@@ -67,10 +65,10 @@ class _AgentReader:
             self.life.genome = genome
         return self.life
 
-    def _first_readable(self, kind: str, read: Callable[[Path], Content]) -> Content | None:
+    def _first_readable(self, kind: str, read: Callable[[str], Content]) -> Content | None:
         for name in self.files.get(kind, ()):
             try:
-                return read(self.run.folder / name)
+                return read(f"{self.run.folder}/{name}")
             except (ValueError, OSError) as error:
                 self.skipped.append(f"{name}: {getattr(error, 'strerror', error)}")
         return None
@@ -86,7 +84,7 @@ class _AgentReader:
     def _read_function(self) -> None:
         life = self.life
 
-        def read(path: Path) -> brain_files.Function:
+        def read(path: str) -> brain_files.Function:
             function = brain_files.read_function(path)
             self._accept(function.header)
             if np.isnan(life.birth) and function.header.birth is not None:
@@ -110,8 +108,8 @@ class _AgentReader:
             life.death = life.birth + len(function.activation)
 
     def _read_structure(self) -> None:
-        def checked(kind: str, read: Callable[[Path], Any]) -> Any:
-            def read_and_accept(path: Path) -> Any:
+        def checked(kind: str, read: Callable[[str], Any]) -> Any:
+            def read_and_accept(path: str) -> Any:
                 header, *content = read(path)
                 self._accept(header)
                 return content

@@ -1,10 +1,12 @@
-"""The files that Polyworld writes for each agent."""
+"""The files that Polyworld writes for each agent.
+
+Paths are plain strings, because making a `Path` takes as long as reading a small file.
+"""
 
 import codecs
 import re
 import zlib
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +58,7 @@ class Function:
     loss: str
 
 
-def read_function(path: Path) -> Function:
+def read_function(path: str) -> Function:
     """Read a ``brainFunction`` file of any header form. Only whole rows are kept."""
     text, whole = _read(path)
     match = _match(_FUNCTION_HEADER, text, "brainFunction")
@@ -68,16 +70,16 @@ def read_function(path: Path) -> Function:
     if (pairs[..., 0] != np.arange(header.n_neurons, dtype=np.float32)).any():
         raise InputError("its neurons are not in order, so lines are missing or added")
     end = _FUNCTION_END.fullmatch(rest)
-    loss = ""
+    loss, survived = "", "incomplete_" in path.rpartition("/")[2]
     if rest and not end:
         line = text.count(b"\n", 0, len(text) - len(rest)) + 1
         loss = f"line {line:,} is damaged"
-    elif n_kept < len(numbers) or not (end or (whole and path.name.startswith("incomplete"))):
+    elif n_kept < len(numbers) or not (end or (whole and survived)):
         loss = "it is cut off, or its last line has no line end"
     return Function(header, pairs[..., 1].copy(), float(end[1]) if end else None, loss)
 
 
-def read_anatomy(path: Path) -> tuple[Header, NDArray[np.float32], NDArray[np.float32]]:
+def read_anatomy(path: str) -> tuple[Header, NDArray[np.float32], NDArray[np.float32]]:
     """The header, ``[source, target]`` weights and biases of a ``brainAnatomy`` file."""
     text, _ = _read(path)
     if re.match(rb"\s*brain .* numneurons=", text):
@@ -91,7 +93,7 @@ def read_anatomy(path: Path) -> tuple[Header, NDArray[np.float32], NDArray[np.fl
     return header, cells[:-1, :-1].T, cells[:-1, -1]
 
 
-def read_synapses(path: Path) -> tuple[Header, NDArray[np.float32]]:
+def read_synapses(path: str) -> tuple[Header, NDArray[np.float32]]:
     """The header of a ``synapses`` file, and its columns: source, target, weight and rate."""
     text, _ = _read(path)
     match = _match(_SYNAPSE_HEADER, text, "synapses")
@@ -102,7 +104,7 @@ def read_synapses(path: Path) -> tuple[Header, NDArray[np.float32]]:
     return Header(agent, n_neurons, n_inputs, n_outputs), columns
 
 
-def read_genome(path: Path) -> NDArray[np.float32]:
+def read_genome(path: str) -> NDArray[np.float32]:
     """The bytes of a ``genome`` file."""
     text, whole = _read(path)
     genes, rest = _numbers(text, 0)
@@ -111,12 +113,13 @@ def read_genome(path: Path) -> NDArray[np.float32]:
     return genes
 
 
-def _read(path: Path) -> tuple[bytes, bool]:
+def _read(path: str) -> tuple[bytes, bool]:
     """The whole lines of a file, and whether that is all there should be."""
-    text, whole = path.read_bytes(), True
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        text, whole = file.read(), True
     if not text:
         raise InputError("it is empty")
-    if path.suffix == ".gz":
+    if path.endswith(".gz"):
         # Unlike the gzip module, this gives what there is of a stream that was cut off.
         stream = zlib.decompressobj(zlib.MAX_WBITS | 16)
         try:

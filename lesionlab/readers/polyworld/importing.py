@@ -9,7 +9,8 @@ from typing import Any
 import xarray as xr
 
 from lesionlab.archive.jobs import JobWriter
-from lesionlab.archive.reading import open_archive
+from lesionlab.archive.location import Location
+from lesionlab.archive.reading import open_archive, stored_archive
 from lesionlab.core.errors import InputError
 from lesionlab.readers.polyworld.assembly import Entry, Run
 from lesionlab.readers.polyworld.brain_files import read_function
@@ -89,16 +90,17 @@ def import_polyworld(
         writer.fill(run.read_block, entries, description="importing")
         if not writer.sizes.get("step"):
             writer.append(logs.census())
-    archive = open_archive(path)
-    _warn_of_damage(archive)
-    return archive
+    stored = stored_archive(Location.of(path))
+    _warn_of_damage(stored.column("skipped").tolist())
+    return stored.lazy()
 
 
 def _usual_outputs(run_dir: Path, listing: Listing, settings: dict[str, Any]) -> int:
     if not settings:
         for files in listing.values():
             with suppress(KeyError, ValueError, OSError):
-                return read_function(run_dir / files["brainFunction"][0]).header.n_outputs or 0
+                function = read_function(f"{run_dir}/{files['brainFunction'][0]}")
+                return function.header.n_outputs or 0
     return len(output_groups(settings))
 
 
@@ -140,11 +142,10 @@ def _notes(run: Run, listing: Listing, logs: Logs) -> list[str]:
     return notes + [f"{what}: {count:,}." for what, count in counts.items() if count]
 
 
-def _warn_of_damage(archive: xr.Dataset) -> None:
-    damage = [text for text in archive["skipped"].to_numpy() if text]
-    if damage:
+def _warn_of_damage(skipped: list[str]) -> None:
+    if damage := [text for text in skipped if text]:
         warnings.warn(
-            f"Files of {len(damage):,} of the {archive.sizes['agent']:,} agents could not be read "
+            f"Files of {len(damage):,} of the {len(skipped):,} agents could not be read "
             f"whole, such as {damage[0]}. The variable 'skipped' lists them all.",
             SkippedWarning,
             stacklevel=3,

@@ -75,8 +75,8 @@ def summed_by_pair(
     return np.bincount(cells, values, n_neurons**2).reshape(n_neurons, n_neurons)
 
 
-def lives_dataset(lives: Sequence[Life]) -> xr.Dataset:
-    """The lives as one block of an archive, padded to the largest."""
+def lives_dataset(lives: Sequence[Life], **texts: Sequence[str]) -> xr.Dataset:
+    """The lives as one block of an archive, padded to the largest, with any further texts."""
 
     def gathered(name: str) -> list[Any]:
         return [getattr(life, name) for life in lives]
@@ -91,7 +91,7 @@ def lives_dataset(lives: Sequence[Life]) -> xr.Dataset:
         "fitness": ("agent", np.array(gathered("fitness"), float)),
         "n_neurons": ("agent", n_neurons),
         "n_steps": ("agent", n_steps),
-    }
+    } | {name: ("agent", np.array(text, object)) for name, text in texts.items()}
     for name, dims in _PADDED.items():
         fill, dtype = ("", object) if VARIABLES[name].dtype == "str" else (np.nan, np.float32)
         # An agent may have neurons but no matrices, so a blank sets the common width.

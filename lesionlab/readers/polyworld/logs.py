@@ -1,29 +1,20 @@
 """The run-level logs: who was born to whom, when and why each died, and the population."""
 
-import re
-from collections.abc import Iterable
-from itertools import chain
-from operator import itemgetter
+import csv
+import io
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from lesionlab.schema import described
 
-
-def _row(fields: str) -> re.Pattern[str]:
-    """The pattern of a line, in which ``#`` is a number and a space is any run of blanks."""
-    # A literal start, and quantifiers that never give back, make the search quicker.
-    fields = fields.replace("#", r"(\d{1,15}+)").replace(" ", r"[ \t]++")
-    return re.compile(rf"\n[ \t]*+{fields}[ \t]*+$", re.MULTILINE | re.ASCII)
-
-
-_EVENT = _row("# (BIRTH|VIRTUAL|DEATH|CREATION) #(?: # #)?")
-_LIFESPAN = _row("# # ([A-Z]++) # ([A-Z]++)")
-_POPULATION = _row("# #")
-_DATA_LINE = re.compile(r"\n[ \t]*[^\s#%]")
+_WORDS = ("event", "origin", "reason")
+_OPTIONAL = ("mother", "father")
+_EVENTS = ("BIRTH", "VIRTUAL", "DEATH", "CREATION")
 _BIRTH_CAUSES = {"SIMINIT": "founder", "NATURAL": "mating", "CREATE": "created"}
 
 
@@ -33,52 +24,83 @@ class Logs:
     ``facts`` holds fields of the `Life` of each agent asked for, and ``notes`` what is lacking.
     """
 
-    def __init__(self, run_dir: Path, agents: Iterable[int], *, finished: bool) -> None:
+    def __init__(self, run_dir: Path, agents: Collection[int], *, finished: bool) -> None:
         self._run_dir, self._finished = run_dir, finished
         self.notes: list[str] = []
         self.facts: dict[int, dict[str, Any]] = {agent: {} for agent in agents}
-        wanted = {str(agent): facts for agent, facts in self.facts.items()}
-        events = self._rows("BirthsDeaths.log", _EVENT, "the parents")
-        for step, event, agent, mother, father in (row for row in events if row[2] in wanted):
-            if event == "BIRTH" and father:
-                wanted[agent].update(birth=int(step), parents=(int(mother), int(father)))
+        events = self._table("BirthsDeaths.log", "step event agent mother father", "the parents")
+        for step, event, agent, mother, father in self._rows_of_interest(events):
+            if event == "BIRTH":
+                self.facts[agent].update(birth=step, parents=(mother, father))
             elif event == "CREATION":
-                wanted[agent].update(birth=int(step), birth_cause="created")
+                self.facts[agent].update(birth=step, birth_cause="created")
             elif event == "DEATH":
-                wanted[agent]["death"] = int(step)
-        lives = self._rows("lifespans.txt", _LIFESPAN, "the causes of birth and death")
-        for agent, birth, origin, death, reason in (row for row in lives if row[0] in wanted):
-            wanted[agent].update(
-                birth=int(birth),
+                self.facts[agent]["death"] = step
+        lives = self._table(
+            "lifespans.txt", "agent birth origin death reason", "the causes of birth and death"
+        )
+        for agent, birth, origin, death, reason in self._rows_of_interest(lives):
+            self.facts[agent].update(
+                birth=birth,
                 birth_cause=_BIRTH_CAUSES.get(origin, origin.lower()),
-                death=int(death),
+                death=death,
                 death_cause="survived" if reason == "SIMEND" else reason.lower(),
             )
-        self.lockstep = "LOCKSTEP" in chain.from_iterable(lives)
-        named = {*map(itemgetter(2), events), *map(itemgetter(0), lives)}
-        self.n_others = len(named) - len(named.intersection([*wanted, "0"]))
-        self._population = dict(self._rows("population.txt", _POPULATION, "the population"))
+        self.lockstep = any((lives[name] == "LOCKSTEP").any() for name in ("origin", "reason"))
+        named = pd.Index(np.concatenate([events["agent"], lives["agent"]])).unique()
+        self.n_others = int((~named.isin([0, *agents])).sum())
+        self._census = self._table("population.txt", "step population", "the population")
 
     def census(self) -> xr.Dataset | None:
         """The population at each step, if it was logged."""
-        if not self._population:
-            return None
-        steps = np.fromiter(map(int, self._population), np.int64)
-        population = np.fromiter(map(int, self._population.values()), np.float32)
-        return described(xr.Dataset({"population": ("step", population)}, {"step": steps}))
+        steps, population = self._census.drop_duplicates("step", keep="last").to_numpy(np.int64).T
+        variables = {"population": ("step", population.astype(np.float32))}
+        return described(xr.Dataset(variables, {"step": steps})) if len(steps) else None
 
-    def _rows(self, name: str, pattern: re.Pattern[str], gives: str) -> list[Any]:
-        if not (self._run_dir / name).is_file():
+    def _rows_of_interest(self, table: pd.DataFrame) -> list[list[Any]]:
+        return table[table["agent"].isin(self.facts)].to_numpy(object).tolist()
+
+    def _table(self, name: str, header: str, gives: str) -> pd.DataFrame:
+        path, text = self._run_dir / name, ""
+        if not path.is_file():
             self.notes.append(f"There is no {name}, which gives {gives}.")
-            return []
-        text = "\n" + (self._run_dir / name).read_text("utf-8-sig", errors="replace")
-        if text.isspace():
+        elif not (text := path.read_text("utf-8-sig", errors="replace")).strip():
             self.notes.append(f"{name}, which gives {gives}, is empty.")
         if not self._finished:
             text, _, last = text.rpartition("\n")
             if last.strip():
                 self.notes.append(f"The last line of {name} is cut off, and was skipped.")
-        rows = pattern.findall(text)
-        if n_bad := len(_DATA_LINE.findall(text)) - len(rows):
-            self.notes.append(f"Lines of {name} that are malformed were skipped: {n_bad:,}.")
-        return rows
+        table, n_malformed = _parse(text, header.split())
+        if n_malformed:
+            self.notes.append(f"Lines of {name} that are malformed were skipped: {n_malformed:,}.")
+        return table
+
+
+def _parse(text: str, columns: list[str]) -> tuple[pd.DataFrame, int]:
+    """The lines that have a whole number or a known word in each column, and a count of others."""
+    # A crash can leave null bytes, at which pandas would end a number.
+    text = f"{' '.join(columns)} surplus\n{text}".replace("%", "#").replace("\0", "?")
+    table = pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=r"\s+",
+        comment="#",
+        quoting=csv.QUOTE_NONE,
+        usecols=range(len(columns) + 1),
+        index_col=False,
+        dtype=dict.fromkeys(_WORDS, "category"),
+        keep_default_na=False,
+        na_values=[""],
+        low_memory=False,
+    ).dropna(how="all")
+    good = table.pop("surplus").isna().to_numpy(copy=True)
+    for name in columns:
+        given = table[name]
+        if name in _WORDS:
+            capitals = [word for word in given.cat.categories if word.isalpha() and word.isupper()]
+            good &= given.isin(_EVENTS if name == "event" else capitals).to_numpy()
+            continue
+        table[name] = numbers = pd.to_numeric(given, errors="coerce").to_numpy(float)
+        whole = (numbers >= 0) & (numbers < 1e15) & (numbers == np.floor(numbers))
+        optional = name in _OPTIONAL and given.isna() & (table["event"] != "BIRTH")
+        good &= whole | np.asarray(optional)
+    return table[good], int((~good).sum())

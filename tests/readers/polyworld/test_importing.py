@@ -13,6 +13,7 @@ from lesionlab.cli.import_polyworld import import_command
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.readers.polyworld import assembly
 from lesionlab.readers.polyworld.importing import SkippedWarning, import_polyworld
+from lesionlab.readers.polyworld.logs import Logs
 
 N_NEURONS = 13
 COLOURS = "2-2 3-3 4-4"
@@ -309,3 +310,26 @@ def test_a_file_that_unpacks_past_the_limit_is_skipped(imported, monkeypatch):
     packed = gzip.compress(function_text(4, n_steps=100).encode())
     with pytest.warns(SkippedWarning, match="limit of 5,000 bytes"):
         imported(whole_run() | {"brain/function/brainFunction_4.txt.gz": packed})
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "12 BIRTH 2",
+        "12 BIRTH 2 5",
+        "12 BIRTH 2 5 6 7 8 9",
+        "12 BIRTH 2 5 six",
+        "12 BIRTH 2 5 6\0\0",
+        "12.5 BIRTH 2 5 6",
+        "-12 BIRTH 2 5 6",
+        "12 BORN 2 5 6",
+        '"12 BIRTH 2 5 6',
+        "12,BIRTH,2,5,6",
+        "NA",
+    ],
+)
+def test_a_malformed_line_of_a_log_is_counted_and_changes_nothing(tmp_path, line):
+    text = f"{line}\n  % indented\n10 BIRTH 2 1 9\n13 DEATH 2\n{line}\n14 DEATH 3\n"
+    logs = Logs(write(tmp_path, {"BirthsDeaths.log": text}), [2], finished=True)
+    assert logs.facts == {2: {"birth": 10, "parents": (1, 9), "death": 13}}
+    assert (logs.n_others, logs.notes[0][-2:]) == (1, "2.")
