@@ -1,9 +1,13 @@
 from functools import partial
 
+import dask
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 
+import lesionlab as ll
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.mapping import map_agents
 
@@ -78,3 +82,52 @@ def test_empty_brains_and_lives_are_undefined_when_lazy_too(activation, dim):
     inputs = {"activation": (empty, ["time", "neuron"]), "seed": (activation.birth.chunk(2), [])}
     lazy = map_agents(partial(mean_activity, scale=2), inputs, {"bias": ["neuron"], "fitness": []})
     xr.testing.assert_identical(lazy.compute(), mapped(empty))
+
+
+def test_each_block_costs_one_task_and_one_for_each_output(tmp_path, activation):
+    with ll.ArchiveWriter(tmp_path / "run.zarr", block_size=2) as writer:
+        writer.append(activation.to_dataset(name="activation"))
+    (result,) = dask.optimize(mapped(ll.open_archive(tmp_path / "run.zarr").activation))
+    assert len(dict(result.__dask_graph__())) == 2 * (1 + len(result.data_vars))
+
+
+@pytest.mark.parametrize("finish", [xr.Dataset.compute, xr.Dataset.persist, dask.compute])
+def test_the_kernel_runs_once_for_all_outputs(activation, finish):
+    calls = []
+    kernel = lambda activation: calls.append(1) or {}  # noqa: E731
+    inputs = {"activation": (activation.chunk(agent=2), ["time", "neuron"])}
+    finish(map_agents(kernel, inputs, {"bias": ["neuron"], "fitness": []}))
+    assert len(calls) == 4
+
+
+def weighted(activation, weights):
+    return {"fitness": (activation * weights).sum()}
+
+
+@given(st.data())
+def test_inputs_broadcast_in_any_order_and_chunking(data):
+    rng = np.random.default_rng(0)
+    sizes = {"run": 2, "agent": 5, "task": 3, "neuron": 300}
+
+    def drawn(dims):
+        order = data.draw(st.permutations(dims))
+        array = xr.DataArray(rng.random([sizes[dim] for dim in order]), dims=order)
+        lengths = {dim: st.integers(sizes[dim] // 3 + 1, sizes[dim]) for dim in dims}
+        chunks = data.draw(st.none() | st.fixed_dictionaries(lengths))
+        return array if chunks is None else array.chunk(chunks)
+
+    activation = drawn(["run", "agent", "neuron"])
+    weights = drawn(data.draw(st.sampled_from([["neuron"], ["task", "agent", "neuron"]])))
+    inputs = {"activation": (activation, ["neuron"]), "weights": (weights, ["neuron"])}
+    result = map_agents(weighted, inputs, {"fitness": []}).fitness
+    expected = (activation.compute() * weights.compute()).sum("neuron")
+    np.testing.assert_allclose(result, expected.transpose(*result.dims))
+
+
+def test_small_inputs_of_one_shape_are_told_apart(activation):
+    def total(**inputs):
+        return {"fitness": inputs["tens"] + inputs["ones"]}
+
+    ones = activation.birth.copy(data=[1, 2, 3, 4])
+    inputs = {"tens": (10 * ones, []), "ones": (ones, []), "lazy": (ones.chunk(2), [])}
+    assert map_agents(total, inputs, {"fitness": []}).fitness.values.tolist() == [11, 22, 33, 44]

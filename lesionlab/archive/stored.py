@@ -97,7 +97,11 @@ class StoredGroup:
         import dask.array
         from dask.tokenize import tokenize
 
-        chunked = dask.array.from_array(positions, chunks=self.rows_at_once(dim, sizes))
+        from lesionlab.core.pieces import Pieces
+
+        chunks = dask.array.core.normalize_chunks(self.rows_at_once(dim, sizes), positions.shape)
+        pieces = Pieces(positions, chunks)
+        token = tokenize(repr(self.location), self.layout.attrs, pieces)
         values = {}
         for name in names:
             layout = self.layout.arrays[name]
@@ -107,14 +111,15 @@ class StoredGroup:
                 values[name] = read(positions)
                 continue
             dtype = _padded_dtype(layout, positions)
-            source = (repr(self.location), self.layout.key(name), shape, chunked.name)
-            values[name] = chunked.map_blocks(
+            values[name] = dask.array.blockwise(
                 partial(read, dtype=dtype),
-                name=f"read-{name}-{tokenize(source)}",
-                new_axis=list(range(1, len(layout.dims))),
-                chunks=(*chunked.chunks, *((n,) for n in shape)),
+                layout.dims,
+                pieces,
+                [dim],
+                new_axes=dict(zip(layout.dims[1:], shape, strict=True)),
+                name=f"read-{name}-{tokenize(token, self.layout.key(name), shape)}",
+                align_arrays=False,
                 meta=np.empty([0] * len(layout.dims), dtype),
-                dtype=dtype,
             )
         return values
 

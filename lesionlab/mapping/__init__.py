@@ -1,0 +1,127 @@
+"""Map a per-agent kernel over padded, chunked arrays. Every analysis goes through here."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import xarray as xr
+
+from lesionlab.core.errors import InputError, check_count
+from lesionlab.mapping.blocks import OK, BlockJob, Kernel
+from lesionlab.schema import VARIABLES, described
+
+__all__ = ["OK", "Kernel", "map_agents"]
+
+Inputs = Mapping[str, tuple[xr.DataArray, Sequence[str]]]
+
+
+def map_agents(
+    kernel: Kernel,
+    inputs: Inputs,
+    outputs: Mapping[str, Sequence[str]],
+    *,
+    coords: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> xr.Dataset:
+    """Call ``kernel`` for each agent, and for each label of any other dimension it leaves alone.
+
+    Parameters
+    ----------
+    kernel
+        Takes one read-only NumPy array for each input, by keyword and with its padding, and
+        returns arrays by output name. Outputs that it leaves out, or returns short, are padded
+        with NaN. It raises `UndefinedError` for data that has no answer. Bind options with
+        `functools.partial`, so that it can travel to worker processes.
+    inputs
+        Each keyword's array, and the dimensions that the kernel consumes, in its order.
+    outputs
+        Each declared variable's own dimensions. ``status`` is always an output; name it to give it
+        dimensions, and return it from the kernel, if only parts of an answer can be undefined.
+    coords
+        Labels of the output dimensions that no input has.
+    seed
+        If given, the kernel also gets ``seed``, derived from this one and the agent's id.
+
+    Returns
+    -------
+    The outputs and ``status``, lazily if any input is lazy.
+    """
+    if seed is not None:
+        check_count("seed", seed, minimum=0)
+    coords = coords or {}
+    outputs = {**outputs, "status": outputs.get("status", [])}
+    arrays = [array for array, _ in inputs.values()]
+    sizes = {dim: len(labels) for dim, labels in coords.items()} | _common_sizes(inputs)
+    batch = _batch_dims(inputs)
+    known = _coordinates(arrays)
+    operands = {name: array.variable for name, (array, _) in inputs.items()}
+    for name in ("present", *["agent"] * (seed is not None)):
+        if name in known and set(known[name].dims).issubset(batch):
+            operands[f"_{name}"] = known[name].to_base_variable()
+    job = BlockJob(
+        kernel,
+        batch,
+        stored_dims={name: variable.dims for name, variable in operands.items()},
+        core_dims={name: tuple(dims) for name, (_, dims) in inputs.items()},
+        outputs={
+            name: (tuple(sizes[dim] for dim in dims), _dtype(name))
+            for name, dims in outputs.items()
+        },
+        seed=seed,
+    )
+    if any(hasattr(variable.data, "dask") for variable in operands.values()):
+        from lesionlab.mapping.graph import lazily
+
+        results = lazily(job, list(operands.values()), sizes)
+    else:
+        results = job(*(variable.values for variable in operands.values()))
+    variables = {
+        # xarray would hand text to pandas, which guesses at dates in it.
+        name: xr.Variable((*batch, *dims), results[name], fastpath=True)
+        for name, dims in outputs.items()
+    }
+    kept_dims = {dim for variable in variables.values() for dim in variable.dims}
+    kept = {
+        name: coordinate
+        for name, coordinate in known.items()
+        if kept_dims.issuperset(coordinate.dims) and name not in variables
+    }
+    return described(xr.Dataset(variables, kept | dict(coords)))
+
+
+def _dtype(name: str) -> str:
+    return "object" if VARIABLES[name].dtype == "str" else VARIABLES[name].dtype
+
+
+def _common_sizes(inputs: Inputs) -> dict[Hashable, int]:
+    sizes: dict[Hashable, int] = {}
+    indexes: dict[Hashable, Any] = {}
+    for array, _ in inputs.values():
+        differing = [dim for dim, n in array.sizes.items() if sizes.setdefault(dim, n) != n] + [
+            dim
+            for dim, index in array.xindexes.items()
+            if not index.equals(indexes.setdefault(dim, index))
+        ]
+        if differing:
+            raise InputError(
+                f"The labels of {' and '.join(inputs)} differ along {differing[0]!r}. "
+                "Select the same ones in each, or use xarray.align."
+            )
+    return sizes
+
+
+def _batch_dims(inputs: Inputs) -> tuple[Hashable, ...]:
+    """The dimensions that the kernel leaves alone."""
+    consumed = {dim for _, dims in inputs.values() for dim in dims}
+    for name, (array, dims) in inputs.items():
+        if stray := consumed.intersection(map(str, array.dims)).difference(dims):
+            raise InputError(
+                f"{array.name or name} should not have the dimension {stray.pop()!r}. where() on a "
+                "whole dataset spreads dimensions: use isel or sel, or mask just one variable."
+            )
+    dims_in_order = (dim for array, _ in inputs.values() for dim in array.dims)
+    return tuple(dict.fromkeys(dim for dim in dims_in_order if dim not in consumed))
+
+
+def _coordinates(arrays: Sequence[xr.DataArray]) -> dict[Hashable, xr.Variable]:
+    """Those of all the arrays. The first array that has a name decides its values."""
+    return {name: v for array in reversed(arrays) for name, v in array.coords.variables.items()}

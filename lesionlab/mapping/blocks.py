@@ -1,0 +1,79 @@
+"""Run a per-agent kernel over one block of NumPy arrays."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import UndefinedError
+from lesionlab.core.streams import derive_seed
+
+Kernel = Callable[..., Mapping[str, Any]]
+Dims = tuple[Hashable, ...]
+
+OK = "ok"
+
+
+@dataclass(frozen=True)
+class BlockJob:
+    """Takes a block of each operand, and gives a block of each output.
+
+    The operands are the kernel's inputs, and perhaps ``_agent`` (ids) and ``_present``.
+    """
+
+    kernel: Kernel
+    batch_dims: Dims
+    stored_dims: Mapping[str, Dims]
+    core_dims: Mapping[str, Dims]
+    outputs: Mapping[str, tuple[tuple[int, ...], str]]  # Shapes and dtypes for one agent.
+    seed: int | None
+
+    def __call__(self, *blocks: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        batch, operands = self._broadcast(blocks)
+        agents = operands.pop("_agent", np.broadcast_to(0, batch))
+        present = operands.pop("_present", np.broadcast_to(True, batch))
+        results = {
+            name: np.full(batch + shape, "" if dtype == "object" else np.nan, dtype)
+            for name, (shape, dtype) in self.outputs.items()
+        }
+        status = results["status"]
+        for index in product(*map(range, batch)):
+            if not present[index]:
+                continue
+            whole: Any = (*index, ...)
+            arguments: dict[str, Any] = {name: array[whole] for name, array in operands.items()}
+            if self.seed is not None:
+                arguments["seed"] = derive_seed(self.seed, agents[index])
+            try:
+                values = self.kernel(**arguments)
+            except UndefinedError as error:
+                if not batch:
+                    raise
+                status[index] = str(error)
+                continue
+            status[index] = OK
+            for name, value in values.items():
+                if name not in results:
+                    continue
+                lengths = np.shape(value) if self.outputs[name][0] else ()
+                corner: Any = (*index, *map(slice, lengths))
+                results[name][corner] = value
+        return results
+
+    def _broadcast(
+        self, blocks: tuple[NDArray[Any], ...]
+    ) -> tuple[tuple[int, ...], dict[str, NDArray[Any]]]:
+        """The batch's shape, and read-only views over the batch and then the core dimensions."""
+        views = {}
+        for (name, dims), block in zip(self.stored_dims.items(), blocks, strict=True):
+            wanted = (*self.batch_dims, *self.core_dims.get(name, ()))
+            ordered = np.asarray(block).transpose([dims.index(d) for d in wanted if d in dims])
+            views[name] = np.expand_dims(
+                ordered, [i for i, d in enumerate(wanted) if d not in dims]
+            )
+        split = len(self.batch_dims)
+        batch = np.broadcast_shapes(*(view.shape[:split] for view in views.values()))
+        return batch, {n: np.broadcast_to(v, batch + v.shape[split:]) for n, v in views.items()}

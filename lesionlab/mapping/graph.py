@@ -1,0 +1,76 @@
+"""A block job as a Dask graph.
+
+`xarray.apply_ufunc` would copy each input block, and make about three times the tasks. Here one
+task reads a block and runs the kernel, and one more for each output picks its part.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import dask.array
+import numpy as np
+import xarray as xr
+from dask.core import flatten
+from dask.tokenize import tokenize
+from dask.utils import funcname
+
+from lesionlab.core.pieces import Pieces
+from lesionlab.mapping.blocks import BlockJob
+
+_Chunks = dict[Hashable, tuple[int, ...]]
+
+_MOST_BYTES_IN_EACH_TASK = 2048
+
+
+def lazily(
+    job: BlockJob, operands: Sequence[xr.Variable], sizes: Mapping[Hashable, int]
+) -> dict[str, Any]:
+    """Each output as a Dask array, chunked along the batch like the first lazy operand."""
+    batch = job.batch_dims
+    # Dask fuses reading into a task only if its output has all the dimensions of its inputs.
+    dims = list(dict.fromkeys([*batch, *(dim for operand in operands for dim in operand.dims)]))
+    chunks: _Chunks = {dim: (sizes[dim],) for dim in dims}
+    for operand in reversed(operands):
+        chunks |= {dim: lengths for dim, lengths in operand.chunksizes.items() if dim in batch}
+    arguments = []
+    for operand in operands:
+        arguments += [_chunked(operand, chunks), [dims.index(dim) for dim in operand.dims]]
+    token = tokenize(job, arguments)
+    packed = dask.array.blockwise(
+        job,
+        range(len(dims)),
+        *arguments,
+        name=f"{funcname(job.kernel).strip('_')}-{token}",
+        align_arrays=False,
+        meta=np.empty([0] * len(dims), object),
+    )
+    results = {}
+    for name, (shape, dtype) in job.outputs.items():
+        own = dict(enumerate(shape, start=len(dims)))
+        results[name] = dask.array.blockwise(
+            _pick,
+            [*range(len(batch)), *own],
+            packed,
+            range(len(dims)),
+            variable=name,
+            new_axes=own,
+            name=f"{name}-{tokenize(token, name)}",
+            align_arrays=False,
+            meta=np.empty([0] * (len(batch) + len(own)), dtype),
+        )
+    return results
+
+
+def _chunked(operand: xr.Variable, chunks: _Chunks) -> Any:
+    wanted = tuple(chunks[dim] for dim in operand.dims)
+    if operand.chunks is not None:
+        return operand.data.rechunk(wanted)
+    is_shared = all(len(lengths) == 1 for lengths in wanted)
+    if is_shared and operand.nbytes > _MOST_BYTES_IN_EACH_TASK:
+        return dask.array.from_array(operand.values, wanted)
+    return Pieces(operand.values, wanted)
+
+
+def _pick(packed: Any, variable: str) -> Any:
+    """Dask wraps the block in a list for each dimension that the output lacks."""
+    return next(flatten([packed]))[variable]
