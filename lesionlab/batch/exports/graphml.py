@@ -9,10 +9,12 @@ from urllib.parse import quote
 import igraph
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from lesionlab.batch.exports.source import Source
 from lesionlab.core.files import replacing
 
+_LINK = ("source", "target")
 _NEURON_VARIABLES = ("role", "neuron_group", "bias")
 
 
@@ -37,34 +39,40 @@ def write_graphml(
 
 
 def _graphs(block: xr.Dataset, name: str) -> Iterator[tuple[str, Any]]:
-    others = [dim for dim in block[name].dims if dim not in ("source", "target")]
-    block = block.reindex(target=block.source.values)
-    for index in np.ndindex(*(block.sizes[dim] for dim in others)):
-        one = block.isel(dict(zip(others, index, strict=True)))
-        labels = {str(dim): one[dim].item() for dim in others}
-        graph = _graph(one, name)
-        if graph.vcount():
-            for key, value in labels.items():
-                graph[key] = value
-            if "birth" in one.coords:
-                graph["birth"] = one.birth.item()
-            yield "_".join(["agent", *map(str, labels.values())]), graph
+    """Selecting each graph through xarray would take longer than writing it."""
+    batch = {str(dim): size for dim, size in block[name].sizes.items() if dim not in _LINK}
+    nodes = block["source"].values
+    block = block.reindex({dim: nodes for dim in ("target", "neuron") if dim in block.dims})
+
+    def over_batch(array: xr.DataArray, *dims: str) -> NDArray[Any]:
+        return array.variable.set_dims(batch | {dim: len(nodes) for dim in dims}).values
+
+    matrices = over_batch(block[name], *_LINK)
+    directed = over_batch(block.get("directed", xr.DataArray(True)))
+    facts = {key: over_batch(block[key]) for key in (*batch, "birth") if key in block.coords}
+    of_nodes = {key: over_batch(block[key], "neuron") for key in _NEURON_VARIABLES if key in block}
+    of_links = {key: over_batch(weight, *_LINK) for key, weight in _weights(block).items()}
+    for index in np.ndindex(*batch.values()):
+        real = np.flatnonzero(~np.isnan(matrices[index]).all(axis=1))
+        if not len(real):
+            continue
+        links = matrices[index][np.ix_(real, real)] > 0
+        edges = np.argwhere(links if directed[index] else np.triu(links))
+        graph = igraph.Graph(n=len(real), edges=edges.tolist(), directed=bool(directed[index]))
+        graph.vs["name"] = list(map(str, nodes[real]))
+        for key, values in of_nodes.items():
+            graph.vs[key] = values[index][real].tolist()
+        for key, values in of_links.items():
+            graph.es[key] = values[index][tuple(real[edges].T)].tolist()
+        for key, values in facts.items():
+            graph[key] = values.item(index)
+        yield "_".join(["agent", *(str(graph[dim]) for dim in batch)]), graph
 
 
-def _graph(one: xr.Dataset, name: str) -> Any:
-    matrix = one[name].transpose("source", "target").values
-    real = np.flatnonzero(~np.isnan(matrix).all(axis=1))
-    directed = bool(one.coords.get("directed", True))
-    links = matrix[np.ix_(real, real)] > 0
-    edges = np.argwhere(links if directed else np.triu(links))
-    graph = igraph.Graph(n=len(real), edges=edges.tolist(), directed=directed)
-    neurons = one.source.values[real]
-    graph.vs["name"] = list(map(str, neurons))
-    for variable in (variable for variable in _NEURON_VARIABLES if variable in one):
-        graph.vs[variable] = one[variable].reindex(neuron=neurons).values.tolist()
-    if "weight" in one:
-        weight = one.weight if "stage" in one.weight.dims else one.weight.expand_dims(stage=[""])
-        for stage in weight.stage.values:
-            values = weight.sel(stage=stage).transpose("source", "target").values
-            graph.es[f"weight_{stage}".rstrip("_")] = values[tuple(real[edges].T)].tolist()
-    return graph
+def _weights(block: xr.Dataset) -> dict[str, xr.DataArray]:
+    if "weight" not in block:
+        return {}
+    weight = block["weight"]
+    if "stage" not in weight.dims:
+        return {"weight": weight}
+    return {f"weight_{stage}": weight.sel(stage=stage) for stage in weight["stage"].values}
