@@ -17,6 +17,7 @@ from lesionlab.archive.location import Location
 from lesionlab.core.errors import InputError
 
 _MOST_BYTES_AT_ONCE = 128 << 20
+_BYTES_WORTH_A_TASK = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class StoredGroup:
         return positions
 
     def lazy(self, widths: Mapping[str, int] | None = None, agents: Any = None) -> xr.Dataset:
-        """The whole group, with one Dask chunk for each block, or for a part of a huge one.
+        """The whole group, in Dask chunks of `rows_at_once`.
 
         ``widths`` pads positional dimensions further, and ``agents`` gives the agents' order, with
         padding for those that the group lacks. Neither costs any more tasks.
@@ -55,13 +56,19 @@ class StoredGroup:
         return self._dataset({name: values[name] for name in group.arrays})
 
     def rows_at_once(self, dim: str, sizes: Mapping[str, int] | None = None) -> int:
-        """A block's rows, or fewer if one giant agent pads the rest to too much memory."""
+        """A block's rows, or fewer if one giant agent pads the rest to too much memory.
+
+        Small blocks of results go together, since a task costs more than reading one. Those of an
+        archive stay apart, because their analysis may be slow.
+        """
         sizes = sizes or self.layout.sizes
         arrays = [self.layout.arrays[name] for name in self.layout.names_along(dim)]
         row = max(a.memory_dtype.itemsize * math.prod(sizes[d] for d in a.dims[1:]) for a in arrays)
         rows = self.layout.block_size(dim)
         while rows > 1 and rows * row > _MOST_BYTES_AT_ONCE:
             rows //= 2
+        while self.layout.path and 0 < 2 * rows * row <= _BYTES_WORTH_A_TASK:
+            rows *= 2
         return rows
 
     def agents(self, positions: NDArray[np.intp], names: Collection[str]) -> xr.Dataset:
