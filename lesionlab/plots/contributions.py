@@ -11,8 +11,8 @@ from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data, Panels
 from lesionlab.schema import require
 from lesionlab.trends.averages import is_trend, trend
+from lesionlab.trends.measures import mean_and_error
 from lesionlab.trends.periods import births
-from lesionlab.trends.shapes import mean_and_error
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,7 +13,7 @@ from lesionlab.plots.contributions import readable_block
 from lesionlab.schema import require
 from lesionlab.trends.averages import STATISTICS, as_trend, is_trend, trend
 from lesionlab.trends.comparison import compare, twins_of
-from lesionlab.trends.shapes import mean_and_error
+from lesionlab.trends.measures import mean_and_error
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -20,7 +20,8 @@ from lesionlab.plots.style import NETWORK_NAMES, number, quantity
 from lesionlab.plots.trends import PAPER_MEASURES
 from lesionlab.trends.averages import as_trend
 from lesionlab.trends.comparison import compare, twins_of
-from lesionlab.trends.shapes import mean_and_error, plateau, slopes
+from lesionlab.trends.measures import mean_and_error
+from lesionlab.trends.shapes import plateau, slopes
 
 _FOLLOWED = {
     "Topology": (

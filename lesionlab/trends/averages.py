@@ -1,32 +1,24 @@
 """Means of any result over evolutionary time."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.schema import Labelled, with_provenance
-from lesionlab.trends.periods import (
-    NO_PERIOD,
-    Periods,
-    Window,
-    births,
-    blocks,
-    equal_windows,
-    period_sums,
-    windows,
-)
+from lesionlab.trends.measures import map_measures, reduce_cells
+from lesionlab.trends.periods import Periods, Window, births, divide, equal_windows
 
 STATISTICS = ("mean", "standard_error", "count", "undefined")
 DEFAULT_BLOCK = 100
 DEFAULT_WINDOWS = 20
-# A position along one of these means something else in each agent, so it has no mean.
-UNALIGNED_DIMS = frozenset({"slot", "knot", "synapse", "parent"})
 _VALUES_PER_TASK = 4_000_000
+_VALUES_IN_CACHE = 64_000
 
 
 def trend(results: Labelled, *, block: int | None = None, window: Window | None = None) -> Labelled:
@@ -62,17 +54,16 @@ def trend(results: Labelled, *, block: int | None = None, window: Window | None 
     array([[2., 0.],
            [9., 1.]])
     """
-    birth = births(results)
     if window is None:
         block = DEFAULT_BLOCK if block is None else block
         check_count("block", block)
-        periods = blocks(birth, results["agent"].values, min(block, results.sizes["agent"]))
-    elif block is None:
-        periods = windows(birth, window)
-    else:
+    elif block is not None:
         raise InputError("Give block or window, not both.")
-    averages = map_measures(results, partial(_average, periods=periods), "agent", STATISTICS)
-    averages = averages.assign_coords(periods.coords)
+    birth = births(results)
+    periods, coords = divide(birth, results["agent"].values, block, window)
+    made = {**coords["n_agents"].sizes, "statistic": len(STATISTICS)}
+    average = partial(_average, periods=periods, made=made, shared={})
+    averages = map_measures(results, average, "agent", STATISTICS, coords)
     return with_provenance(averages, "trend", block=block, window=window)
 
 
@@ -88,100 +79,62 @@ def as_trend(results: Labelled, window: Window | None) -> Labelled:
         return trend(results, window=edges)
     if window is not None:
         raise InputError("This is a trend already. Leave out window, or pass the results.")
-    return results.sel(statistic=list(STATISTICS))
+    in_order = tuple(results.indexes["statistic"]) == STATISTICS
+    return results if in_order else results.sel(statistic=list(STATISTICS))
 
 
-def map_measures(
-    data: Labelled,
-    function: Callable[[xr.Variable], xr.Variable],
-    along: str,
-    statistics: Sequence[str],
-    *,
-    consumed: Sequence[str] = (),
-) -> Labelled:
-    """Replace each numeric variable that lies along a dimension by its statistics."""
-    arrays: Mapping[Hashable, xr.DataArray] = (
-        data.data_vars if isinstance(data, xr.Dataset) else {data.name: data}
-    )
-    measures = {
-        name: array.variable
-        for name, array in arrays.items()
-        if along in array.dims
-        and array.dtype.kind in "biuf"
-        and UNALIGNED_DIMS.isdisjoint(array.dims)
-        and name not in ("birth", "present")
-    }
-    if not measures:
-        raise InputError(
-            f"There is no measure to follow: no variable holds numbers along {along!r} that mean "
-            "the same in each agent. For compounds, follow compounds(fit)."
-        )
-    results = {name: function(measure) for name, measure in measures.items()}
-    for name, result in results.items():
-        result.attrs = measures[name].attrs
-    kept = {dim for result in results.values() for dim in result.dims} - {"statistic", *consumed}
-    coords = {name: c for name, c in data.coords.variables.items() if kept.issuperset(c.dims)}
-    labels = {**coords, "statistic": np.array(statistics, object)}
-    if isinstance(data, xr.DataArray):
-        return xr.DataArray(results[data.name], labels, name=data.name)
-    return xr.Dataset(results, labels, data.attrs)
-
-
-def reduce_along(
-    kernel: Callable[..., NDArray[np.float64]],
-    inputs: Sequence[xr.Variable],
-    core_dims: Sequence[Sequence[str]],
-    sizes: Mapping[str, int],
+def _average(
+    measure: xr.Variable, periods: Periods, made: dict[str, int], shared: dict[Any, Any]
 ) -> xr.Variable:
-    """Apply a NumPy kernel that consumes ``core_dims`` and makes the dimensions in ``sizes``."""
-    whole = [
-        variable.chunk(dict.fromkeys(dims, -1)) if variable.chunks else variable
-        for variable, dims in zip(inputs, core_dims, strict=True)
-    ]
-    return xr.apply_ufunc(
-        kernel,
-        *whole,
-        input_core_dims=core_dims,
-        output_core_dims=[list(sizes)],
-        exclude_dims={dim for dim in sizes if any(dim in dims for dims in core_dims)},
-        dask="parallelized",
-        dask_gufunc_kwargs={"output_sizes": dict(sizes), "meta": np.empty(0)},
-    )
+    """One task, unless a lazy measure is so large that its periods must take turns."""
+    average = partial(reduce_cells, _averages, consumed=("run", "agent"))
+    if measure.chunks is None:
+        return average(measure, periods, made=made)
+    from dask import delayed
 
-
-def _average(measure: xr.Variable, periods: Periods) -> xr.Variable:
-    """One task for each run, unless the measure is so large that periods must take turns."""
-    index = periods.index
-    n_tasks = -(-measure.size // measure.sizes.get("run", 1) // _VALUES_PER_TASK)
-    if n_tasks <= 1 or periods.size == 1:
-        return _average_part(measure, index, periods.size)
+    n_turns = min(measure.size // _VALUES_PER_TASK + 1, made["period"])
     parts = []
-    for group in np.array_split(np.arange(periods.size), min(n_tasks, periods.size)):
-        inside = (index >= group[0]) & (index <= group[-1])
-        members = np.flatnonzero(np.atleast_2d(inside.values).any(axis=0))
-        chosen = {"agent": members if members.size else [0]}
-        local = (index - group[0]).where(inside, NO_PERIOD)
-        parts.append(_average_part(measure[chosen], local[chosen], group.size))
-    return xr.Variable.concat(parts, "period")
+    for first, stop in pairwise(np.arange(n_turns + 1) * made["period"] // n_turns):
+        # All measures refer to one copy of the agents' order, to keep the graph small.
+        if (first, stop) not in shared:
+            members, part = periods.part(first, stop) if n_turns > 1 else (slice(None), periods)
+            shared[first, stop] = members, delayed(part, pure=True, traverse=False)
+        members, part = shared[first, stop]
+        sizes = made | {"period": int(stop - first)}
+        parts.append(average(measure[{"agent": members}], part, made=sizes))
+    return xr.Variable.concat(parts, "period") if n_turns > 1 else parts[0]
 
 
-def _average_part(measure: xr.Variable, index: xr.Variable, size: int) -> xr.Variable:
-    averages = reduce_along(
-        partial(_moments, size=size),
-        [measure, index],
-        [["agent"], ["agent"]],
-        {"period": size, "statistic": len(STATISTICS)},
-    )
-    return averages.transpose(*index.dims[:-1], "period", ...)
+def _averages(values: NDArray[Any], periods: Periods) -> Floats:
+    """`STATISTICS` over ``run, period, cell``. Periods are summed whole, whatever the chunks."""
+    n_agents = np.diff(periods.bounds)
+    n_cells = values.shape[-1]
+    sums = np.zeros((3, *n_agents.shape, n_cells))
+    for run, (order, bounds) in enumerate(zip(periods.order, periods.bounds, strict=True)):
+        rows = np.ascontiguousarray(values[run % len(values)])
+        filled = np.flatnonzero(n_agents[run])
+        tiles = np.flatnonzero(np.diff(bounds[filled] * n_cells // _VALUES_IN_CACHE, prepend=-1))
+        for first, stop in pairwise([*tiles, filled.size]):
+            tile = filled[first:stop]
+            members = rows.take(order[bounds[tile[0]] : bounds[tile[-1] + 1]], 0)
+            sums[:, run, tile] = _moments(members.astype(float, copy=False), n_agents[run, tile])
+    count, total, squares = sums
+    error = np.sqrt(squares / (count * (count - 1)))
+    return np.stack([total / count, error, count, n_agents[..., None] - count], axis=-1)
 
 
-def _moments(values: NDArray[Any], index: NDArray[np.intp], size: int) -> NDArray[np.float64]:
-    n_agents = period_sums(index, size)
-    values, index = np.broadcast_arrays(values.astype(float, copy=False), index)
-    index = np.where(np.isfinite(values), index, NO_PERIOD)
-    count = period_sums(index, size)
-    with np.errstate(all="ignore"):
-        mean = period_sums(index, size, values) / count
-        squares = period_sums(index, size, (values - np.take_along_axis(mean, index, -1)) ** 2)
-        error = np.sqrt(squares / (count * (count - 1)))
-    return np.stack([mean, error, count, n_agents - count], axis=-1)
+def _moments(values: Floats, lengths: Indices) -> tuple[Floats, Floats, Floats]:
+    """The count, sum and squared deviations of each stretch of rows. It overwrites ``values``."""
+    starts = lengths.cumsum() - lengths
+    holes = np.flatnonzero(~np.isfinite(values))
+    rows, cells = np.divmod(holes, values.shape[1])
+    places = (np.searchsorted(starts, rows, "right") - 1) * values.shape[1] + cells
+    count = lengths[:, None] - np.bincount(
+        places, minlength=lengths.size * values.shape[1]
+    ).reshape(lengths.size, -1)
+    values.ravel()[holes] = 0
+    total = np.add.reduceat(values, starts)
+    values -= np.repeat(total / count, lengths, 0)
+    values.ravel()[holes] = 0
+    values *= values
+    return count, total, np.add.reduceat(values, starts)

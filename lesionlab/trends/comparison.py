@@ -1,6 +1,6 @@
 """Selection against drift: driven runs beside their passive twins."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import xarray as xr
@@ -8,9 +8,9 @@ import xarray as xr
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.schema import Labelled, with_provenance
-from lesionlab.trends.averages import as_trend, map_measures, reduce_along
+from lesionlab.trends.averages import as_trend
+from lesionlab.trends.measures import map_measures, mean_and_error, reduce_cells
 from lesionlab.trends.periods import Window
-from lesionlab.trends.shapes import mean_and_error
 
 OVERALL_STATISTICS = ("difference", "standard_error", "t", "p_value", "n_pairs", "time")
 PERIOD_STATISTICS = OVERALL_STATISTICS[:-1]
@@ -78,17 +78,13 @@ def compare(
         raise InputError("Blocks are not aligned in time. Use trend(window=...), or the results.")
     middle = ((course["period_start"] + course["period_end"]) / 2).values
     statistics = PERIOD_STATISTICS if by_period else OVERALL_STATISTICS
-    sizes = ({"period": middle.size} if by_period else {}) | {"statistic": len(statistics)}
+    made = ({"period": middle.size} if by_period else {}) | {"statistic": len(statistics)}
     kernel = partial(
-        _compare_block, twins=twins, time=None if by_period else middle, flips=flips, seed=seed
+        _tests, twins=twins, time=None if by_period else middle, flips=flips, seed=seed
     )
-
-    def tested(measure: xr.Variable) -> xr.Variable:
-        return reduce_along(kernel, [measure[{"statistic": 0}]], [["run", "period"]], sizes)
-
-    result = map_measures(course, tested, "period", statistics)
-    if by_period:
-        result = result.assign_coords(birth=("period", middle, course["birth"].attrs))
+    tested = partial(reduce_cells, kernel, consumed=("statistic", "run", "period"), made=made)
+    coords = {"birth": ("period", middle, course["birth"].attrs)} if by_period else {}
+    result = map_measures(course, tested, "period", statistics, coords)
     return with_provenance(
         result, "compare", window=window, by_period=by_period, flips=flips, seed=seed
     )
@@ -106,34 +102,35 @@ def twins_of(data: xr.Dataset | xr.DataArray) -> dict[int, list[int]]:
     return dict(sorted(twins.items()))
 
 
-def _compare_block(
-    means: Floats, twins: dict[int, list[int]], time: Floats | None, flips: int, seed: int
+def _tests(
+    course: Floats, twins: dict[int, list[int]], time: Floats | None, flips: int, seed: int
 ) -> Floats:
-    driven = means[..., list(twins), :]
-    passive = np.stack([mean_and_error(means[..., runs, :], -2)[0] for runs in twins.values()], -2)
-    differences = driven - passive
+    """The statistics of each cell: overall, or without ``time``, for each period."""
+    driven = course[0][list(twins)]
+    differences = driven - [mean_and_error(course[0][runs], 0)[0] for runs in twins.values()]
     # The same values added in another order must not pass for a consistent difference.
     differences[np.abs(differences) < 1e-12 * np.abs(driven)] = 0
-    batch, n_periods = differences.shape[:-2], differences.shape[-1]
-    shape = (n_periods, len(PERIOD_STATISTICS)) if time is None else (len(OVERALL_STATISTICS),)
-    results = np.full(batch + shape, np.nan)
+    _, n_periods, n_cells = differences.shape
+    shape = (
+        (n_periods, n_cells, len(PERIOD_STATISTICS))
+        if time is None
+        else (n_cells, len(OVERALL_STATISTICS))
+    )
+    results = np.full(shape, np.nan)
     results[..., PERIOD_STATISTICS.index("n_pairs")] = 0
-    for cell in np.ndindex(batch):
-        pairs = differences[cell][~np.isnan(differences[cell]).all(axis=1)]
+    for cell, pairs in enumerate(np.moveaxis(differences, -1, 0)):
+        pairs = pairs[~np.isnan(pairs).all(axis=1)]
         shared = ~np.isnan(pairs).any(axis=0)
         if not (pairs.size and shared.any()):
             continue
         table = _sign_flip_test(pairs[:, shared], flips, seed)
         if time is None:
-            results[cell][shared] = table
+            results[shared, cell] = table
         else:
             peak = np.argmax(np.nan_to_num(np.abs(table[:, 2])))
             overall = mean_and_error(pairs[:, shared].mean(axis=1))[:2]
-            results[cell] = [
-                *overall,
-                *table[peak, 2:],
-                time[shared][peak] if len(pairs) > 1 else np.nan,
-            ]
+            when = time[shared][peak] if len(pairs) > 1 else np.nan
+            results[cell] = [*overall, *table[peak, 2:], when]
     return results
 
 
@@ -142,17 +139,17 @@ def _sign_flip_test(differences: Floats, flips: int, seed: int) -> Floats:
     mean, error, count = mean_and_error(differences, 0)
     if len(differences) < 2:
         return np.stack([mean, error, error, error, count], -1)
-    with np.errstate(all="ignore"):
-        t = np.where(mean == 0, 0, mean / error)
-        # Flips keep a column's length, so t rises with the sum of the column scaled to length 1.
-        scaled = np.nan_to_num(differences / np.linalg.norm(differences, axis=0))
+    t = np.where(mean == 0, 0, mean / error)
+    # Flips keep a column's length, so t rises with the sum of the column scaled to length 1.
+    scaled = np.nan_to_num(differences / np.linalg.norm(differences, axis=0))
     signs = _signs(len(differences), flips, seed)
-    parts = np.array_split(signs, 1 + len(signs) * mean.size // 2**22)
-    largest = np.sort(np.concatenate([np.abs(part @ scaled).max(axis=1) for part in parts]))
+    parts = np.array_split(signs, 1 + len(signs) * mean.size // 2**15)
+    largest = np.sort(np.concatenate([np.abs(scaled.T @ part.T).max(axis=0) for part in parts]))
     below = np.searchsorted(largest, np.abs(scaled.sum(axis=0)) - _ROUNDING)
     return np.stack([mean, error, t, 1 - below / len(signs), count], -1)
 
 
+@lru_cache(maxsize=1)
 def _signs(n_pairs: int, flips: int, seed: int) -> Floats:
     """Patterns of signs, the observed one first. Mirror images give the same statistic."""
     if 2 ** (n_pairs - 1) <= flips:

@@ -9,21 +9,29 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import InputError
 
 Window = float | Sequence[float] | NDArray[Any]
 
 MAX_WINDOWS = 1_000_000
-NO_PERIOD = -1
 
 
 @dataclass(frozen=True)
 class Periods:
-    """Each agent's period, or `NO_PERIOD`, and the coordinates that describe the periods."""
+    """A run's period p holds the agents at ``order[run, bounds[run, p] : bounds[run, p + 1]]``."""
 
-    index: xr.Variable
-    size: int
-    coords: dict[str, xr.Variable]
+    order: Indices
+    bounds: Indices
+
+    def part(self, first: int, stop: int) -> tuple[Indices, "Periods"]:
+        """The positions of the agents of some periods, and those periods among these agents."""
+        bounds = self.bounds[:, first : stop + 1]
+        places = np.minimum(
+            bounds[:, :1] + np.arange(np.ptp(bounds, 1).max() or 1), bounds[:, -1:] - 1
+        )
+        members, order = np.unique(np.take_along_axis(self.order, places, 1), return_inverse=True)
+        return members, Periods(order, bounds - bounds[:, :1])
 
 
 def births(data: xr.Dataset | xr.DataArray) -> xr.Variable:
@@ -41,56 +49,76 @@ def births(data: xr.Dataset | xr.DataArray) -> xr.Variable:
     birth = known.get("birth")
     if birth is not None and (birth.dtype.kind not in "iuf" or set(birth.dims) - set(sizes)):
         raise InputError("'birth' must hold one number for each agent: a generation or a step.")
+    birth = None if birth is None else birth.to_base_variable().compute()
     if birth is None or not np.isfinite(birth.values).any():
         if data["agent"].dtype.kind not in "iu":
             raise InputError(
                 "No agent has a time of birth. Add one: assign_coords(birth=('agent', times))."
             )
         birth = xr.Variable("agent", data["agent"].values, {"units": "agent id"})
-    times = birth.to_base_variable().set_dims(sizes).values.astype(float)
-    counted = np.isfinite(times)
+    times = birth.set_dims(sizes).values.astype(float)
+    uncounted = ~np.isfinite(times)
     if "present" in known:
-        counted &= known["present"].set_dims(sizes).values.astype(bool)
-    if not counted.any():
+        uncounted |= known["present"].set_dims(sizes).values != 1
+    if uncounted.all():
         raise InputError("There are no agents to follow over time.")
-    return xr.Variable(tuple(sizes), np.where(counted, times, np.nan), birth.attrs)
+    times[uncounted] = np.nan
+    return xr.Variable(tuple(sizes), times, birth.attrs)
 
 
-def blocks(birth: xr.Variable, ids: NDArray[Any], block: int) -> Periods:
-    """Runs of ``block`` agents in order of birth, and then of id. The last may be shorter."""
-    times = birth.values
-    id_rank = np.broadcast_to(np.argsort(np.argsort(ids, kind="stable")), times.shape)
-    order = np.lexsort((id_rank, times))
-    index = np.where(np.isnan(times), NO_PERIOD, np.argsort(order) // block)
-    size = int(index.max()) + 1
-    in_order = np.take_along_axis(times, order, -1)
-    starts = np.arange(size) * block
-    dims = (*birth.dims[:-1], "period")
-    first = xr.Variable(dims, in_order[..., starts])
-    last = xr.Variable(dims, np.fmax.reduceat(in_order, starts, axis=-1))
-    return _periods(birth, index, first, last)
+def divide(
+    birth: xr.Variable, ids: NDArray[Any], block: int | None, window: Window | None
+) -> tuple[Periods, dict[str, xr.Variable]]:
+    """Blocks, or else windows, and the coordinates that describe them.
+
+    Agents are taken in order of birth, and then of id, however they are stored.
+    """
+    by_id = np.argsort(ids)
+    times = np.atleast_2d(birth.values).take(by_id, 1)
+    order = np.argsort(times, kind="stable")
+    times = np.stack([run.take(places) for run, places in zip(times, order, strict=True)])
+    counts = np.array([[np.searchsorted(run, np.inf)] for run in times])
+    sizes = dict(birth.sizes)
+    del sizes["agent"]
+
+    def by_period(values: NDArray[Any], attrs: Any = None) -> xr.Variable:
+        return xr.Variable((*sizes, "period"), values.reshape(*sizes.values(), -1), attrs)
+
+    units = {"units": birth.attrs["units"]} if "units" in birth.attrs else {}
+    if block is not None:
+        step = min(block, len(ids))
+        bounds = np.minimum(np.arange(0, counts.max() + step, step), counts)
+        ends = (np.take_along_axis(times, at, 1) for at in (bounds[:, :-1], bounds[:, 1:] - 1))
+        start, end = (by_period(np.where(np.diff(bounds), at, np.nan), units) for at in ends)
+    else:
+        edges = _edges(window, np.nanmin(times), np.nanmax(times))
+        closed = np.append(edges[:-1], np.nextafter(edges[-1], np.inf))
+        bounds = np.stack([np.searchsorted(run, closed) for run in times])
+        if not np.diff(bounds).any():
+            raise InputError(f"No agent was born between {edges[0]:g} and {edges[-1]:g}.")
+        start, end = (xr.Variable("period", at, units) for at in (edges[:-1], edges[1:]))
+    n_agents = np.diff(bounds)
+    # The padding keeps the last bound inside the array, and an empty period's sum is not used.
+    sums = [
+        np.add.reduceat(np.append(run, 0), at)[:-1] for run, at in zip(times, bounds, strict=True)
+    ]
+    coords = {
+        "period": xr.Variable("period", np.arange(n_agents.shape[1])),
+        "birth": by_period(sums / np.where(n_agents, n_agents, np.nan), birth.attrs),
+        "period_start": start,
+        "period_end": end,
+        "n_agents": by_period(n_agents),
+    }
+    return Periods(by_id.take(order), bounds), coords
 
 
-def windows(birth: xr.Variable, window: Window) -> Periods:
-    """Windows of one width that start at its multiples, or windows between the given edges."""
-    times = birth.values
-    edges = _edges(window, np.nanmin(times), np.nanmax(times))
-    index = np.searchsorted(edges[:-1], times, side="right") - 1
-    index[~(times <= edges[-1])] = NO_PERIOD
-    if index.max() == NO_PERIOD:
-        raise InputError(f"No agent was born between {edges[0]:g} and {edges[-1]:g}.")
-    return _periods(
-        birth, index, xr.Variable("period", edges[:-1]), xr.Variable("period", edges[1:])
-    )
-
-
-def equal_windows(birth: xr.Variable, count: int) -> NDArray[np.float64]:
+def equal_windows(birth: xr.Variable, count: int) -> Floats:
     """The edges of ``count`` equal windows from the first birth to the last."""
     first, last = np.nanmin(birth.values), np.nanmax(birth.values)
     return np.linspace(first, last, count + 1) if last > first else np.array([first, first + 1])
 
 
-def _edges(window: Window, first: float, last: float) -> NDArray[np.float64]:
+def _edges(window: Window | None, first: float, last: float) -> Floats:
     if isinstance(window, Real) and not isinstance(window, bool) and 0 < float(window) < np.inf:
         width = float(window)
         if (last - first) / width > MAX_WINDOWS:
@@ -108,33 +136,3 @@ def _edges(window: Window, first: float, last: float) -> NDArray[np.float64]:
             f"window must be a positive width or a list of increasing edges, not {window!r}."
         )
     return edges.astype(float)
-
-
-def _periods(
-    birth: xr.Variable, index: NDArray[np.intp], start: xr.Variable, end: xr.Variable
-) -> Periods:
-    size = start.sizes["period"]
-    dims = (*birth.dims[:-1], "period")
-    n_agents = period_sums(index, size)
-    mean_birth = period_sums(index, size, birth.values) / np.where(n_agents, n_agents, np.nan)
-    units = {"units": birth.attrs["units"]} if "units" in birth.attrs else {}
-    coords = {
-        "period": xr.Variable("period", np.arange(size)),
-        "birth": xr.Variable(dims, mean_birth, birth.attrs),
-        "period_start": xr.Variable(start.dims, start.values, units),
-        "period_end": xr.Variable(end.dims, end.values, units),
-        "n_agents": xr.Variable(dims, n_agents),
-    }
-    return Periods(xr.Variable(birth.dims, index), size, coords)
-
-
-def period_sums(
-    index: NDArray[np.intp], size: int, values: NDArray[np.float64] | None = None
-) -> NDArray[Any]:
-    """Sums, or counts, by period along the last axis, always added in the agents' order."""
-    batch = index.shape[:-1]
-    n_cells = int(np.prod(batch)) * (size + 1)
-    # Each row has one spare cell in front, which takes the agents that are in no period.
-    cells = index + np.arange(1, n_cells + 1, size + 1).reshape(*batch, 1)
-    sums = np.bincount(cells.ravel(), None if values is None else values.ravel(), n_cells)
-    return sums.reshape(*batch, size + 1)[..., 1:]

@@ -1,15 +1,18 @@
 """The shape of a trend: its slope, and the time at which it levels off."""
 
-from collections.abc import Callable
+from collections.abc import Hashable, Iterable
 from functools import partial
+from numbers import Real
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError
 from lesionlab.schema import Labelled, with_provenance
-from lesionlab.trends.averages import as_trend, map_measures, reduce_along
+from lesionlab.trends.averages import as_trend
+from lesionlab.trends.measures import map_measures, mean_and_error, reduce_cells
 from lesionlab.trends.periods import Window
 
 SLOPE_STATISTICS = ("slope", "standard_error", "low", "high", "p_value", "n_runs")
@@ -17,6 +20,7 @@ PLATEAU_STATISTICS = ("time", "start", "level")
 _FEWEST_PERIODS = 6
 _LATEST_BEND = 0.75
 _BENDS_TRIED = 150
+_COURSE_DIMS = ("statistic", "run", "period")
 
 
 def slopes(results: Labelled, *, by: str = "condition", window: Window | None = None) -> Labelled:
@@ -47,22 +51,11 @@ def slopes(results: Labelled, *, by: str = "condition", window: Window | None = 
     """
     course = as_trend(results, window)
     groups = _replicates(course, by)
-    sizes = {"statistic": len(SLOPE_STATISTICS)}
-
-    def tested(measure: xr.Variable) -> xr.Variable:
-        slope: xr.Variable = _along_time(_slope, measure, course["birth"].variable, {})
-        if not groups:
-            slope = slope.set_dims(("run", *slope.dims))
-        tests = [
-            reduce_along(_t_test, [slope[{"run": runs}]], [["run"]], sizes)
-            for runs in groups.values() or [[0]]
-        ]
-        return xr.Variable.concat(tests, by) if groups else tests[0]
-
-    consumed = [] if by == "run" else ["run"]
-    result = map_measures(course, tested, "period", SLOPE_STATISTICS, consumed=consumed)
-    if groups and consumed:
-        result = result.assign_coords({by: list(groups)})
+    made = ({by: len(groups)} if groups else {}) | {"statistic": len(SLOPE_STATISTICS)}
+    kernel = partial(_tested_slopes, time=_times(course), groups=list(groups.values()) or [[0]])
+    tested = partial(reduce_cells, kernel, consumed=_COURSE_DIMS, made=made)
+    coords = {by: pd.Index(list(groups)).to_numpy()} if groups and by != "run" else {}
+    result = map_measures(course, tested, "period", SLOPE_STATISTICS, coords)
     return with_provenance(result, "slopes", by=by, window=window)
 
 
@@ -88,22 +81,21 @@ def plateau(results: Labelled, *, tolerance: float = 0.2, window: Window | None 
     Examples
     --------
     >>> birth = np.arange(101)
-    >>> size = xr.DataArray(np.minimum(birth, 30), {"birth": ("agent", birth)}, "agent")
+    >>> size = xr.DataArray(5 + np.minimum(birth, 30), {"birth": ("agent", birth)}, "agent")
     >>> plateau(size, window=1).values.round()
-    array([30.,  0., 30.])
+    array([30.,  5., 35.])
     """
-    if not isinstance(tolerance, int | float) or not tolerance > 0:
+    if not isinstance(tolerance, Real) or not float(tolerance) > 0:
         raise InputError(f"tolerance must be a positive number, not {tolerance!r}.")
     course = as_trend(results, window)
-    kernel = np.vectorize(
-        partial(_bend, tolerance=tolerance), [float], signature="(n),(n),(n)->(3)"
-    )
-    bends = partial(_along_time, kernel, birth=course["birth"].variable, sizes={"statistic": 3})
-    result = map_measures(course, bends, "period", PLATEAU_STATISTICS)
+    made = {dim: size for dim, size in course.sizes.items() if dim == "run"} | {"statistic": 3}
+    kernel = partial(_bends, time=_times(course), tolerance=tolerance)
+    bends = partial(reduce_cells, kernel, consumed=_COURSE_DIMS, made=made)
+    result = map_measures(course, bends, "period", PLATEAU_STATISTICS, {})
     return with_provenance(result, "plateau", tolerance=tolerance, window=window)
 
 
-def _replicates(course: xr.Dataset | xr.DataArray, by: str) -> dict[object, list[int]]:
+def _replicates(course: xr.Dataset | xr.DataArray, by: str) -> dict[Hashable, list[int]]:
     if "run" not in course.dims:
         return {}
     if by != "run" and (by not in course.coords or course[by].dims != ("run",)):
@@ -111,49 +103,41 @@ def _replicates(course: xr.Dataset | xr.DataArray, by: str) -> dict[object, list
             f"The runs have no coordinate {by!r} to group them by. Label them with "
             f"assign_coords({by}=('run', labels)), or pass by='run'."
         )
-    groups: dict[object, list[int]] = {}
-    for position, label in enumerate(course[by].values.tolist()):
-        groups.setdefault(label, []).append(position)
-    return groups
+    labels = course[by].values.tolist()
+    # NaN equals nothing, so runs without a label would each be a group of their own.
+    return _positions(np.nan if label != label else label for label in labels)
 
 
-def _along_time(
-    kernel: Callable[..., Floats], measure: xr.Variable, birth: xr.Variable, sizes: dict[str, int]
-) -> xr.Variable:
-    mean, count = measure[{"statistic": 0}], measure[{"statistic": 2}]
-    return reduce_along(kernel, [mean, count, birth], [["period"]] * 3, sizes)
+def _positions(labels: Iterable[Hashable]) -> dict[Hashable, list[int]]:
+    found: dict[Hashable, list[int]] = {}
+    for position, label in enumerate(labels):
+        found.setdefault(label, []).append(position)
+    return found
+
+
+def _times(course: xr.Dataset | xr.DataArray) -> Floats:
+    """The mean times of birth over ``run, period, cell``."""
+    return np.atleast_2d(course["birth"].transpose(..., "period").values)[..., None]
 
 
 def _centred(values: Floats, weight: Floats) -> Floats:
+    """Values less their weighted mean over the periods, or 0 if they differ only by rounding."""
     values = np.where(weight > 0, values, 0)
-    centre = (weight * values).sum(-1, keepdims=True) / weight.sum(-1, keepdims=True)
-    return values - centre
+    centre = (weight * values).sum(-2, keepdims=True) / weight.sum(-2, keepdims=True)
+    deviations = np.where(weight > 0, values - centre, 0)
+    return deviations * (np.abs(deviations) > 1e-12 * np.abs(centre)).any(-2, keepdims=True)
 
 
 def _slope(mean: Floats, weight: Floats, time: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        time = _centred(time, weight)
-        spread = (weight * time**2).sum(-1)
-        slope = (weight * time * _centred(mean, weight)).sum(-1) / spread
-    varies = np.where(weight > 0, time, -np.inf).max(-1) > np.where(weight > 0, time, np.inf).min(
-        -1
-    )
-    return np.where(varies, slope, np.nan)
+    time = _centred(time, weight)
+    return (weight * time * _centred(mean, weight)).sum(-2) / (weight * time**2).sum(-2)
 
 
-def mean_and_error(values: Floats, axis: int = -1) -> tuple[Floats, Floats, Floats]:
-    """The mean of the values that are not NaN, its standard error, and their number."""
-    count = (~np.isnan(values)).sum(axis).astype(float)
-    with np.errstate(all="ignore"):
-        mean = np.nansum(values, axis) / count
-        squares = np.nansum((values - np.expand_dims(mean, axis)) ** 2, axis)
-        return mean, np.sqrt(squares / (count * (count - 1))), count
-
-
-def _t_test(slope: Floats) -> Floats:
+def _tested_slopes(course: Floats, time: Floats, groups: list[list[int]]) -> Floats:
     from scipy.special import stdtr, stdtrit
 
-    mean, error, count = mean_and_error(slope)
+    slope = _slope(course[0], course[2], time)
+    mean, error, count = np.stack([mean_and_error(slope[runs], 0) for runs in groups], 1)
     freedom = np.where(count > 1, count - 1, np.nan)
     margin = stdtrit(freedom, 0.975) * error
     # Runs with one and the same slope are copies, and no evidence of how runs vary.
@@ -161,23 +145,41 @@ def _t_test(slope: Floats) -> Floats:
     return np.stack([mean, error, mean - margin, mean + margin, 2 * stdtr(freedom, -t), count], -1)
 
 
+def _bends(course: Floats, time: Floats, tolerance: float) -> Floats:
+    """`PLATEAU_STATISTICS` over ``run, cell``. Cells known in the same periods go together."""
+    means, weights = course[0], course[2]
+    results = np.full((len(means), means.shape[-1], 3), np.nan)
+    for run, times in enumerate(np.broadcast_to(time, (*means.shape[:2], 1))):
+        known = weights[run].T > 0
+        for cells in _positions(row.tobytes() for row in known).values():
+            periods = known[cells[0]]
+            if periods.sum() >= _FEWEST_PERIODS and np.ptp(times[periods]) > 0:
+                part = np.ix_(periods, cells)
+                results[run, cells] = _bend(
+                    means[run][part], weights[run][part], times[periods], tolerance
+                )
+    return results
+
+
 def _bend(mean: Floats, weight: Floats, time: Floats, tolerance: float) -> Floats:
-    never = np.full(3, np.nan)
-    mean, weight, time = (values[weight > 0] for values in (mean, weight, time))
-    if mean.size < _FEWEST_PERIODS or np.ptp(time) == 0 or np.ptp(mean) <= 1e-9 * abs(mean[0]):
-        return never
+    """The best line that bends and stays flat, for each column of a table of periods by cells."""
+    first, last = time.min(), time.max()
     # The last candidate bends at the end of the run, so it is the straight line.
-    bends = np.linspace(time[time > time[0]][0], time[-1], _BENDS_TRIED)
-    bends = np.union1d(bends, time[time > time[0]]) if time.size <= _BENDS_TRIED else bends
-    ramps = np.minimum(time, bends[:, None])
-    rates = _slope(mean, weight, ramps)
-    residuals = _centred(mean, weight) - rates[:, None] * _centred(ramps, weight)
-    errors = (weight * residuals**2).sum(-1)
-    best = int(np.nanargmin(errors))
-    bend, fitted = bends[best], mean - residuals[best]
-    later = _slope(mean, weight * (time >= bend), time) * (time[-1] - bend)
+    bends = np.linspace(time[time > first].min(), last, _BENDS_TRIED)
+    bends = np.union1d(bends, time[time > first]) if len(time) <= _BENDS_TRIED else bends
+    ramps = np.minimum(time.T, bends[:, None]) - first
+    deviations, total = _centred(mean, weight), weight.sum(0)
+    centres = ramps @ weight / total
+    covariances = ramps @ (weight * deviations)
+    rates = covariances / (ramps**2 @ weight - total * centres**2)
+    errors = (weight * deviations**2).sum(0) - rates * covariances
+    best = np.argmin(errors, 0), np.arange(mean.shape[1])
+    bend = bends[best[0]]
+    start = (weight * mean).sum(0) / total - rates[best] * centres[best]
+    change = rates[best] * (bend - first)
+    later = _slope(mean, weight * (time >= bend), time) * (last - bend)
     # Twice the penalty of the Bayesian information criterion, since the bend was searched for.
-    clearly_bent = errors[best] * mean.size ** (2 / mean.size) < errors[-1]
-    early = bend - time[0] <= _LATEST_BEND * np.ptp(time)
-    flat = abs(later) <= tolerance * abs(fitted[-1] - fitted[0])
-    return np.array([bend, fitted[0], fitted[-1]]) if clearly_bent and early and flat else never
+    clearly_bent = errors[best] * len(time) ** (2 / len(time)) < errors[-1]
+    early = bend - first <= _LATEST_BEND * (last - first)
+    flat = np.abs(later) <= tolerance * np.abs(change)
+    return np.where(clearly_bent & early & flat, [bend, start, start + change], np.nan).T

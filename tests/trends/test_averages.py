@@ -105,16 +105,35 @@ def test_chunks_and_turns_change_no_bit(monkeypatch, options, values_per_task):
         clustering=lambda d: d.clustering.variable.chunk({"agent": 6, "run": 1})
     )
     xr.testing.assert_identical(trend(lazy, **options).compute(), expected)
+    split = lazy.assign(clustering=lazy.clustering.variable.chunk({"network": 1}))
+    xr.testing.assert_identical(trend(split, **options).compute(), expected)
+
+
+@pytest.mark.parametrize("options", [{"block": 30}, {"window": 11}])
+def test_the_order_of_storage_and_of_dimensions_changes_no_bit(monkeypatch, options):
+    data = results(200)
+    expected = trend(data, **options)
+    monkeypatch.setattr(averages, "_VALUES_IN_CACHE", 50)
+    shuffled = data.isel(agent=np.random.default_rng(0).permutation(200)).transpose(..., "agent")
+    xr.testing.assert_identical(trend(shuffled, **options), expected)
+
+
+def test_a_run_without_agents_and_a_measure_that_all_runs_share():
+    data = two_runs().assign(shared=("agent", np.ones(50, int)))
+    course = trend(data.assign_coords(present=data.present & (data.run == "b")), block=20)
+    assert course.n_agents.values.tolist() == [[0, 0], [20, 3]]
+    assert course.period_end.sel(run="a").isnull().all()
+    np.testing.assert_array_equal(course.shared.sel(statistic="mean"), [[np.nan] * 2, [1, 1]])
 
 
 def test_on_workers(on_workers):
     xr.testing.assert_identical(trend(results().chunk(agent=9)).compute(), trend(results()))
 
 
-def test_adds_few_tasks_and_computes_nothing(never_compute):
+def test_adds_two_tasks_and_computes_nothing(never_compute):
     size = xr.DataArray(np.zeros(300_000), dims="agent").chunk(640)
     size = size.assign_coords(birth=("agent", np.arange(300_000)))
-    assert len(trend(size).data.dask) - len(size.data.dask) < 10
+    assert len(trend(size).data.dask) - len(size.data.dask) == 2
 
 
 @pytest.mark.parametrize(

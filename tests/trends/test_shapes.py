@@ -38,6 +38,22 @@ def test_one_run_or_copies_of_it_get_no_p_value(trait):
         assert result.sel(statistic="p_value").isnull().all()
 
 
+def test_rounding_is_no_slope():
+    birth = np.random.default_rng(0).uniform(0, 100, (8, 500))
+    size = xr.DataArray(birth * 0 + 0.1, {"birth": (("run", "agent"), birth)}, ("run", "agent"))
+    result = slopes(size.assign_coords(condition=("run", [np.nan] * 8))).squeeze().to_series()
+    assert (result["slope"], result["n_runs"]) == (0, 8)
+    assert np.isnan(result["p_value"])
+
+
+def test_each_cell_has_the_plateau_that_it_has_alone():
+    cells = noisy(np.minimum(TIME, 300) / 300, n_runs=4).rename(run="element")
+    cells[1, :100] = cells[2, 800:] = cells[3, 200:] = np.nan
+    alone = [plateau(cell) for cell in cells]
+    np.testing.assert_allclose(plateau(cells), alone)
+    np.testing.assert_allclose(plateau(cells)[:, 0], [300, 300, 300, np.nan], atol=15)
+
+
 def test_agents_born_together_have_no_slope():
     size = xr.DataArray(np.arange(9.0), {"birth": ("agent", [0.1] * 9)}, "agent")
     assert slopes(size).sel(statistic="slope").isnull()
