@@ -106,17 +106,23 @@ def complexity_of(life: Life, chosen: Mask, last: int, corrected: bool, seed: in
     np.put_along_axis(scores, order, np.sort(rng.standard_normal(values.shape)), axis=1)
     scores -= scores.mean(axis=1, keepdims=True)
     scores /= np.linalg.norm(scores, axis=1, keepdims=True)
-    correlations = [scores @ scores.T]
+    bits = _complexity(scores)
+    if not corrected:
+        return bits
     rolls = np.lib.stride_tricks.sliding_window_view(np.tile(scores, 2), n_steps, axis=1)
-    for _ in range(_SURROGATES if corrected else 0):
-        shifted = rolls[np.arange(n_neurons), rng.permutation(n_steps)[:n_neurons]]
-        correlations.append(shifted @ shifted.T)
-    bits = _complexities(np.array(correlations))
-    return bits[0] - bits[1:].mean() if corrected else bits[0]
+    shifts = rng.permuted(np.tile(np.arange(n_steps), (_SURROGATES, 1)), axis=1)[:, :n_neurons]
+    neurons = np.arange(n_neurons)
+    return bits - sum(_complexity(rolls[neurons, shift]) for shift in shifts) / _SURROGATES
 
 
-def _complexities(correlations: Floats) -> Floats:
+def _complexity(scores: Floats) -> float:
     """Leaving neuron i out multiplies the determinant by entry (i, i) of the inverse."""
-    integration = np.linalg.slogdet(correlations).logabsdet / -2
-    precisions = np.linalg.inv(correlations).diagonal(axis1=1, axis2=2)
-    return (np.log(precisions).mean(axis=1) / 2 - integration / precisions.shape[1]) / np.log(2)
+    from scipy.linalg.lapack import dpotrf, dtrtri
+
+    factor, is_singular = dpotrf(scores @ scores.T)
+    if is_singular:
+        raise UndefinedError("neural complexity needs neurons that are not exact copies")
+    inverse = dtrtri(factor)[0]
+    precisions = np.einsum("ij,ij->i", inverse, inverse)
+    # The integration is minus the sum of the logarithms of the factor's diagonal.
+    return float(np.log2(precisions * factor.diagonal() ** 2).sum()) / (2 * len(scores))

@@ -10,7 +10,7 @@ from lesionlab.information.flow import Flow
 from lesionlab.information.surrogates import Test
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Conditioned(Flow):
     """A flow whose context has ``surplus`` times the states that the declared levels would give."""
 

@@ -1,4 +1,8 @@
-"""The plug-in estimate of I(source; target | context) from levels."""
+"""The plug-in estimate of I(source; target | context) from levels.
+
+A target's state is ``context * n_levels + level``, and a shift rolls the sources' samples. The
+kernels sum a fixed-point table of n log2 n, so sums are exact, and equal counts give equal values.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -7,50 +11,70 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.levels import Levels
 
 # Smaller values are the rounding left over from terms that cancel.
 ZERO = 1e-13
+_MOST_STATES_IN_A_TABLE = 1 << 12
 
 
 def counted_bits(
-    source: Levels,
-    target: Levels,
-    context: Sequence[Levels],
-    n_levels: int,
-    shifts: NDArray[np.int64],
-) -> NDArray[np.float64]:
+    source: Levels, target: Levels, context: Sequence[Levels], n_levels: int, shifts: Indices
+) -> Floats:
     """Bits over [shift, target, source], from arrays over [sample, neuron]."""
-    from lesionlab.information.count_kernels import count_planes, count_sorted, pack
-    from lesionlab.information.lanes import LANES
+    from lesionlab.information.plane_kernels import LANES, count_planes
 
     n_samples, n_sources = source.shape
     n_states = n_levels ** (len(context) + 1)
-    states = joint_states([*context, target], n_levels)
+    source, states = np.ascontiguousarray(source), joint_states([*context, target], n_levels)
     table, unit = _n_log_n(n_samples.bit_length())
     totals = np.zeros((len(shifts), target.shape[1], n_sources + -n_sources % LANES), np.int64)
     if _planes_are_faster(n_states, n_levels, n_samples):
-        sources = pack(np.ascontiguousarray(source), n_levels)
-        targets = pack(np.ascontiguousarray(states), n_states)
-        count_planes(sources, targets, n_samples, shifts, table, totals)
+        count_planes(
+            source, np.ascontiguousarray(states), n_levels, n_states, shifts, table, totals
+        )
     else:
+        from lesionlab.information.count_kernels import count_sorted
+
         order = np.ascontiguousarray(np.argsort(states.T, kind="stable"))
         states = np.ascontiguousarray(states.T, np.int64)
-        count_sorted(np.ascontiguousarray(source), states, order, n_levels, shifts, table, totals)
-    bits = totals[..., :n_sources] * (unit / n_samples)
-    bits[bits < ZERO] = 0
+        count_sorted(source, states, order, n_levels, shifts, table, totals)
+    return without_rounding(totals[..., :n_sources] * (unit / n_samples))
+
+
+def counted_storage(
+    present: Levels, past: Sequence[Levels], n_levels: int, shifts: Indices
+) -> Floats:
+    """I(present; past) over [shift, neuron], from arrays over [sample, neuron]."""
+    from lesionlab.information.count_kernels import count_paired
+
+    n_samples, n_neurons = present.shape
+    states, n_states = joint_states(past, n_levels).T, n_levels ** len(past)
+    if n_states > _MOST_STATES_IN_A_TABLE:
+        states = np.array([np.unique(own, return_inverse=True)[1] for own in states])
+        n_states = int(states.max()) + 1
+    table, unit = _n_log_n(n_samples.bit_length())
+    levels, states = (np.ascontiguousarray(part, np.uint32) for part in (present.T, states))
+    counts = np.zeros(n_levels * n_states, np.uint32)
+    totals = np.empty((len(shifts), n_neurons), np.int64)
+    count_paired(levels, states, n_states, shifts, table, counts, totals)
+    return without_rounding(totals * (unit / n_samples))
+
+
+def column_entropy(levels: Levels, corrected: bool) -> Floats:
+    """Bits for each column, with the term of Miller and Madow if ``corrected``."""
+    from lesionlab.information.count_kernels import entropies
+
+    bits = np.empty(levels.shape[1])
+    entropies(np.ascontiguousarray(levels), int(levels.max()) + 1, bool(corrected), bits)
     return bits
 
 
-def column_entropy(levels: Levels, corrected: bool) -> NDArray[np.float64]:
-    """Bits for each column, with the term of Miller and Madow if ``corrected``."""
-    (n_samples, n_columns), n_levels = levels.shape, int(levels.max()) + 1
-    cells = (levels + np.arange(n_columns) * n_levels).ravel()
-    counts = np.bincount(cells, minlength=n_columns * n_levels).reshape(n_columns, n_levels)
-    bits = (counts * np.log2(n_samples / np.maximum(counts, 1))).sum(axis=1)
-    missed = (np.count_nonzero(counts, axis=1) - 1) / (2 * np.log(2)) if corrected else 0
-    return (bits + missed) / n_samples
+def without_rounding(bits: Floats) -> Floats:
+    bits[bits < ZERO] = 0
+    return bits
 
 
 def joint_states(parts: Sequence[Levels], n_levels: int) -> NDArray[Any]:
@@ -61,7 +85,7 @@ def joint_states(parts: Sequence[Levels], n_levels: int) -> NDArray[Any]:
             f"{len(parts)} values of {n_levels} levels have over 2**62 joint states; "
             "use fewer bins or a shorter history"
         )
-    states = parts[0].astype(np.min_scalar_type(n_states - 1), copy=False)
+    states = parts[0] if n_states <= 256 else parts[0].astype(np.min_scalar_type(n_states - 1))
     for part in parts[1:]:
         states = states * n_levels + part
     return states
@@ -74,7 +98,7 @@ def _planes_are_faster(n_states: int, n_levels: int, n_samples: int) -> bool:
 
 
 @cache
-def _n_log_n(n_bits: int) -> tuple[NDArray[np.int64], float]:
+def _n_log_n(n_bits: int) -> tuple[Indices, float]:
     """n log2 n for all n of ``n_bits`` bits, then its negative, in whole units; and the unit."""
     counts = np.arange(1 << n_bits)
     unit = 2.0 ** (n_bits + n_bits.bit_length() - 61)

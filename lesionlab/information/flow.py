@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats, Indices
+from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.errors import check_choice, check_count
-from lesionlab.information.counting import counted_bits
-from lesionlab.information.gaussian import gaussian_bits
+from lesionlab.information.counting import counted_bits, counted_storage
+from lesionlab.information.gaussian import gaussian_bits, gaussian_storage
 from lesionlab.information.levels import MAX_LEVELS, Binning
 from lesionlab.information.life import Life
 
@@ -18,7 +18,7 @@ MAX_HISTORY = 64
 MAX_LAG = 10**9
 
 
-@dataclass(frozen=True)
+@dataclass
 class Flow:
     """Aligned samples over [sample, neuron]: levels, or raw values if ``n_levels`` is None.
 
@@ -30,7 +30,7 @@ class Flow:
     context: tuple[NDArray[Any], ...]
     n_levels: int | None
 
-    def bits(self, shifts: NDArray[np.int64] = UNSHIFTED) -> Floats:
+    def bits(self, shifts: Indices = UNSHIFTED) -> Floats:
         """The estimate over [shift, target, source], with the sources rolled by each shift."""
         if self.n_levels is None:
             return gaussian_bits(self.source, self.target, self.context, shifts)
@@ -57,21 +57,20 @@ class Storage(Flow):
     The source is the present, the target the latest step of the past, and the context the rest.
     """
 
-    def bits(self, shifts: NDArray[np.int64] = UNSHIFTED) -> Floats:
-        # A series has no memory only if shuffled; rolled, it can line up with its own past.
-        shuffled = np.random.default_rng(shifts.max()).permutation(len(self.source))
-        bits = np.zeros((len(shifts), self.target.shape[1], 1))
-        for rows, chosen in ((slice(None), shifts == 0), (shuffled, shifts != 0)):
-            for first in range(0, bits.shape[1] if chosen.any() else 0, 32):
-                block = slice(first, first + 32)
-                bits[chosen, block, 0] = self.into(block)._own(rows, shifts[chosen])
+    def bits(self, shifts: Indices = UNSHIFTED) -> Floats:
+        bits = np.empty((len(shifts), self.target.shape[1], 1))
+        bits[:, :, 0] = self._own(self.source, UNSHIFTED)
+        if shifts.any():
+            # A series has no memory only if shuffled; rolled, it can line up with its own past.
+            shuffled = np.random.default_rng(shifts.max()).permutation(len(self.source))
+            bits[shifts > 0, :, 0] = self._own(self.source[shuffled], shifts[shifts > 0])
         return bits
 
-    def _own(self, rows: slice | Indices, shifts: NDArray[np.int64]) -> Floats:
-        """By the chain rule, the sum of what each step of the past adds to the later ones."""
-        present, past = self.source[rows], (self.target, *self.context)
-        terms = (Flow(present, step, past[:at], self.n_levels) for at, step in enumerate(past))
-        return np.sum([term.bits(shifts).diagonal(axis1=1, axis2=2) for term in terms], axis=0)
+    def _own(self, present: NDArray[Any], shifts: Indices) -> Floats:
+        past = (self.target, *self.context)
+        if self.n_levels is None:
+            return gaussian_storage(present, past, shifts)
+        return counted_storage(present, past, self.n_levels, shifts)
 
     def into(self, targets: slice | Indices) -> Self:
         return replace(super().into(targets), source=self.source[:, targets])
@@ -82,7 +81,7 @@ class Storage(Flow):
         return (n_levels - 1) * (float(n_levels) ** (len(self.context) + 1) - 1)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Series:
     """A life's values as an estimator counts them."""
 
@@ -142,7 +141,7 @@ class Estimator(Binning):
         levels = np.ascontiguousarray(self.levels(life.values))
         return Series(life, levels, close_gaps(levels.reshape(-1), self.n_levels or MAX_LEVELS))
 
-    def transfer(self, series: Series, is_input: NDArray[np.bool_]) -> Flow:
+    def transfer(self, series: Series, is_input: Mask) -> Flow:
         """The flow of transfer entropy. ``is_input`` is padded."""
         lags: int | Indices = int(self.lag)
         if self.input_lag is not None:

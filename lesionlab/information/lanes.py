@@ -60,7 +60,7 @@ def load(_: Any, array: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address, _ = _lanes_at(context, builder, array, *values)
-        return builder.zext(builder.load(address, align=4), _VECTOR)
+        return builder.zext(builder.load(address, align=1), _VECTOR)
 
     return _lanes(array, types.int64), emit
 
@@ -127,3 +127,5 @@ def _define(instruction: str, *operators: Callable[..., Any]) -> None:
 _define("add", operator.add, operator.iadd)
 _define("sub", operator.sub, operator.isub)
 _define("and_", operator.and_)
+_define("shl", operator.lshift)
+_define("lshr", operator.rshift)

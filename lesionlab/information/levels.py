@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.information.inputs import Data, activation_input, as_array
-from lesionlab.information.life import Life
+from lesionlab.information.life import Life, spread
 from lesionlab.mapping import map_agents
 from lesionlab.schema import with_provenance
 
@@ -147,7 +147,10 @@ def discretise(activation: Data, *, bins: Bins = 4, binning: str = "width") -> x
 
 def _discretise(activation: NDArray[Any], rule: Binning) -> dict[str, Any]:
     life = Life.of(activation, np.ones(1, bool))
-    known = np.where(life.values == life.values, rule.levels(life.values), np.float32("nan"))
-    levels = np.full(activation.shape, np.nan, np.float32)
-    levels.reshape(-1, activation.shape[-1])[np.ix_(life.steps, life.neurons)] = known
+    # Adding zero times the values puts their NaN back.
+    known = spread(rule.levels(life.values) + 0 * life.values, life.steps, life.neurons)
+    if activation.ndim == 2:
+        return {"level": known}
+    levels = np.full((*activation.shape[:-1], known.shape[1]), np.nan, np.float32)
+    levels.reshape(-1, known.shape[1])[: len(known)] = known
     return {"level": levels}

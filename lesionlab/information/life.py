@@ -1,7 +1,6 @@
 """One agent's recording without its padding."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +9,7 @@ from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.errors import UndefinedError
 
 
-@dataclass(frozen=True)
-class Life:
+class Life(NamedTuple):
     """The steps and neurons that hold any value, with trials laid end to end.
 
     ``steps`` and ``neurons`` are their positions in the padded array. ``age`` counts the complete
@@ -25,30 +23,27 @@ class Life:
 
     @classmethod
     def of(cls, activation: NDArray[Any], follows: Mask) -> Self:
-        from lesionlab.information.life_kernels import count_back, survey
+        from lesionlab.information.life_kernels import survey
 
         if not activation.size:
             raise UndefinedError("no activation was recorded")
         values = as_floats(activation).reshape(-1, activation.shape[-1])
-        filled, seen = np.empty(len(values), np.int32), np.zeros(values.shape[1], np.int32)
-        if not survey(values, filled, seen):
+        finite, steps, neurons, age = survey(values, follows.copy())
+        if not finite:
             raise UndefinedError("the activation holds an infinite value")
-        steps, neurons = filled.nonzero()[0], seen.nonzero()[0]
         if not len(steps):
             raise UndefinedError("no activation was recorded")
-        age = np.empty(len(values), np.int64)
-        count_back(filled, len(neurons), follows.copy(), age)
         if len(steps) * len(neurons) < values.size:
-            values, age = cut(values, steps, neurons), age[steps]
+            values = cut(values, steps, neurons)
         return cls(values, steps, neurons, age)
 
-    def of_columns(self, columns: Indices) -> Self:
+    def of_columns(self, columns: Indices) -> "Life":
         """The life of some neurons, in the given order."""
         values = as_floats(self.values.take(columns, axis=1))
-        return replace(self, values=values, neurons=self.neurons[columns])
+        return Life(values, self.steps, self.neurons[columns], self.age)
 
-    def until(self, row: int) -> Self:
-        return replace(self, values=self.values[:row], steps=self.steps[:row], age=self.age[:row])
+    def until(self, row: int) -> "Life":
+        return Life(self.values[:row], self.steps[:row], self.neurons, self.age[:row])
 
     def columns_of(self, positions: list[int]) -> list[int]:
         """The columns of ``values`` for some positions in the padded array."""
@@ -78,15 +73,15 @@ def _as_slice(positions: Indices) -> slice | Indices:
 
 def as_floats(values: NDArray[Any]) -> NDArray[Any]:
     """Contiguous, read-only floats, so that kernels compile for few types."""
-    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+    dtype = np.float32 if values.dtype.char in "f?bBhHe" else np.float64
     values = np.ascontiguousarray(values, dtype).view()
-    values.flags.writeable = False
+    values.setflags(write=False)
     return values
 
 
 def spread(values: NDArray[Any], *positions: Indices) -> NDArray[Any]:
     """Put ``values`` back at their rising ``positions`` along each axis, with NaN between."""
-    shape = tuple(at[-1] + 1 if len(at) else 0 for at in positions)
+    shape = tuple([at.item(-1) + 1 for at in positions])
     if shape == values.shape:
         return values
     padded = np.full(shape, np.nan)

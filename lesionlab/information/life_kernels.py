@@ -3,39 +3,39 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.jit import kernel
 
 
 @kernel
-def survey(
-    values: NDArray[np.floating], filled: NDArray[np.int32], seen: NDArray[np.int32]
-) -> bool:
-    """Count the values of each step and of each neuron, and say whether all are finite."""
+def survey(values: NDArray[np.floating], follows: Mask) -> tuple[bool, Indices, Indices, Indices]:
+    """Whether no value is infinite; and the ``steps``, ``neurons`` and ``age`` of a `Life`."""
+    n_rows, n_columns = values.shape
+    steps, age = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64)
+    neurons, seen = np.empty(n_columns, np.int64), np.empty(n_columns, np.int32)
+    seen.fill(0)
     infinite = False
-    for step in range(values.shape[0]):
+    for row in range(n_rows):
         count = np.int32(0)
-        for neuron in range(values.shape[1]):
-            value = values[step, neuron]
+        for column in range(n_columns):
+            value = values[row, column]
             known = np.int32(value == value)
             count = np.int32(count + known)
-            seen[neuron] += known
+            seen[column] += known
             infinite |= abs(value) == np.inf
-        filled[step] = count
-    return not infinite
-
-
-@kernel
-def count_back(
-    filled: NDArray[np.int32], n_neurons: int, follows: NDArray[np.bool_], age: NDArray[np.int64]
-) -> None:
-    """How many complete steps lead up to each step without a break; -1 for an incomplete one."""
+        age[row] = count
+    n_steps = n_neurons = 0
+    for column in range(n_columns):
+        neurons[n_neurons] = column
+        n_neurons += seen[column] > 0
     run = -1
-    for first in range(0, len(filled), len(follows)):
+    for first in range(0, n_rows, len(follows)):
         for time in range(len(follows)):
-            run = run + 1 if follows[time] else 0
-            if filled[first + time] < n_neurons:
-                run = -1
-            age[first + time] = run
+            filled = age[first + time]
+            run = -1 if filled < n_neurons else run + 1 if follows[time] else 0
+            steps[n_steps], age[n_steps] = first + time, run
+            n_steps += filled > 0
+    return not infinite, steps[:n_steps], neurons[:n_neurons], age[:n_steps]
 
 
 @kernel

@@ -64,7 +64,7 @@ def _entropy(
     activation: NDArray[Any], follows: Mask, is_input: Mask, options: Estimator, corrected: bool
 ) -> dict[str, Any]:
     life = Life.of(activation, follows)
-    levels = options.levels(life.values)[life.samples(0)]
+    levels = options.levels(life.values).take(life.samples(0), axis=0)
     return {
         "entropy": spread(column_entropy(levels, corrected), life.neurons),
         "n_samples": len(levels),
@@ -170,7 +170,7 @@ def _mutual_information(
     life = Life.of(activation, follows)
     flow = options.series(life).flow(0, int(lag))
     bits = estimate(flow, corrected, seed).T
-    if lag == 0 and (corrected or flow.n_levels is None):
+    if (corrected or flow.n_levels is None) and lag == 0:
         bits = (bits + bits.T) / 2
         np.fill_diagonal(bits, np.nan)
     bits = spread(bits, life.neurons, life.neurons)
@@ -256,12 +256,12 @@ def _transfer_entropy(
     corrected: bool,
 ) -> dict[str, Any]:
     life = Life.of(activation, follows)
-    if lag != options.lag:
+    if int(lag) != options.lag:
         options = replace(options, lag=int(lag))
-    given = life.columns_of(given)
+    given = given and life.columns_of(given)
     flow = options.transfer(options.series(life), is_input).given(given)
     bits = estimate(flow, corrected, seed).T
-    np.fill_diagonal(bits, np.nan)
+    bits.flat[:: len(bits) + 1] = np.nan
     for neuron in given:
         bits[neuron] = bits[:, neuron] = np.nan
     bits = spread(bits, life.neurons, life.neurons)

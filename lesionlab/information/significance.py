@@ -182,7 +182,7 @@ def _with_values(life: Life, surrogate: NDArray[Any]) -> Life:
     values = cut(surrogate.reshape(-1, surrogate.shape[-1]), life.steps, life.neurons)
     if not np.isfinite(values[life.age >= 0]).all():
         raise UndefinedError("a surrogate lacks a value where the activation has one")
-    return replace(life, values=values)
+    return life._replace(values=values)
 
 
 def _draw_from(flows: list[Flow], targets: slice) -> Floats:

@@ -6,9 +6,8 @@ from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats, Mask
+from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.information.counting import ZERO
 from lesionlab.information.flow import Flow
@@ -21,7 +20,7 @@ MAX_SURROGATES = 1_000_000
 _BLOCK_VALUES = 1 << 18
 
 
-def circular_shifts(n_samples: int, count: int, seed: int) -> NDArray[np.int64]:
+def circular_shifts(n_samples: int, count: int, seed: int) -> Indices:
     """Zero, then up to ``count`` distinct shifts. A minimum shift would make a test too liberal."""
     drawn = np.random.default_rng(seed).choice(n_samples - 1, min(count, n_samples - 1), False)
     return np.concatenate([[0], drawn + 1])
@@ -150,7 +149,7 @@ def _pooled_p_values(
     return above / (1 + (n_draws - 1) * len(centred))
 
 
-def _at_least(values: Floats, thresholds: Floats) -> NDArray[np.intp]:
+def _at_least(values: Floats, thresholds: Floats) -> Indices:
     return len(values) - np.searchsorted(np.sort(values), thresholds - ZERO)
 
 
