@@ -11,7 +11,7 @@ from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.core.streams import derive_seed
 from lesionlab.readers.polyworld.lives import COLOURS, PAPER_INPUTS, PAPER_OUTPUTS
 from lesionlab.worlds.ecology.genome import Genetics
-from lesionlab.worlds.ecology.records import Habitat, empty_habitat
+from lesionlab.worlds.ecology.records import THING, Habitat, empty_habitat
 from lesionlab.worlds.ecology.settings import EcologySettings, Patch
 from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
 
@@ -60,11 +60,13 @@ class Arena:
         subject = self._subject
         readout, totals = subject.readout(lesion)[self._order], np.zeros(4)
         for number, (start, keys) in enumerate(self._trials):
-            habitat = start._replace(things=start.things.copy())
+            # Records copy far faster as bytes.
+            things = start.things.view(np.uint8).copy().view(THING)
+            habitat = Habitat(things, start.laws, start.patches)
             steps = slice(number * self._n_steps, (number + 1) * self._n_steps)
             brain, rule = subject.brain(lesion), subject.species.rule
             cost = run_trial(habitat, brain, rule, readout, keys, stand_ins[steps], trace[steps])
-            body = habitat.things[-1]
+            body = things[-1]
             totals += body["eaten"], body["matings"], body["travelled"], -cost
         return totals / len(stand_ins)
 

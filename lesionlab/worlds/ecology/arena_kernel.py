@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from lesionlab.core.draws import random_unit
 from lesionlab.core.jit import inline, kernel
 from lesionlab.worlds.ecology.body_kernel import MATE_THRESHOLD, act, eat, grow_food, touching
-from lesionlab.worlds.ecology.brain_kernel import think
+from lesionlab.worlds.ecology.brain_kernel import make_scratch, think
 from lesionlab.worlds.ecology.chart_kernel import survey
-from lesionlab.worlds.ecology.records import N_OUTPUTS, N_PIXELS, Brain, Habitat, Record, Rule
-from lesionlab.worlds.ecology.vision_kernel import look, sense
+from lesionlab.worlds.ecology.records import N_OUTPUTS, Brain, Habitat, Record, Rule
+from lesionlab.worlds.ecology.vision_kernel import look, make_retina, sense
 
 
 @kernel
@@ -28,27 +28,26 @@ def run_trial(
     activations, if it has room for them.
     """
     n_steps, n_neurons = stand_ins.shape
-    slot, activation = len(habitat.things) - 1, brain.activation
-    body = habitat.things[slot]
-    retina, outputs = np.empty(N_PIXELS, np.int64), np.empty(N_OUTPUTS, np.float64)
-    scratch = np.empty(len(brain.source) + n_neurons, np.float32)
-    chart, matings, cost = survey(habitat.things), 0, 0.0
-    for neuron in range(n_neurons):
-        activation[neuron] = 0.5
+    things, activation = habitat.things, brain.activation
+    slot, body = len(things) - 1, things[-1]
+    retina, outputs = make_retina(len(things)), np.empty(N_OUTPUTS, np.float64)
+    colours, scratch = retina.colours, make_scratch(len(brain.source), n_neurons)
+    chart, matings, cost = survey(things), 0, 0.0
     for step in range(n_steps):
         if grow_food(habitat, keys[0]) or body.matings > matings:
-            chart, matings = survey(habitat.things), body.matings
-        look(habitat.things, chart, slot, retina)
-        sense(body, retina, random_unit(keys[2], step), body.energy / body.capacity, activation)
+            chart, matings = survey(things), body.matings
+        look(things, chart, slot, retina)
+        noise = random_unit(keys[2], step)
+        sense(body, colours, noise, body.energy / body.capacity, activation)
         for neuron in range(n_neurons):
-            activation[n_neurons + neuron] = stand_ins[step, neuron]
+            activation[np.uint64(n_neurons + neuron)] = stand_ins[step, neuron]
         think(brain, body.n_inputs, rule, scratch)
         for output in range(N_OUTPUTS):
             outputs[output] = activation[readout[output]]
         if len(readout) > N_OUTPUTS:
             outputs[4] = (1 + outputs[4] - activation[readout[N_OUTPUTS]]) / 2
         cost += act(body, outputs, habitat)
-        eat(body, np.inf, habitat.things, chart)
+        eat(body, np.inf, things, chart)
         _court(body, habitat, keys[1])
         if step < len(trace):
             for neuron in range(n_neurons):

@@ -74,20 +74,19 @@ def touching(one: Record, other: Record) -> bool:
     return (one.x - other.x) ** 2 + (one.y - other.y) ** 2 <= (one.radius + other.radius) ** 2
 
 
-@inline
+@kernel
 def eat(body: Record, appetite: float, things: Records, chart: Chart) -> None:
     """Take at most ``appetite`` from the leftmost piece of food that the body overlaps."""
-    if body.eating <= EAT_THRESHOLD:
-        return
     chosen, leftmost = -1, math.inf
     start, stop = entries_between(chart, FOOD, body.x - body.radius, body.x + body.radius)
     for entry in range(start, stop):
         index = chart.thing[entry]
         food = things[index]
+        edge = food.x - food.radius
         near = max(abs(food.x - body.x), abs(food.y - body.y)) < food.radius + body.radius
-        if near and food.energy > 0 and (food.x - food.radius, index) < (leftmost, chosen):
-            chosen, leftmost = index, food.x - food.radius
-    if chosen >= 0:
+        if near and food.energy > 0 and (edge < leftmost or (edge == leftmost and index < chosen)):
+            chosen, leftmost = index, edge
+    if chosen >= 0 and body.eating > EAT_THRESHOLD:
         meal = min(_BITE * body.eating, min(things[chosen].energy, appetite))
         _stock(things[chosen], things[chosen].energy - meal)
         body.eaten += meal

@@ -7,41 +7,45 @@ from numpy.typing import NDArray
 
 from lesionlab.core.jit import inline, kernel
 from lesionlab.worlds.ecology.records import Brain, Rule
+from lesionlab.worlds.vectors import WIDTH, store
 
 _HALF = np.float32(0.5)
 
 
 @kernel
-def think(brain: Brain, n_inputs: int, rule: Rule, scratch: NDArray[np.float32]) -> None:
-    """Update every neuron but the inputs at once, and then every synapse by Hebb's rule.
+def make_scratch(n_synapses: int, n_neurons: int) -> NDArray[np.float32]:
+    """The room that `think` needs for a brain of at most this size."""
+    return np.empty(n_neurons + 2 * n_synapses + WIDTH, np.float32)
 
-    ``scratch`` has room for a number for each synapse and each neuron.
-    """
+
+@kernel
+def think(brain: Brain, n_inputs: int, rule: Rule, scratch: NDArray[np.float32]) -> None:
+    """Update every neuron but the inputs at once, and then every synapse by Hebb's rule."""
     source, weight, rate, ends, bias, activation = brain
     # Unsigned offsets spare each read the test for a negative index, so that loops vectorise.
-    n_synapses = start = np.uint64(0)
-    if len(ends):
-        n_synapses = np.uint64(ends[-1])
-    for neuron in range(n_inputs, len(ends)):
-        stop = np.uint64(ends[neuron])
-        drive = bias[neuron]
+    n_synapses, start = np.uint64(ends[-1]), np.uint64(0)
+    # The scratch holds each neuron's response, each synapse's signal, and its target's response.
+    signals = np.uint64(len(ends))
+    responses = signals + n_synapses
+    for neuron in range(np.uint64(n_inputs), signals):
+        stop, drive = np.uint64(ends[neuron]), bias[neuron]
         for synapse in range(start, stop):
-            signal = activation[source[synapse]]
-            scratch[synapse] = signal
+            scratch[signals + synapse] = signal = activation[source[synapse]]
             drive += weight[synapse] * signal
-        scratch[n_synapses + np.uint64(neuron)] = 1 / (1 + math.exp(-rule.slope * drive))
+        scratch[neuron] = 1 / (1 + math.exp(-rule.slope * drive))
         start = stop
     start = np.uint64(0)
-    for neuron in range(n_inputs, len(ends)):
-        stop = np.uint64(ends[neuron])
-        activation[neuron] = response = scratch[n_synapses + np.uint64(neuron)]
-        for synapse in range(start, stop):
-            scratch[synapse] = (scratch[synapse] - _HALF) * (response - _HALF)
-        start = stop
+    for neuron in range(np.uint64(n_inputs), signals):
+        activation[neuron] = response = scratch[neuron]
+        # The next neuron writes over what a whole vector spills.
+        for synapse in range(start, np.uint64(ends[neuron]), np.uint64(WIDTH)):
+            store(scratch, responses + synapse, response)
+        start = np.uint64(ends[neuron])
     if rule.learning:
         limit, decay = np.float32(rule.max_weight), np.float32(1 - rule.decay)
         for synapse in range(n_synapses):
-            changed = weight[synapse] + rate[synapse] * scratch[synapse]
+            hebb = (scratch[signals + synapse] - _HALF) * (scratch[responses + synapse] - _HALF)
+            changed = weight[synapse] + rate[synapse] * hebb
             weight[synapse] = _bounded(changed, rate[synapse], limit, decay)
 
 

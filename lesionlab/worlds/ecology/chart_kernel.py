@@ -12,7 +12,7 @@ from lesionlab.worlds.ecology.records import KINDS, VACANT, Records
 SPARE = np.uint64(7)
 _N_KINDS = len(KINDS)
 _STRIP_WIDTH = 4.0
-_ROUNDING_MARGIN = 0.01
+ROUNDING_MARGIN = 0.01
 
 
 class Chart(NamedTuple):
@@ -49,7 +49,7 @@ def survey(things: Records) -> Chart:
     for at in range(len(things)):
         thing = things[at]
         if thing.kind != VACANT:
-            strip, radius = _strip(thing.x, n_strips), thing.radius + _ROUNDING_MARGIN
+            strip, radius = _strip(thing.x, n_strips), thing.radius + ROUNDING_MARGIN
             starts[thing.kind, strip] -= 1
             entry = starts[thing.kind, strip]
             index[entry] = at

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.jit import kernel
-from lesionlab.worlds.ecology.brain_kernel import think
+from lesionlab.worlds.ecology.brain_kernel import make_scratch, think
 from lesionlab.worlds.ecology.records import Brain, Rule
 
 
@@ -20,10 +20,10 @@ def replay(
     """Fill ``trace[time]`` with the activations of the neurons and then of their stand-ins."""
     n_steps, n_neurons = recorded.shape
     activation = brain.activation
-    scratch = np.empty(len(brain.source) + n_neurons, np.float32)
+    scratch = make_scratch(len(brain.source), n_neurons)
     for step in range(n_steps):
         for neuron in range(n_neurons):
-            activation[n_neurons + neuron] = stand_ins[step, neuron]
+            activation[np.uint64(n_neurons + neuron)] = stand_ins[step, neuron]
         for neuron in range(n_inputs if step else n_neurons):
             activation[neuron] = recorded[step, neuron]
         think(brain, n_inputs, rule, scratch)

@@ -106,7 +106,7 @@ class Subject:
     def brain(self, lesion: Lesion) -> Brain:
         """A fresh brain. Lesioned synapses read from a second set of neurons, the stand-ins."""
         source = self.source + lesion.synapses * np.uint16(self.n_neurons)
-        activation = np.zeros(2 * self.n_neurons)
+        activation = np.full(2 * self.n_neurons, 0.5)
         return Brain(source, self._weight.copy(), self._rate, self._ends, self._bias, activation)
 
     def readout(self, lesion: Lesion) -> NDArray[np.intp]:

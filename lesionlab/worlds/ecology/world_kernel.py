@@ -15,7 +15,7 @@ from lesionlab.worlds.ecology.body_kernel import (
     spend,
     touching,
 )
-from lesionlab.worlds.ecology.brain_kernel import think
+from lesionlab.worlds.ecology.brain_kernel import make_scratch, think
 from lesionlab.worlds.ecology.chart_kernel import survey
 from lesionlab.worlds.ecology.records import (
     ALIVE,
@@ -29,22 +29,22 @@ from lesionlab.worlds.ecology.records import (
     Records,
     Rule,
 )
-from lesionlab.worlds.ecology.vision_kernel import look, sense
+from lesionlab.worlds.ecology.vision_kernel import look, make_retina, sense
 
 
 @kernel
 def gestate(body: Record, brain: Brain, rule: Rule, n_steps: int, key: int) -> None:
     """Let a new brain learn from noise."""
-    retina = np.empty(N_PIXELS, np.int64)
-    scratch = np.empty(len(brain.source) + len(brain.ends), np.float32)
+    colours = np.empty(N_PIXELS, np.int32)
+    scratch = make_scratch(len(brain.source), len(brain.ends))
     for neuron in range(len(brain.ends)):
         brain.activation[neuron] = 0.1
     for step in range(n_steps):
         counter = step * (N_PIXELS + 2)
         for pixel in range(N_PIXELS):
-            retina[pixel] = random_bits(key, counter + 2 + pixel) >> np.uint64(40)
+            colours[pixel] = random_bits(key, counter + 2 + pixel) >> np.uint64(40)
         noise, energy = random_unit(key, counter), random_unit(key, counter + 1)
-        sense(body, retina, noise, energy, brain.activation)
+        sense(body, colours, noise, energy, brain.activation)
         think(brain, body.n_inputs, rule, scratch)
     face(body, body.heading)
     express(body, brain.activation[body.n_inputs :])
@@ -61,9 +61,9 @@ def see_and_think(
     row: int,
 ) -> None:
     """Update each brain, and write the activations of those recorded to a row of ``tape[slot]``."""
-    retina = np.empty(N_PIXELS, np.int64)
-    scratch = np.empty(2 * brains.ends.shape[1] ** 2, np.float32)
-    chart = survey(things)
+    retina = make_retina(len(things))
+    scratch = make_scratch(2 * brains.ends.shape[1] ** 2, brains.ends.shape[1])
+    chart, colours = survey(things), retina.colours
     for slot in living:
         body = things[slot]
         first, n_neurons = body.first_synapse, body.n_neurons
@@ -72,11 +72,11 @@ def see_and_think(
         brain = Brain(*synapses, brains.ends[slot, :n_neurons], brains.bias[slot], activation)
         look(things, chart, slot, retina)
         noise = random_unit(key, body.agent << 24 | body.age)
-        sense(body, retina, noise, body.energy / body.capacity, activation)
+        sense(body, colours, noise, body.energy / body.capacity, activation)
         think(brain, body.n_inputs, rule, scratch)
         if body.recorded:
             for neuron in range(n_neurons):
-                tape[slot, row * n_neurons + neuron] = activation[neuron]
+                tape[slot, np.uint64(row * n_neurons + neuron)] = activation[neuron]
 
 
 @kernel

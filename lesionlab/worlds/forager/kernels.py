@@ -24,7 +24,7 @@ from lesionlab.worlds.forager.encoding import (
     WALL,
     ZONE,
 )
-from lesionlab.worlds.forager.vectors import WIDTH, load, positive_bits, store, where
+from lesionlab.worlds.vectors import WIDTH, bits, load, store, where
 
 Array = NDArray[Any]
 Count = tuple[int, ...]  # A tuple's length is known when compiling, so loops over it unroll.
@@ -33,13 +33,22 @@ Shape = tuple[Count, Count, Count]  # Groups of neurons, vectors of neurons, and
 # Lives run side by side in lanes. Only looking cells up and adding rows go one lane at a time.
 LANES = 64
 
-# The fields of a lane, each a row of one int32 array.
-_AT, _AHEAD, _SIDE = range(3)  # A cell, and the offsets of the cells ahead and to the right.
-_CELL, _LEFT, _FRONT, _RIGHT = range(3, 7)  # What lies underfoot and in view.
-_NET, _ARRIVED, _SINCE = range(7, 10)  # Items eaten, and whether and how long ago it met the zone.
-_WORLD, _TABLES = range(10, 12)  # Which world, and where the brain's tables start.
-_FIRED = 12  # The neurons' states, sixteen to a field, and a spare field of zeros.
-_ROWS = _FIRED + MAX_NEURONS // WIDTH + 1  # Where the rows to add start.
+# Where each field of the lanes starts, in one flat int32 array.
+(
+    _AT,  # A cell, and the offsets of the cells ahead and to the right.
+    _AHEAD,
+    _SIDE,
+    _CELL,  # What lies underfoot, in front, and to the left and right as a part of a view.
+    _FRONT,
+    _FLANKS,
+    _NET,  # Items eaten, and whether and how long ago it met the zone.
+    _ARRIVED,
+    _SINCE,
+    _WORLD,  # Which world, and where the brain's tables start.
+    _TABLES,
+    _FIRED,  # The neurons' states, sixteen to a field, and a spare field of zeros.
+) = range(0, 12 * LANES, LANES)
+_ROWS = _FIRED + (MAX_NEURONS // WIDTH + 1) * LANES  # The rows to add, one field each.
 
 
 @kernel
@@ -90,72 +99,68 @@ def _tabulate(weights: Array, recipe: Array, padded: Array, tables: Array, block
 
 
 @inline
-def _get(fields: Array, field: int, first: int) -> Any:
-    return load(fields, field * LANES + first)
-
-
-@inline
-def _put(fields: Array, field: int, first: int, vector: Any) -> None:
-    store(fields, field * LANES + first, vector)
-
-
-@inline
 def _look(lanes: Array, active: int, grids: Array) -> None:
     """Leave what remains underfoot, and look ahead. Unsigned indices need no check for a sign."""
-    for lane in range(active):
-        at, side = lanes[_AT, lane], lanes[_SIDE, lane]
-        front = at + lanes[_AHEAD, lane]
-        grids[np.uint32(at)] = lanes[_CELL, lane]
-        lanes[_LEFT, lane] = grids[np.uint32(front - side)]
-        lanes[_FRONT, lane] = grids[np.uint32(front)]
-        lanes[_RIGHT, lane] = grids[np.uint32(front + side)]
+    for index in range(active):
+        lane = np.uint32(index)
+        at, side = lanes[_AT + lane], lanes[_SIDE + lane]
+        ahead = at + lanes[_AHEAD + lane]
+        left, right = grids[np.uint32(ahead - side)], grids[np.uint32(ahead + side)]
+        front = grids[np.uint32(ahead)]
+        grids[np.uint32(at)] = lanes[_CELL + lane]
+        lanes[_FRONT + lane], lanes[_FLANKS + lane] = front, left + 9 * right
 
 
 @inline
 def _address(lanes: Array, first: int, drawn: Array, shape: Shape) -> None:
     """Find the rows that sixteen lanes must add."""
     width, draws = len(shape[1]) * WIDTH, len(shape[2])
-    own, cell = _get(lanes, _TABLES, first), _get(lanes, _CELL, first)
-    left, front = _get(lanes, _LEFT, first), _get(lanes, _FRONT, first)
-    view = (left + front * 3 + _get(lanes, _RIGHT, first) * 9) & SEEN
-    underfoot = where(cell & ITEM, where(cell & POISONED, 2, 3), _get(drawn, 0, first))
-    _put(lanes, _ROWS, first, own + view * width)
-    _put(lanes, _ROWS + 1, first, own + (underfoot + UNDERFOOT_ROW) * width)
+    own, cell = load(lanes, _TABLES + first), load(lanes, _CELL + first)
+    view = (load(lanes, _FLANKS + first) + load(lanes, _FRONT + first) * 3) & SEEN
+    underfoot = where(cell & ITEM, where(cell & POISONED, 2, 3), load(drawn, first))
+    store(lanes, _ROWS + first, own + view * width)
+    store(lanes, _ROWS + LANES + first, own + (underfoot + UNDERFOOT_ROW) * width)
     for draw in range(1, draws):
-        _put(lanes, _ROWS + 1 + draw, first, own + _get(drawn, draw, first) * width)
+        store(
+            lanes,
+            _ROWS + (1 + draw) * LANES + first,
+            own + load(drawn, draw * LANES + first) * width,
+        )
     for group in range(len(shape[0])):
         block, shift = divmod(group * GROUP_SIZE, WIDTH)
-        pair = _get(lanes, _FIRED + block, first) | _get(lanes, _FIRED + block + 1, first) << WIDTH
+        fired = _FIRED + block * LANES + first
+        pair = load(lanes, fired) | load(lanes, fired + LANES) << WIDTH
         row = ((pair >> shift) & (GROUP_ROWS - 1)) + (NEURON_ROW + group * GROUP_ROWS)
-        _put(lanes, _ROWS + 1 + draws + group, first, own + row * width)
+        store(lanes, _ROWS + (1 + draws + group) * LANES + first, own + row * width)
 
 
 @inline
 def _fire(lanes: Array, active: int, tables: Array, shape: Shape) -> None:
-    for lane in range(active):
+    for index in range(active):
+        lane = np.uint32(index)
         for block in range(len(shape[1])):
-            field = load(tables, lanes[_ROWS, lane] + block * WIDTH)
+            field = load(tables, lanes[_ROWS + lane] + block * WIDTH)
             for term in range(1, 1 + len(shape[0]) + len(shape[2])):
-                field = field + load(tables, lanes[_ROWS + term, lane] + block * WIDTH)
-            lanes[_FIRED + block, lane] = positive_bits(field)
+                field = field + load(tables, lanes[_ROWS + term * LANES + lane] + block * WIDTH)
+            lanes[_FIRED + block * LANES + lane] = bits(field > 0)
 
 
 @inline
 def _move(lanes: Array, first: int) -> None:
-    motors, cell = _get(lanes, _FIRED, first), _get(lanes, _CELL, first)
-    front, ahead = _get(lanes, _FRONT, first), _get(lanes, _AHEAD, first)
-    side, turn = _get(lanes, _SIDE, first), (motors >> 2 & 1) - (motors >> 1 & 1)
+    motors, cell = load(lanes, _FIRED + first), load(lanes, _CELL + first)
+    front, ahead = load(lanes, _FRONT + first), load(lanes, _AHEAD + first)
+    side, turn = load(lanes, _SIDE + first), (motors >> 2 & 1) - (motors >> 1 & 1)
     eaten = where(turn | ((motors & 0b1001) - 0b1000), 0, cell)  # Mouth open, and no move.
     moves = where(front & WALL, 0, motors & 1)
-    arrived = _get(lanes, _ARRIVED, first) | where(cell & ZONE, 1, 0)
+    arrived = load(lanes, _ARRIVED + first) | where(cell & ZONE, 1, 0)
     worth = where(eaten & POISONED, -1, where(eaten & ITEM, 1, 0))
-    _put(lanes, _NET, first, _get(lanes, _NET, first) + worth)
-    _put(lanes, _ARRIVED, first, arrived)
-    _put(lanes, _SINCE, first, _get(lanes, _SINCE, first) + arrived)
-    _put(lanes, _CELL, first, where(moves, front, cell - eaten))
-    _put(lanes, _AT, first, _get(lanes, _AT, first) + where(moves, ahead, 0))
-    _put(lanes, _AHEAD, first, where(turn, turn * side, ahead))
-    _put(lanes, _SIDE, first, where(turn, turn * ahead * -1, side))
+    store(lanes, _NET + first, load(lanes, _NET + first) + worth)
+    store(lanes, _ARRIVED + first, arrived)
+    store(lanes, _SINCE + first, load(lanes, _SINCE + first) + arrived)
+    store(lanes, _CELL + first, where(moves, front, cell - eaten))
+    store(lanes, _AT + first, load(lanes, _AT + first) + where(moves, ahead, 0))
+    store(lanes, _AHEAD + first, where(turn, turn * side, ahead))
+    store(lanes, _SIDE + first, where(turn, turn * ahead * -1, side))
 
 
 @inline
@@ -163,12 +168,12 @@ def _record(lanes: Array, active: int, blocks: int, area: int, trace: Array) -> 
     for lane in range(active):
         trace[lane, STATE] = 0
         for block in range(blocks):
-            trace[lane, STATE] |= np.int64(lanes[_FIRED + block, lane]) << (block * WIDTH)
-        own, width = lanes[_TABLES, lane], blocks * WIDTH
-        trace[lane, VIEW] = (lanes[_ROWS, lane] - own) // width
-        trace[lane, UNDERFOOT] = (lanes[_ROWS + 1, lane] - own) // width - UNDERFOOT_ROW
-        trace[lane, POSITION] = lanes[_AT, lane] - lane * area
-        trace[lane, AHEAD] = lanes[_AHEAD, lane]
+            trace[lane, STATE] |= np.int64(lanes[_FIRED + block * LANES + lane]) << (block * WIDTH)
+        own, width = lanes[_TABLES + lane], blocks * WIDTH
+        trace[lane, VIEW] = (lanes[_ROWS + lane] - own) // width
+        trace[lane, UNDERFOOT] = (lanes[_ROWS + LANES + lane] - own) // width - UNDERFOOT_ROW
+        trace[lane, POSITION] = lanes[_AT + lane] - lane * area
+        trace[lane, AHEAD] = lanes[_AHEAD + lane]
 
 
 @inline
@@ -177,11 +182,11 @@ def _enter(
 ) -> None:
     for place in range(len(cells)):
         grid[place] = cells[place]
-    lanes[_AT, lane], lanes[_CELL, lane] = lane * len(cells) + pose[0], cells[pose[0]]
-    lanes[_AHEAD, lane], lanes[_SIDE, lane] = headings[pose[1]], headings[(pose[1] + 1) & 3]
-    lanes[_NET, lane] = lanes[_ARRIVED, lane] = lanes[_SINCE, lane] = 0
-    for field in range(_FIRED, _ROWS):
-        lanes[field, lane] = 0
+    lanes[_AT + lane], lanes[_CELL + lane] = lane * len(cells) + pose[0], cells[pose[0]]
+    lanes[_AHEAD + lane], lanes[_SIDE + lane] = headings[pose[1]], headings[(pose[1] + 1) & 3]
+    lanes[_NET + lane] = lanes[_ARRIVED + lane] = lanes[_SINCE + lane] = 0
+    for field in range(_FIRED, _ROWS, LANES):
+        lanes[field + lane] = 0
 
 
 @kernel
@@ -207,9 +212,9 @@ def live(
     """
     area, steps, draws = cells.shape[1], noise.shape[1], len(shape[2])
     grids = np.empty(LANES * area, np.uint8)
-    lanes = np.empty((_ROWS + 1 + draws + len(shape[0]), LANES), np.int32)
+    lanes = np.empty(_ROWS + (1 + draws + len(shape[0])) * LANES, np.int32)
     for lane in range(LANES):
-        lanes[_WORLD, lane] = -1
+        lanes[_WORLD + lane] = -1
     drawn = np.empty((steps, draws, LANES), np.int32)
     padded = np.zeros((weights.shape[1], len(shape[1]) * WIDTH), weights.dtype)
     for first_life in range(0, lives, LANES):
@@ -222,9 +227,9 @@ def live(
                     _tabulate(weights[first_brain + slot], recipe, padded, tables[slot], shape[1])
                 world = (first_brain + slot) * stride + first_life + life
                 _enter(lanes, lane, grids[lane * area :], cells[world], poses[world], headings)
-                lanes[_TABLES, lane] = slot * tables.shape[1]
-                if lanes[_WORLD, lane] != world:  # Shared worlds seldom change lanes.
-                    lanes[_WORLD, lane] = world
+                lanes[_TABLES + lane] = slot * tables.shape[1]
+                if lanes[_WORLD + lane] != world:  # Shared worlds seldom change lanes.
+                    lanes[_WORLD + lane] = world
                     for step in range(steps):
                         for draw in range(draws):
                             drawn[step, draw, lane] = noise[world, step, draw]
@@ -238,5 +243,5 @@ def live(
                 for first in range(0, active, WIDTH):
                     _move(lanes, first)
             for lane in range(active):
-                totals[first_brain + lane // span, 0] += lanes[_NET, lane]
-                totals[first_brain + lane // span, 1] += lanes[_SINCE, lane]
+                totals[first_brain + lane // span, 0] += lanes[_NET + lane]
+                totals[first_brain + lane // span, 1] += lanes[_SINCE + lane]

@@ -96,7 +96,7 @@ def trace(weights: Array, worlds: Worlds) -> Array:
 
 def _live(weights: Array, worlds: Worlds, shared: bool, record: Array) -> Array:
     from lesionlab.worlds.forager import kernels
-    from lesionlab.worlds.forager.vectors import WIDTH
+    from lesionlab.worlds.vectors import WIDTH
 
     weights = _narrowed(weights)
     brains, sources, neurons = weights.shape

@@ -57,9 +57,9 @@ def test_any_genome_grows_a_lawful_brain(seed):
 @pytest.mark.parametrize("agent", [1, 3317, 13677, 26740, 33288])
 def test_polyworlds_genomes_grow_polyworlds_pathways(external, agent):
     run = external / "polyworld/sample_run"
-    genome = brain_files.read_genome(run / f"genome/agents/genome_{agent}.txt.gz").astype(np.uint8)
-    _, real = brain_files.read_synapses(run / f"brain/synapses/synapses_{agent}_incept.txt.gz")
-    _, _, bias = brain_files.read_anatomy(run / f"brain/anatomy/brainAnatomy_{agent}_birth.txt.gz")
+    genome = brain_files.read_genome(f"{run}/genome/agents/genome_{agent}.txt.gz").astype(np.uint8)
+    _, real = brain_files.read_synapses(f"{run}/brain/synapses/synapses_{agent}_incept.txt.gz")
+    _, _, bias = brain_files.read_anatomy(f"{run}/brain/anatomy/brainAnatomy_{agent}_birth.txt.gz")
     plan, brain, ours = grown(genome)
     group = np.repeat(np.arange(len(plan.counts)), plan.counts.sum(axis=1))
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from lesionlab.worlds.ecology.brain_kernel import think
+from lesionlab.worlds.ecology.brain_kernel import make_scratch, think
 from lesionlab.worlds.ecology.chart_kernel import survey
 from lesionlab.worlds.ecology.records import FOOD, THING, Brain, Rule
 from lesionlab.worlds.ecology.settings import EcologySettings
 from lesionlab.worlds.ecology.snapshots import take_snapshot
-from lesionlab.worlds.ecology.vision_kernel import look, sense
+from lesionlab.worlds.ecology.vision_kernel import look, make_retina, sense
 from lesionlab.worlds.ecology.world import World
 
 
@@ -24,7 +24,7 @@ def test_thinking_follows_the_equations(learning):
     weight, state = brain.weight.astype(float), brain.activation.copy()
     for _ in range(20):
         brain.activation[:4] = state[:4] = rng.random(4)
-        think(brain, 4, Rule(0.1, learning=learning), np.empty(212, np.float32))
+        think(brain, 4, Rule(0.1, learning=learning), make_scratch(200, 12))
         before = state[brain.source]
         state[4:] = 1 / (1 + np.exp(-0.1 * (brain.bias + np.bincount(target, weight * before))))[4:]
         if learning:
@@ -71,11 +71,12 @@ def test_the_retina_equals_brute_force_ray_casting(side, n_food):
     assert things[5]["kind"] == FOOD
     outlines = take_snapshot(things, 0).thing_outline.values[0].astype(float)
     chart = survey(things)
-    seen = np.empty((30, 22), np.int64)
-    for retina, viewer in zip(seen, range(len(things) - 30, len(things)), strict=True):
+    retina, seen = make_retina(len(things)), set()
+    for viewer in range(len(things) - 30, len(things)):
         look(things, chart, viewer, retina)
-        np.testing.assert_array_equal(retina, cast_rays(things, outlines, viewer))
-    assert len(np.unique(seen)) > (10 if side < 100 else 2)
+        np.testing.assert_array_equal(retina.colours, cast_rays(things, outlines, viewer))
+        seen.update(retina.colours)
+    assert len(seen) > (10 if side < 100 else 2)
 
 
 @pytest.mark.parametrize("counts", [(1, 22, 16), (9, 3, 40)])
@@ -84,7 +85,7 @@ def test_colour_neurons_are_area_weighted_means(counts):
     body["n_red"], body["n_green"], body["n_blue"] = counts
     levels = np.random.default_rng(0).integers(0, 256, (3, 22))
     inputs = np.empty(2 + sum(counts))
-    sense(body, levels[0] << 16 | levels[1] << 8 | levels[2], 0.25, 0.5, inputs)
+    sense(body, np.int32(levels[0] << 16 | levels[1] << 8 | levels[2]), 0.25, 0.5, inputs)
     means = [
         row.repeat(n).reshape(n, 22).mean(1) / 255 for row, n in zip(levels, counts, strict=True)
     ]
