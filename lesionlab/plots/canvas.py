@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.plots.style import literal
 from lesionlab.schema import Labelled
@@ -91,6 +92,8 @@ def legend(
             1, min(len(handles), int(ax.figure.bbox.width / ax.figure.dpi * 14) // (widest + 7))
         )
         ax.figure.legend(loc="outside lower center", ncols=columns, **options)
+        figure = figure_of(ax)
+        figure.set_figheight(figure.get_figheight() + 0.17 * ((len(handles) - 1) // columns))
     else:
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), title_fontsize="small", **options)
 
@@ -100,6 +103,18 @@ def key(label: str, **style: Any) -> Any:
     from matplotlib.lines import Line2D
 
     return Line2D([], [], label=label, **style)
+
+
+def line(ax: "Axes", x: Floats, y: Floats, **look: Any) -> None:
+    """A line that bridges missing values, or a dot if there is only one value."""
+    known = ~np.isnan(y)
+    if known.sum() == 1 and not look.get("marker"):
+        look |= {"marker": "o", "markersize": 3}
+    ax.plot(x[known], y[known], **look)
+
+
+def band(ax: "Axes", x: Floats, low: Floats, high: Floats, colour: str, **look: Any) -> None:
+    ax.fill_between(x, low, high, color=colour, alpha=0.17, linewidth=0, **look)
 
 
 def title(ax: "Axes", text: str) -> None:
@@ -146,15 +161,16 @@ def narrowed(data: Labelled, keep: Collection[str], *, spare: int = 0) -> Labell
 
 
 def without_padding(array: xr.DataArray, *dims: str) -> xr.DataArray:
-    """The array without the labels along ``dims`` that hold only NaN."""
+    """The array without the labels along ``dims`` that hold only NaN. Infinities become NaN."""
+    known = np.isfinite(array.values)
+    if not known.any():
+        reasons = sorted(set(np.ravel(array.coords.get("status", ""))) - {"", "ok"})
+        problem = f"There is nothing to draw: {array.name or 'the data'} has no values."
+        raise UndefinedError(" ".join([problem, *reasons[:1]]))
+    if not known.all():
+        array = array.copy(data=np.where(known, array.values, np.nan))
     for dim in dims:
         array = array.assign_coords({dim: array[dim]}).dropna(dim, how="all")
-    if not np.isfinite(array.values).any():
-        reasons = set(np.ravel(array.coords.get("status", ""))) - {"", "ok"}
-        raise UndefinedError(
-            f"There is nothing to draw: {array.name or 'the data'} has no values. "
-            + " ".join(sorted(reasons)[:1])
-        )
     return array
 
 
@@ -169,4 +185,4 @@ def series(array: xr.DataArray, *keep: str) -> list[tuple[str, xr.DataArray]]:
             for dim, label in zip(others, labels, strict=True)
         ]
         found.append((", ".join(names), array.isel(dict(zip(others, index, strict=True)))))
-    return [(name, part) for name, part in found if part.notnull().any()]
+    return [(name, part) for name, part in found if not np.isnan(part.values).all()]

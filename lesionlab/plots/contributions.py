@@ -159,7 +159,7 @@ def _with_limits(fit: Data, name: str) -> xr.Dataset:
         margin, meaning = value * np.nan, ""
     limits = (fit[low], fit[high]) if margin is None else (value - margin, value + margin)
     bars = xr.Dataset({"value": value, "low": limits[0], "high": limits[1]})
-    return bars.assign_attrs(label=style.axis_label(fit[name], 60), limits=meaning)
+    return bars.assign_attrs(name=name, label=style.axis_label(fit[name], 60), limits=meaning)
 
 
 def _largest(
@@ -178,7 +178,7 @@ def _largest(
 
 def _bars(bars: xr.Dataset, top: int | None, noun: str, ax: "Axes | None") -> "Axes":
     values = bars.set_coords(["low", "high"])["value"]
-    values = canvas.without_padding(values, "element")
+    values = canvas.without_padding(values.rename(bars.attrs["name"]), "element")
     n_groups = len(canvas.series(values, "element"))
     if n_groups > _MOST_GROUPS:
         raise InputError(

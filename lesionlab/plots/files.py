@@ -56,14 +56,14 @@ def save_figures(
     paths = {name: target / f"{name}.{format}" if is_folder else target for name in FIGURES}
     for path in {paths[figure]} if figure else sorted(set(paths.values())):
         check_figure_path(path, overwrite=overwrite)
-    source = Store(store)
+    source = Store(store, block)
     if figure:
         try:
-            drawn = iter([(figure, FIGURES[figure].figure(source, block))])
+            drawn = iter([(figure, FIGURES[figure].figure(source))])
         except UndefinedError as error:
             raise InputError(f"Cannot draw {figure!r}. {error}") from None
     else:
-        drawn = supported_figures(source, block, main_figures(source))
+        drawn = supported_figures(source, main_figures(source))
     written = []
     for name, picture in drawn:
         written.append(save_figure(picture, paths[name], overwrite=overwrite))
@@ -97,8 +97,18 @@ def render(figure: "Figure", file: Any, format: str, dpi: int = DOTS_PER_INCH) -
     from matplotlib import rc_context
 
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
+    layout, own_dpi = figure.get_layout_engine(), figure.dpi
     with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "lesionlab"}):
-        figure.savefig(file, format=format, dpi=dpi, metadata=undated)
+        try:
+            # Left to itself, savefig draws the whole figure once more to lay it out.
+            if layout and format == "png":
+                figure.set_dpi(dpi)
+                layout.execute(figure)
+                figure.set_layout_engine(None)
+            figure.savefig(file, format=format, dpi=dpi, metadata=undated)
+        finally:
+            figure.set_layout_engine(layout)
+            figure.set_dpi(own_dpi)
 
 
 def save_figure(figure: "Figure", path: Path, *, overwrite: bool = False) -> Path:

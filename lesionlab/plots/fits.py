@@ -41,13 +41,7 @@ def prediction_curve(
     fit = canvas.narrowed(fit, ["element", "knot", "slot", "n_compounds", "configuration"])
     curve = canvas.without_padding(fit["curve_performance"])
     ax = canvas.panel(ax, width=6)
-    faint: style.Look = {
-        "color": style.GREY,
-        "s": 8,
-        "alpha": 0.5,
-        "linewidths": 0,
-        "rasterized": True,
-    }
+    faint: style.Look = {"color": style.GREY, "s": 8, "alpha": 0.5, "lw": 0, "rasterized": True}
     ringed: style.Look = {"edgecolors": style.INK, "facecolors": "none", "s": 22, "zorder": 3}
     for rows, label, look in ((table, "measured", faint), (chosen, "chosen", ringed)):
         if rows is not None:
@@ -117,7 +111,7 @@ def _error_lines(
         repeats = line.values.reshape(len(line), -1)
         low, median, high = np.nanquantile(repeats, [0.25, 0.5, 0.75], axis=1)
         ax.plot(line[along], median, markersize=4, label=style.literal(name or "error"), **look)
-        ax.fill_between(line[along], low, high, color=look["color"], alpha=0.15, linewidth=0)
+        canvas.band(ax, line[along].values, low, high, look["color"])
     for position, (name, level) in enumerate((levels or {}).items()):
         dashes = ("--", ":", "-.")[position % 3]
         level = max(float(level), _SMALLEST_ERROR)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import InputError, UndefinedError, check_count
 from lesionlab.lesions.readings import compounds
 from lesionlab.plots import canvas, style
@@ -19,10 +21,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ARROW = "->"
-_MOST_ARROWS = 250
+_MOST_ARROWS = 1000
+_MOST_LINKS = 20_000
 _MOST_LABELS = 50
 _MOST_UPRIGHT_LABELS = 16
-_TOTAL_WIDTH = 22.0
+# In points: the widths of all signed links together, and half a panel at full scale.
+_TOTAL_WIDTH, _HALF_WIDTH = 22.0, 130.0
 
 
 def networks(graphs: Data, *, axes: "Panels | None" = None) -> Any:
@@ -32,7 +36,7 @@ def networks(graphs: Data, *, axes: "Panels | None" = None) -> Any:
     ----------
     graphs
         A result of `lesionlab.networks`, or a recording with ``wiring``. If it has ``role``, the
-        nodes show it. Over 250 links are drawn without arrowheads.
+        nodes show it. Over 1,000 links are drawn without arrowheads, and over 20,000 are refused.
     """
     wiring_only = (
         isinstance(graphs, xr.Dataset) and "adjacency" not in graphs and "wiring" in graphs
@@ -51,6 +55,11 @@ def networks(graphs: Data, *, axes: "Panels | None" = None) -> Any:
     names, count = neuron_names(graphs, np.array(nodes)), len(adjacency)
     columns = min(count, 3 if len(nodes) <= _MOST_UPRIGHT_LABELS else 2)
     size = min(4, canvas.PAGE_WIDTH / columns)
+    if (most := int((adjacency > 0).sum(["source", "target"]).max())) > _MOST_LINKS:
+        raise UndefinedError(
+            f"{most:,} links would fill the figure, and the limit is {_MOST_LINKS:,}. "
+            "Draw the network with plot.matrix()."
+        )
     drawn = canvas.panels(axes, count, columns=columns, width=size * columns, height=size + 0.65)
     for ax, graph in zip(drawn, adjacency, strict=True):
         label = graph["network"].item()
@@ -59,9 +68,9 @@ def networks(graphs: Data, *, axes: "Panels | None" = None) -> Any:
         pairs = np.argwhere(links if directed else np.triu(links | links.T))
         colour = style.NETWORK_COLOURS.get(label, style.INK)
         places = _draw_nodes(ax, names, roles, size / 4)
-        strength = float(np.clip(6 / np.sqrt(len(pairs) + 1), 0.12, 1))
-        look = {"color": colour, "linewidth": 0.2 + strength * size / 4, "alpha": strength}
-        _draw_links(ax, places[pairs], [look] * len(pairs), directed, len(nodes))
+        strength = float(np.clip(6 / np.sqrt(len(pairs) + 1), 0.06, 1))
+        widths = np.full(len(pairs), 0.2 + strength * size / 4)
+        _draw_links(ax, places, pairs, widths, size / 4, directed, color=colour, alpha=strength)
         ax.set_title(
             f"{style.series_name(label)}\n{style.count(len(pairs), 'link')}", fontsize="medium"
         )
@@ -94,7 +103,7 @@ def interaction_network(
     elements = list(map(str, fit["element"].values))
     pairs = {f"{a} & {b}": (a, b) for at, a in enumerate(elements) for b in elements[at + 1 :]}
     links = {pairs[name]: value for name, value in values.items() if name in pairs}
-    return _signed_network(links, elements, nodes, top, False, "pair contributions", ax)
+    return _signed_network(_table(links, elements), nodes, top, False, "pair contributions", ax)
 
 
 def synapse_network(
@@ -114,7 +123,7 @@ def synapse_network(
             "Lesion them with `lesionlab lesion ARCHIVE --elements synapses`."
         )
     ends = [link[end] for end in (1, 0) for link in links]
-    return _signed_network(links, ends, nodes, top, True, "synaptic contributions", ax)
+    return _signed_network(_table(links, ends), nodes, top, True, "synaptic contributions", ax)
 
 
 def weight_network(
@@ -128,11 +137,10 @@ def weight_network(
     # Nodes that the caller names go by their own labels.
     named = agent if nodes is None else weight
     sources, targets = (neuron_names(named, weight[dim].values) for dim in ("source", "target"))
-    values = np.nan_to_num(weight.transpose("source", "target").values)
-    links = {
-        (sources[row], targets[column]): values[row, column] for row, column in np.argwhere(values)
-    }
-    return _signed_network(links, targets + sources, nodes, top, True, "synaptic weights", ax)
+    table = pd.DataFrame(weight.transpose("source", "target").values, sources, targets)
+    names = list(dict.fromkeys(targets + sources))
+    table = table.reindex(index=names, columns=names)
+    return _signed_network(table, nodes, top, True, "synaptic weights", ax)
 
 
 def _averaged(values: xr.DataArray, along: str) -> dict[str, float]:
@@ -141,90 +149,78 @@ def _averaged(values: xr.DataArray, along: str) -> dict[str, float]:
     return {str(label): value for label, value in means.items()}
 
 
+def _table(links: dict[Any, float], nodes: list[str]) -> pd.DataFrame:
+    names = pd.Index(nodes).unique()
+    table = np.zeros((len(names), len(names)))
+    for (source, target), value in links.items():
+        table[names.get_loc(source), names.get_loc(target)] = value
+    return pd.DataFrame(table, names, names)
+
+
 def _signed_network(
-    links: dict[Any, float],
-    known: list[str],
+    table: pd.DataFrame,
     nodes: Sequence[Any] | None,
     top: int,
     directed: bool,
     heading: str,
     ax: "Axes | None",
 ) -> "Axes":
-    check_count("top", top)
-    names = list(dict.fromkeys(known if nodes is None else map(str, nodes)))
-    if unknown := [name for name in names if name not in known]:
+    """The largest links of a square table of sources by targets."""
+    check_count("top", top, maximum=_MOST_ARROWS)
+    names = list(table.index if nodes is None else dict.fromkeys(map(str, nodes)))
+    if unknown := [name for name in names if name not in table.index]:
         raise InputError(f"nodes names {unknown[0]!r}, which is not in the data.")
-    allowed = set(names)
-    among = [(a, b) for (a, b), value in links.items() if a != b and value and {a, b} <= allowed]
-    shown = sorted(among, key=lambda link: -abs(links[link]))[:top]
-    if not shown:
+    links = np.nan_to_num(table.loc[names, names].to_numpy(float), posinf=0, neginf=0)
+    np.fill_diagonal(links, 0)
+    if not links.any():
         raise UndefinedError(f"There is nothing to draw: no {heading} join two of these nodes.")
+    largest = pd.Series(np.abs(links).ravel()).nlargest(min(top, int((links != 0).sum()))).index
+    values, pairs = links.ravel()[largest], np.stack(np.divmod(largest.to_numpy(), len(names)), 1)
     if nodes is None:
-        names = [name for name in names if any(name in link for link in shown)]
-    values = np.array([links[link] for link in shown])
+        joined, pairs = np.unique(pairs, return_inverse=True)
+        names = [names[at] for at in joined]
     widths = np.abs(values) / np.abs(values).sum() * _TOTAL_WIDTH
-    widths *= min(1, 5 / widths.max())
+    widths = np.maximum(widths * min(1, 5 / widths.max()), 0.4)
     signs: dict[str, style.Look] = {
         "positive": {"color": style.POSITIVE, "linestyle": "-"},
         "negative": {"color": style.NEGATIVE, "linestyle": (0, (2.5, 1.2))},
     }
-    looks = [
-        signs["positive" if value > 0 else "negative"] | {"linewidth": max(width, 0.4)}
-        for value, width in zip(values, widths, strict=True)
-    ]
     ax = canvas.panel(ax, width=4, height=3.8)
     places = _draw_nodes(ax, names, np.full(len(names), ""), 1)
-    ends = places[[[names.index(name) for name in link] for link in shown]]
-    _draw_links(ax, ends, looks, directed, len(names))
+    for chosen, look in zip((values > 0, values < 0), signs.values(), strict=True):
+        _draw_links(ax, places, pairs[chosen], widths[chosen], 1, directed, **look)
     ax.set_title(f"{heading}\n(widest: {abs(values[0]):.3g})", fontsize="medium")
     keys = [canvas.key(sign, linewidth=2, **look) for sign, look in signs.items()]
-    below: style.Look = {
-        "loc": "upper center",
-        "bbox_to_anchor": (0.5, 0),
-        "ncols": 2,
-        "columnspacing": 1,
-    }
-    ax.legend(handles=keys, frameon=False, fontsize="small", **below)
+    below: style.Look = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2}
+    ax.legend(handles=keys, frameon=False, fontsize="small", columnspacing=1, **below)
     return ax
 
 
-def _draw_nodes(
-    ax: "Axes", names: Sequence[Any], roles: NDArray[Any], scale: float
-) -> NDArray[np.float64]:
+def _draw_nodes(ax: "Axes", names: Sequence[Any], roles: NDArray[Any], scale: float) -> Floats:
     """Put the nodes clockwise from the top, and return their places."""
     angles = np.pi / 2 - np.linspace(0, 2 * np.pi, len(names), endpoint=False)
     places = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     diameter = min(10, 420 / len(names)) * scale
     for role in set(roles):
         marker, fill = style.ROLE_STYLES.get(role, style.ROLE_STYLES["internal"])
-        look: style.Look = {
-            "mfc": fill,
-            "mec": style.INK,
-            "mew": min(0.8, diameter / 8),
-            "ms": diameter,
-        }
-        ax.plot(*places[roles == role].T, ls="", marker=marker, zorder=3, **look)
+        look: style.Look = {"mfc": fill, "mec": style.INK, "mew": min(0.8, diameter / 8)}
+        ax.plot(*places[roles == role].T, ls="", marker=marker, ms=diameter, zorder=3, **look)
     step = canvas.round_step(len(names), _MOST_LABELS)
     labels = {at: style.literal(names[at], 16) for at in range(0, len(names) - step + 1, step)}
     radial = len(labels) > _MOST_UPRIGHT_LABELS or max(map(len, labels.values())) > 6
     size = 5.8 if len(labels) > _MOST_UPRIGHT_LABELS else 8 if scale > 0.8 else 7
     for at, label in labels.items():
         x, y = places[at]
+        ha, va, turn = "left" if x > -1e-9 else "right", "center", 0
         if radial:
-            turn = np.degrees(angles[at]) + 180 * (x < -1e-9)
-            placing: style.Look = {
-                "rotation": turn,
-                "ha": "right" if x < -1e-9 else "left",
-                "va": "center",
-            }
+            turn = np.degrees(angles[at]) + 180 * (ha == "right")
         else:
-            placing = {
-                "ha": "left" if x > 0.3 else "right" if x < -0.3 else "center",
-                "va": "bottom" if y > 0.3 else "top" if y < -0.3 else "center",
-            }
-        ax.text(1.12 * x, 1.12 * y, label, fontsize=size, rotation_mode="anchor", **placing)
-    # The share of the panel's half-width, about 130 points at full scale, that a label takes.
-    share = 0.6 * size * max(2, *map(len, labels.values())) / (130 * scale)
+            ha = ha if abs(x) > 0.3 else "center"
+            va = "bottom" if y > 0.3 else "top" if y < -0.3 else "center"
+        placing: style.Look = {"ha": ha, "va": va, "rotation": turn, "rotation_mode": "anchor"}
+        ax.text(1.12 * x, 1.12 * y, label, fontsize=size, **placing)
+    # The share of the panel's half-width that a label takes.
+    share = 0.6 * size * max(2, *map(len, labels.values())) / (_HALF_WIDTH * scale)
     reach = 1.14 / (1 - min(share, 0.65))
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set_axis_off()
@@ -232,22 +228,38 @@ def _draw_nodes(
 
 
 def _draw_links(
-    ax: "Axes", ends: NDArray[np.float64], looks: list[style.Look], directed: bool, n_nodes: int
+    ax: "Axes",
+    places: Floats,
+    pairs: Indices,
+    widths: Floats,
+    scale: float,
+    directed: bool,
+    **look: Any,
 ) -> None:
-    from matplotlib.collections import LineCollection
-    from matplotlib.patches import FancyArrowPatch
+    """All links as one collection and their heads as another, which is far faster than patches."""
+    from matplotlib.collections import LineCollection, PolyCollection
 
-    if len(ends) > _MOST_ARROWS:
-        ax.add_collection(LineCollection(list(ends), rasterized=True, **looks[0]))
+    if len(pairs) > _MOST_ARROWS:
+        ax.add_collection(LineCollection(list(places[pairs]), lw=widths, rasterized=True, **look))
         return
-    gap = min(7, 200 / n_nodes)
-    for (start, end), look in zip(ends, looks, strict=True):
-        # Arrows bend, so that those between the same two nodes stay apart.
-        path = look | {"connectionstyle": f"arc3,rad={0.13 * directed}", "shrinkA": gap}
-        head = 7 + 3 * look["linewidth"]
-        line: style.Look = path | {"arrowstyle": "-", "shrinkB": gap + 0.3 * head * directed}
-        ax.add_artist(FancyArrowPatch(start, end, capstyle="butt", **line))
-        if directed:
-            # The head is drawn apart, since a dashed line would break up its outline too.
-            tip: style.Look = path | {"arrowstyle": "-|>", "linewidth": 0, "linestyle": "-"}
-            ax.add_artist(FancyArrowPatch(start, end, shrinkB=gap, mutation_scale=head, **tip))
+    point = ax.get_xlim()[1] / (_HALF_WIDTH * scale)
+    start, end = (places @ (1, 1j))[pairs].T[..., None]
+    span = end - start
+
+    def along(share: Floats) -> NDArray[np.complex128]:
+        """Arrows bend, so that those between the same two nodes stay apart."""
+        return start + span * (share - 0.26j * directed * share * (1 - share))
+
+    gap = np.minimum(min(7, 200 / len(places)) * scale * point / abs(span), 0.25)
+    head = np.minimum((3.5 + 2 * widths[:, None]) * point / abs(span), 0.4) * directed
+    curves = along(gap + (1 - 2 * gap - 0.9 * head) * np.linspace(0, 1, 12))
+    ax.add_collection(LineCollection(_points(curves), lw=widths, capstyle="butt", **look))
+    if directed:
+        tip, base = along(1 - gap), along(1 - gap - head)
+        corners = base + (tip - base) * np.array([1, 0.5j, -0.5j])
+        look |= {"linestyle": "-", "linewidth": 0}
+        ax.add_collection(PolyCollection(_points(corners), **look))
+
+
+def _points(places: NDArray[np.complex128]) -> list[Floats]:
+    return list(np.stack([places.real, places.imag], axis=-1))

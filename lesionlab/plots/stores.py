@@ -1,6 +1,7 @@
 """What the figures of a store are drawn from: its results, and the archives behind them."""
 
 import json
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from inspect import signature
@@ -11,16 +12,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+import lesionlab as ll
 from lesionlab.archive.catalogue import Catalogue
 from lesionlab.archive.location import Location, StorePath
-from lesionlab.archive.reading import holds_results, open_archive, open_results
+from lesionlab.archive.reading import holds_results
 from lesionlab.batch.analyses import ANALYSES
-from lesionlab.batch.analysing import analyse
 from lesionlab.batch.sources import source_archives
+from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import UndefinedError
-from lesionlab.graphs.networks import networks
-from lesionlab.lesions.fca import fca
-from lesionlab.lesions.options import FcaOptions
 from lesionlab.plots.style import number
 
 MOST_AGENTS_OF_AN_ARCHIVE = 3000
@@ -31,34 +30,39 @@ _BRAIN = ("activation", "wiring", "weight", "bias", "role", "neuron_group")
 class Store:
     """Results or an archive. Whatever it has no data for raises `UndefinedError`.
 
-    An archive is analysed as far as a figure needs, with the defaults of `analyse`.
+    An archive is analysed as far as a figure needs, with the defaults of `analyse`. ``block`` is
+    the number of agents in each point of a trend.
     """
 
-    def __init__(self, path: StorePath) -> None:
-        self.location = Location.of(path)
-        self.is_results = holds_results(Catalogue.read(self.location))
-        self._path = path
+    def __init__(self, path: StorePath, block: int | None = None) -> None:
+        self.location, self.block = Location.of(path), block
+        catalogue = Catalogue.read(self.location)
+        self.attrs, self.is_results = catalogue.attrs, holds_results(catalogue)
+        self._path, self._every = path, 1
         self._results: dict[str, xr.Dataset] = {}
         if self.is_results:
-            tree = open_results(path)
-            self._results = {name: node.to_dataset() for name, node in tree.children.items()}
-            self.attrs = dict(tree.attrs)
-            self.runs: dict[str, dict[str, Any]] = json.loads(tree.attrs["runs"])
-            self.archives = source_archives(path)
-            lesioned = json.loads(tree.attrs["lesion_stores"])
-            own = {run: data for run, data in self.archives.items() if run not in lesioned}
-            self.lesion_stores = source_archives(path, lesions=True)
-            self._tables = own | self.lesion_stores
-            self.every = 1
+            nodes = ll.open_results(path).children
+            self._results = {name: node.to_dataset() for name, node in nodes.items()}
+            self.runs: dict[str, dict[str, Any]] = json.loads(self.attrs["runs"])
         else:
-            archive = open_archive(path)
-            self.attrs, self.lesion_stores = {}, {}
+            archive = ll.open_archive(path)
             self.runs = {self.location.stem: dict(archive.attrs)}
-            self.archives = self._tables = {self.location.stem: archive}
-            self.every = max(-(-archive.sizes.get("agent", 0) // MOST_AGENTS_OF_AN_ARCHIVE), 1)
+            self.archives, self.lesion_stores = {self.location.stem: archive}, {}
+            self._every = max(-(-archive.sizes.get("agent", 0) // MOST_AGENTS_OF_AN_ARCHIVE), 1)
         # Figures of one run or one agent show the first run that was under selection.
-        self.run = min(self.runs, key=lambda run: self.runs[run].get("condition") == "passive")
+        self.run = min(self.runs, key=self.is_passive)
         self.model = self.runs[self.run].get("model", "")
+
+    @cached_property
+    def archives(self) -> dict[str, xr.Dataset]:
+        return source_archives(self._path)
+
+    @cached_property
+    def lesion_stores(self) -> dict[str, xr.Dataset]:
+        return source_archives(self._path, lesions=True)
+
+    def is_passive(self, run: str) -> bool:
+        return self.runs[run].get("condition") == "passive"
 
     @property
     def analyses(self) -> list[str]:
@@ -66,11 +70,11 @@ class Store:
 
     def subject(self, kind: str) -> str:
         """In words, which "run", "agents", "agent" or "table" stands for the store, if not all."""
-        run = f"the run {self.run}" * (len(self.runs) > 1)
-        if kind not in ("agent", "table"):
-            sample = f"one agent in {self.every}" * (self.every > 1)
-            return {"run": run, "agents": sample}.get(kind, "")
-        facts = (self._agent if kind == "agent" else self.fit).coords
+        if kind in ("all", "agents"):
+            return f"one agent in {self._every}" * (kind == "agents" and self._every > 1)
+        facts: Any = {} if kind == "run" else (self._agent if kind == "agent" else self.fit).coords
+        label = facts["run"].item() if "run" in facts else self.run
+        run = f"the run {label}" * (len(self.runs) > 1)
         if "agent" not in facts:
             return run
         words = [f"agent {facts['agent'].item()}", f" of {run}" * bool(run)]
@@ -101,7 +105,9 @@ class Store:
         if analysis == "views":
             self.archive("element_member", "activation", "weight")
         with TemporaryDirectory() as folder:
-            tree = analyse(self._path, Path(folder, "r.zarr"), only=[analysis], every=self.every)
+            tree = ll.analyse(
+                self._path, Path(folder, "r.zarr"), only=[analysis], every=self._every
+            )
             return tree[analysis].to_dataset().compute()
 
     def arguments(self, analysis: str) -> dict[str, Any]:
@@ -137,13 +143,25 @@ class Store:
     @cached_property
     def network_options(self) -> dict[str, Any]:
         used = self.arguments("networks") or self.arguments("topology")
-        options = {name: used[name] for name in signature(networks).parameters if name in used}
+        options = {name: used[name] for name in signature(ll.networks).parameters if name in used}
         return options or ({"rule": "significance"} if self.model == "forager" else {})
+
+    @cached_property
+    def _lesioned_run(self) -> str:
+        """The example among the runs that have fits."""
+        runs = self._fits.indexes.get("run", self.runs) if self.is_results else self.runs
+        return min(runs, key=self.is_passive)
+
+    @property
+    def _fits(self) -> xr.Dataset:
+        return self.results("uncertainty" if "uncertainty" in self._results else "fca")
 
     @cached_property
     def table(self) -> xr.Dataset:
         """The lesion table behind `fit`."""
-        tables = self._tables.get(self.run, xr.Dataset())
+        run = self._lesioned_run
+        apart = run in json.loads(self.attrs["lesion_stores"]) if self.is_results else False
+        tables = (self.lesion_stores if apart else self.archives).get(run, xr.Dataset())
         if "performance" not in tables or "intact" not in tables:
             raise UndefinedError(f"No table of lesions is in place for {self.location}.")
         tables = tables[["intact", "performance"]].isel(task=0, missing_dims="ignore")
@@ -151,16 +169,16 @@ class Store:
 
     @cached_property
     def fit(self) -> xr.Dataset:
-        """The fit of the example run's last-born agent that has one, on the first task."""
+        """The fit of the last-born agent that has one, on the first task."""
         if not self.is_results and "agent" not in self.archive("performance")["performance"].dims:
-            return fca(self.table)
-        fits = self.results("uncertainty" if "uncertainty" in self._results else "fca")
-        fits = fits.isel(task=0, missing_dims="ignore")
-        if "run" in fits.dims:
-            fits = fits.reindex(run=[self.run]).isel(run=0)
+            return ll.fca(self.table)
+        fits = self._fits.isel(task=0, missing_dims="ignore")
+        fits = fits.sel(run=self._lesioned_run) if "run" in fits.dims else fits
         fitted = fits["nmse"].isel(agent=_birth_order(fits)).compute().dropna("agent", how="all")
         if not fitted.sizes["agent"]:
-            raise UndefinedError(f"No agent of {self.run} has lesions that could be fitted.")
+            raise UndefinedError(
+                f"No agent of {self._lesioned_run} has lesions that could be fitted."
+            )
         return fits.sel(agent=fitted["agent"].values[-1]).compute()
 
     @cached_property
@@ -168,9 +186,8 @@ class Store:
         """A fit with compounds: the stored one, or else up to eight pairs fitted to `table`."""
         if "slot" in self.fit.dims:
             return self.fit
-        n_elements = self.small_table.sizes["element"]
-        pairs = FcaOptions(order=2, compounds=8).slots(n_elements)
-        return fca(self.small_table, order=2, compounds=pairs)
+        pairs = min(8, math.comb(self.small_table.sizes["element"], 2))
+        return ll.fca(self.small_table, order=2, compounds=pairs)
 
     @property
     def small_table(self) -> xr.Dataset:
@@ -186,6 +203,6 @@ class Store:
         return table
 
 
-def _birth_order(data: xr.Dataset) -> np.typing.NDArray[np.intp]:
+def _birth_order(data: xr.Dataset) -> Indices:
     birth = data["birth"].values if "birth" in data.coords else np.zeros(data.sizes["agent"])
     return np.argsort(np.nan_to_num(birth, nan=-np.inf), kind="stable")

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data, Panels
 from lesionlab.plots.contributions import readable_block
 from lesionlab.schema import require
-from lesionlab.trends.averages import STATISTICS, as_trend, is_trend, trend
+from lesionlab.trends.averages import as_trend, is_trend, trend
 from lesionlab.trends.comparison import compare, twins_of
-from lesionlab.trends.measures import mean_and_error
+from lesionlab.trends.measures import mean_and_error, positions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,31 +36,51 @@ def trends(
     ----------
     results
         A `trend`, or results over ``agent``, which are averaged into a readable number of points.
-        Bands are one standard error: over agents for one run, and over runs for several that share
-        windows of time. Runs in blocks are not aligned, so each has its own line.
+        Runs of one ``condition`` that share windows of time are averaged. Bands are one standard
+        error: over those runs, or else over agents. Runs in blocks each have their own line.
     measures
         The variables to show. By default they are the paper's four, or all if those are absent.
     """
     chosen = _chosen(results, measures)
-    if not is_trend(chosen):
-        several = chosen.sizes.get("run", 1) > 1
-        block = readable_block(chosen, _MOST_POINTS)
-        chosen = as_trend(chosen, None) if several else trend(chosen, block=block)
-    course = _defined(chosen)
-    columns = 3 if len(course) in (3, 6, 9) else 2
-    width = canvas.PAGE_WIDTH if len(course) > 1 else 5.4
-    drawn = canvas.panels(axes, len(course), columns=columns, width=width, height=2.5)
-    keys: dict[str, Any] = {}
-    for ax, measure in zip(drawn, course.values(), strict=True):
-        keys |= _draw_measure(ax, measure)
-    conditions = _conditions(course)
-    if len(conditions) > 1:
-        for label, dashes in conditions.items():
-            keys[label] = canvas.key(
-                style.literal(label or "unlabelled"), color=style.INK, ls=dashes
-            )
+    if not is_trend(chosen) and chosen.sizes.get("run", 1) == 1:
+        chosen = trend(chosen, block=readable_block(chosen, _MOST_POINTS))
+    course = _defined(as_trend(chosen, None))
+    labels = course["condition"].values if "condition" in course.coords else ""
+    conditions = positions(np.broadcast_to(labels, course.sizes["run"]).astype(str).tolist())
+    conditions = dict(sorted(conditions.items()))
+    # Dashes tell a few conditions apart. More need the colours, and so a panel for each line.
+    coloured = len(conditions) > len(_DASHES)
+    looks: list[style.Look] = (
+        style.series_styles(conditions)
+        if coloured
+        else [{"linestyle": dashes} for dashes in _DASHES[: len(conditions)]]
+    )
+    marked = course.sizes["period"] <= _MOST_MARKERS and (coloured or len(conditions) == 1)
+    parts = [_lines(measure) for measure in course.values()]
+    parts = [[line] for lines in parts for line in lines] if coloured else parts
+    drawn = _panels(axes, len(parts), 2.5 if len(parts) <= 9 else 2.1)
+    names = list(dict.fromkeys(label for lines in parts for label, _ in lines))
+    colours = dict(zip(names, style.series_styles(names), strict=True))
+    shape: style.Look = {"markersize": 3.5, "linewidth": 1.3} | ({} if marked else {"marker": ""})
+    for ax, lines in zip(drawn, parts, strict=True):
+        for label, line in lines:
+            for runs, own in zip(conditions.values(), looks, strict=True):
+                look = colours[label] | own | shape
+                for time, mean, error in _curves(line, runs):
+                    canvas.line(ax, time, mean, **look)
+                    canvas.band(ax, time, mean - error, mean + error, look["color"])
+        _label(ax, line, style.series_name(label) * coloured, 28)
+    keys = [
+        canvas.key(style.series_name(label), **look | shape)
+        for label, look in colours.items()
+        if label and not coloured
+    ] + [
+        canvas.key(style.literal(label or "unlabelled"), **{"color": style.INK} | look | shape)
+        for label, look in zip(conditions, looks, strict=True)
+        if len(conditions) > 1
+    ]
     if keys:
-        canvas.legend(drawn[-1], list(keys.values()), shared=axes is None)
+        canvas.legend(drawn[-1], keys, shared=axes is None)
     return canvas.returned(drawn)
 
 
@@ -78,33 +99,21 @@ def comparison(
         As in `trends`.
     """
     course = _defined(as_trend(_chosen(results, measures), None))
-    tests = compare(course)
+    p_values = compare(course).sel(statistic="p_value", drop=True)
     twins = twins_of(course)
     sides = {"driven": list(twins), "passive": [run for runs in twins.values() for run in runs]}
-    parts = [
-        (
-            label,
-            part,
-            tests[name].sel({dim: part[dim] for dim in tests[name].dims if dim != "statistic"}),
-        )
-        for name, measure in course.items()
-        for label, part in canvas.series(measure.sel(statistic="mean", drop=True), "run", "period")
-    ]
-    columns = 3 if len(parts) % 3 == 0 else 2
-    width = canvas.PAGE_WIDTH if len(parts) > 1 else 5.4
-    drawn = canvas.panels(axes, len(parts), columns=columns, width=width, height=2.15)
-    for ax, (label, part, test) in zip(drawn, parts, strict=True):
+    parts = [line for measure in course.values() for line in _lines(measure)]
+    drawn = _panels(axes, len(parts), 2.15)
+    for ax, (label, line) in zip(drawn, parts, strict=True):
         colour = style.NETWORK_COLOURS.get(label, style.SERIES_COLOURS[0])
-        for side, runs in sides.items():
-            look: style.Look = {"color": colour} if side == "driven" else _PASSIVE
-            means = part.isel(run=runs).transpose("run", "period")
-            for run in means:
-                ax.plot(*_known(run["birth"].values, run.values), lw=0.5, alpha=0.45, **look)
-            ax.plot(*_known(*_over_runs(means)[:2]), linewidth=1.8, **look)
-        p_value = style.p_value_text(test.sel(statistic="p_value").item())
-        heading = ", ".join(filter(None, [style.series_name(label), p_value]))
-        ax.set_title(heading, fontsize="small", loc="left")
-        _label(ax, part, 24)
+        time, means = _times(line), line.values[..., 0]
+        for runs, look in zip(sides.values(), ({"color": colour}, _PASSIVE), strict=True):
+            for run in runs:
+                canvas.line(ax, time[run], means[run], linewidth=0.5, alpha=0.45, **look)
+            canvas.line(ax, *_curves(line, runs)[0][:2], linewidth=1.8, **look)
+        test = p_values[line.name]
+        p_value = style.p_value_text(test.sel({dim: line[dim] for dim in test.dims}).item())
+        _label(ax, line, ", ".join(filter(None, [style.series_name(label), p_value])), 24)
     keys = [
         canvas.key(f"driven ({len(sides['driven'])}, in colour)", color=style.INK),
         canvas.key(f"passive ({len(sides['passive'])})", **_PASSIVE),
@@ -168,10 +177,12 @@ def _defined(course: xr.Dataset) -> xr.Dataset:
                 f"{name} would need over {_MOST_LINES} lines, one for each "
                 f"{' and '.join(map(str, dims))}. Select or average first, or name other measures."
             )
-    course = course.compute()
+    course = course.assign_coords({dim: course[dim] for dim in course.dims}).compute()
     if "network" in course.coords and "network" not in course.dims:
-        course = course.expand_dims("network", axis=-1)
-    defined = [name for name in course if course[name].sel(statistic="mean").notnull().any()]
+        course = course.expand_dims("network")
+    course = course if "run" in course.dims else course.expand_dims("run")
+    course = course.transpose("run", "period", ..., "statistic")
+    defined = [name for name in course if not np.isnan(course[name].values[..., 0]).all()]
     if not defined:
         raise UndefinedError(
             f"There is nothing to draw: no agent has {', '.join(map(str, course))}."
@@ -179,64 +190,36 @@ def _defined(course: xr.Dataset) -> xr.Dataset:
     return course[defined]
 
 
-def _conditions(course: Data) -> dict[str, str]:
-    """Each condition's dashes."""
-    labelled = "run" in course.dims and "condition" in course.coords
-    labels = sorted(set(map(str, np.ravel(course["condition"])))) if labelled else [""]
-    return {label: _DASHES[position % len(_DASHES)] for position, label in enumerate(labels)}
+def _lines(measure: xr.DataArray) -> list[tuple[str, xr.DataArray]]:
+    """Each named part of a measure that has any mean, over ``run, period, statistic``."""
+    return canvas.series(measure[..., :2], "run", "period", "statistic")
 
 
-def _draw_measure(ax: "Axes", measure: xr.DataArray) -> dict[str, Any]:
-    defined = measure.where(measure.sel(statistic="mean", drop=True).notnull())
-    lines = canvas.series(defined, "run", "period", "statistic")
-    conditions = _conditions(measure)
-    marked = measure.sizes["period"] <= _MOST_MARKERS and len(conditions) == 1
-    keys = {}
-    for (label, line), look in zip(lines, style.series_styles(n for n, _ in lines), strict=True):
-        look |= {"markersize": 3.5, "linewidth": 1.3} | ({} if marked else {"marker": ""})
-        for condition, dashes in conditions.items():
-            runs = (
-                line.isel(run=line["condition"].astype(str) == condition)
-                if len(conditions) > 1
-                else line
-            )
-            for time, mean, error in _curves(runs):
-                ax.plot(time, mean, ls=dashes, **look)
-                band = {"color": look["color"], "alpha": 0.18, "linewidth": 0}
-                ax.fill_between(time, mean - error, mean + error, **band)
-        if label:
-            keys[label] = canvas.key(style.series_name(label), **look)
-    _label(ax, measure, 28)
-    return keys
+def _times(line: xr.DataArray) -> Floats:
+    return np.broadcast_to(line["birth"].values, line.shape[:2])
 
 
-def _curves(line: xr.DataArray) -> list[list[Any]]:
+def _curves(line: xr.DataArray, runs: list[int]) -> list[Floats]:
     """The time, mean and standard error of each curve that stands for these runs."""
-    if line.sizes.get("run", 1) > 1 and "run" not in line["period_start"].dims:
-        return [_known(*_over_runs(line.sel(statistic="mean")))]
-    runs = line.transpose("run", ...) if "run" in line.dims else [line]
-    return [
-        _known(run["birth"].values, *(run.sel(statistic=name).values for name in STATISTICS[:2]))
-        for run in runs
-    ]
+    time, mean, error = _times(line)[runs], *np.moveaxis(line.values[runs], -1, 0)
+    curves = np.stack([time, mean, error], 1)
+    if len(runs) > 1 and "run" not in line["period_start"].dims:
+        time = mean_and_error(np.where(np.isnan(mean), np.nan, time), 0)[0]
+        curves = np.array([[time, *mean_and_error(mean, 0)[:2]]])
+    return [curve[:, ~np.isnan(curve[1])] for curve in curves]
 
 
-def _over_runs(means: xr.DataArray) -> tuple[Any, Any, Any]:
-    means = means.transpose("period", "run")
-    time = means["birth"].broadcast_like(means).where(means.notnull())
-    return mean_and_error(time.values)[0], *mean_and_error(means.values)[:2]
+def _panels(axes: "Panels | None", count: int, height: float) -> list["Axes"]:
+    width = canvas.PAGE_WIDTH if count > 1 else 5.4
+    return canvas.panels(axes, count, columns=2 + (count % 3 == 0), width=width, height=height)
 
 
-def _known(time: Any, mean: Any, *others: Any) -> list[Any]:
-    """Only the periods with a value, so that a line bridges those without agents."""
-    return [values[~np.isnan(mean)] for values in (time, mean, *others)]
-
-
-def _label(ax: "Axes", measure: xr.DataArray, width: int) -> None:
+def _label(ax: "Axes", measure: xr.DataArray, heading: str, width: int) -> None:
     from matplotlib.ticker import EngFormatter
 
+    ax.set_title(heading, fontsize="small", loc="left")
     ax.set_xlabel(style.time_label(measure["birth"]), fontsize="small")
     ax.set_ylabel(style.axis_label(measure, width), fontsize="small")
     ax.locator_params(axis="x", nbins=4)
-    if measure["birth"].max() >= 10_000:
+    if np.nanmax(measure["birth"].values) >= 10_000:
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))

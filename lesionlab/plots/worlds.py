@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from lesionlab.core.errors import UndefinedError
+from lesionlab.core.aliases import Floats
 from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data
 from lesionlab.schema import require
-from lesionlab.worlds.ecology.snapshots import ecology_snapshot
+from lesionlab.trends.measures import positions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,6 +56,8 @@ def ecology_map(run: xr.Dataset, *, step: int | None = None, ax: "Axes | None" =
     """
     from matplotlib.collections import PolyCollection
 
+    from lesionlab.worlds.ecology.snapshots import ecology_snapshot
+
     require(run, "thing_kind", "thing_outline")
     world = ecology_snapshot(run, step=step) if "snapshot" in run.dims else run
     world = canvas.narrowed(world[["thing_kind", "thing_outline"]], ["thing", "corner", "axis"])
@@ -92,28 +94,21 @@ def fitness(run: Data, *, ax: "Axes | None" = None) -> "Axes":
     (scores,) = require(run, "population_fitness")
     scores = canvas.narrowed(scores, ["generation", "individual", "run"])
     scores = canvas.without_padding(scores, "generation")
-    runs = canvas.series(scores, "generation", "individual")
     ax = canvas.panel(ax, width=canvas.PAGE_WIDTH)
-    for (name, one), look in zip(runs, style.series_styles(n for n, _ in runs), strict=True):
-        one = one.dropna("generation", how="all").transpose("generation", ...)
-        quantile = np.nanquantile if one.isnull().any() else np.quantile  # which is faster
-        rows = [one["generation"], *quantile(one.values, [0.1, 0.5, 0.9, 1], axis=1)]
-        generation, low, median, high, best = _thinned(np.array(rows))
-        colour = look["color"]
-        if len(runs) > 1:
-            ax.plot(generation, median, color=colour, label=f"{style.literal(name)}, median")
-            continue
-        ax.plot(generation, best, color=style.GREY, linewidth=0.8, label="best")
-        ax.plot(generation, median, color=colour, label="median")
-        ax.fill_between(generation, low, high, color=colour, alpha=0.15, lw=0, label="middle 80%")
-    if (
-        len(runs) == 1
-        and isinstance(run, xr.Dataset)
-        and {"fitness", "birth"} <= set(run.variables)
-    ):
+    ax.set(xlabel="generation", ylabel="fitness")
+    if scores.sizes.get("run", 1) > 1:
+        ax.set_ylabel("median fitness")
+        return _run_lines(ax, scores.median("individual"), "generation")
+    values = scores.transpose("generation", ...).values.reshape(scores.sizes["generation"], -1)
+    quantile = np.nanquantile if np.isnan(values).any() else np.quantile  # which is faster
+    rows = [scores["generation"], *quantile(values, [0.1, 0.5, 0.9, 1], axis=1)]
+    generation, low, median, high, best = _thinned(np.array(rows))
+    canvas.line(ax, generation, best, color=style.GREY, linewidth=0.8, label="best")
+    canvas.line(ax, generation, median, color=style.SERIES_COLOURS[0], label="median")
+    canvas.band(ax, generation, low, high, style.SERIES_COLOURS[0], label="middle 80%")
+    if isinstance(run, xr.Dataset) and {"fitness", "birth"} <= set(run.variables):
         champions = (np.ravel(run[name]) for name in ("birth", "fitness"))
         ax.plot(*champions, "o", ms=4, mfc="white", mec=style.INK, label="champions")
-    ax.set(xlabel="generation", ylabel="fitness")
     canvas.legend(ax)
     return ax
 
@@ -121,21 +116,32 @@ def fitness(run: Data, *, ax: "Axes | None" = None) -> "Axes":
 def population(run: Data, *, ax: "Axes | None" = None) -> "Axes":
     """The number of agents alive over an ecology's steps, with a line for each run."""
     (counts,) = require(run, "population")
-    counts = canvas.narrowed(counts, ["step", "run"])
-    runs = canvas.series(counts, "step")
-    if not runs:
-        raise UndefinedError("There is nothing to draw: the population was not recorded.")
-    ax = canvas.panel(ax, width=canvas.PAGE_WIDTH, height=2.6)
-    for (name, one), look in zip(runs, style.series_styles(n for n, _ in runs), strict=True):
-        one = one.dropna("step")
-        points = _thinned(np.array([one["step"], one]))
-        ax.plot(*points, color=look["color"], linewidth=1, label=style.literal(name))
+    counts = canvas.without_padding(canvas.narrowed(counts, ["step", "run"]))
+    ax = _run_lines(canvas.panel(ax, width=canvas.PAGE_WIDTH, height=2.6), counts, "step")
     ax.set(xlabel="time (steps)", ylabel="agents alive", ylim=(0, None))
-    if len(runs) > 1:
-        canvas.legend(ax)
     return ax
 
 
-def _thinned(rows: np.typing.NDArray[np.float64]) -> np.typing.NDArray[np.float64]:
-    parts = np.array_split(rows, min(rows.shape[1], _MOST_POINTS), axis=1)
-    return np.stack([part.mean(axis=1) for part in parts], axis=1)
+def _run_lines(ax: "Axes", values: xr.DataArray, along: str) -> "Axes":
+    """A colour for each run or, if there are more runs than colours, for each condition."""
+    runs = canvas.series(values, along)
+    named = len(runs) <= len(style.SERIES_COLOURS)
+    groups = positions(
+        name if named else str(np.asarray(one.coords.get("condition", ""))) for name, one in runs
+    )
+    keys = []
+    for (name, members), look in zip(groups.items(), style.series_styles(groups), strict=True):
+        label = name if named else f"{name or 'all'}, {style.count(len(members), 'run')}"
+        keys.append(canvas.key(style.literal(label), color=look["color"]))
+        for _, one in (runs[at] for at in members):
+            points = _thinned(np.array([one[along], one])[:, one.notnull().values])
+            canvas.line(ax, *points, color=look["color"], linewidth=1 if named else 0.5)
+    if len(runs) > 1:
+        canvas.legend(ax, keys)
+    return ax
+
+
+def _thinned(rows: Floats) -> Floats:
+    """The means of stretches of columns."""
+    edges = np.unique(np.linspace(0, rows.shape[1], _MOST_POINTS + 1).astype(int))
+    return np.add.reduceat(rows, edges[:-1], axis=1) / np.diff(edges)

@@ -7,8 +7,10 @@ from typing import Any
 
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count
+from lesionlab.reporting.tables import FOLLOWED
 from lesionlab.trends.averages import DEFAULT_WINDOWS
 from lesionlab.trends.comparison import twins_of
+from lesionlab.trends.measures import positions
 
 Arguments = Mapping[str, Any]
 
@@ -48,18 +50,25 @@ _CORRECTIONS = {
 
 
 def methods(store: Store) -> list[str]:
-    """One paragraph on the data, one on each analysis, and one on statistics."""
-    parts = [_data(store)]
-    parts += [
-        write(store.arguments(analysis) | {"networks": _networks(store, analysis)})
-        for analysis, write in _WRITERS.items()
+    """Paragraphs on the data, on estimates of information, on each analysis, and on statistics."""
+    used = {
+        analysis: store.arguments(analysis) | {"networks": _networks(store, analysis)}
+        for analysis in _WRITERS
         if analysis in store.analyses
+    }
+    informed: list[str] = [name for name in ("information", "views") if name in used]
+    informed += ["topology"] * ("te" in used.get("topology", {}).get("networks", ()))
+    estimates = positions(" ".join(_estimates(used[name])) for name in informed)
+    paragraphs = [
+        " ".join(_data(store)),
+        *(
+            f"For {' and '.join(informed[at] for at in users)}: " * (len(estimates) > 1) + text
+            for text, users in estimates.items()
+        ),
+        *(" ".join(_WRITERS[analysis](arguments)) for analysis, arguments in used.items()),
     ]
-    parts.append(_statistics(store))
-    paragraphs: list[str] = []
-    for sentences in map(list, parts):
-        new = [text for text in sentences if not any(text in earlier for earlier in paragraphs)]
-        paragraphs.append(" ".join(new + ["Other options were as above."] * (new != sentences)))
+    if any(analysis in used for analysis, _ in FOLLOWED.values()):
+        paragraphs.append(" ".join(_statistics(store)))
     return paragraphs
 
 
@@ -82,7 +91,7 @@ def _data(store: Store) -> Iterator[str]:
         f"We analysed {' and '.join(sources)} with lesionlab {store.attrs['version']}, "
         f"with the seed {arguments['seed']}."
     )
-    if passive := sum(facts.get("condition") == "passive" for facts in store.runs.values()):
+    if passive := sum(map(store.is_passive, store.runs)):
         yield (
             f"In {count(passive, 'passive run')}, births and deaths followed the schedule of a "
             "driven run, with parents and victims chosen at random (Yaeger et al. 2008)."
@@ -138,7 +147,6 @@ def _links(used: Arguments) -> Iterator[str]:
 
 def _topology(used: Arguments) -> Iterator[str]:
     if "te" in used["networks"]:
-        yield from _estimates(used)
         yield from _links(used)
     ends = " and ".join(f"{end}-degree" for end in used["assortativity"].split("_"))
     yield (
@@ -160,7 +168,6 @@ def _information(used: Arguments) -> Iterator[str]:
         f"(Yaeger et al. 2008), were measured over {span} of each life of at least "
         f"{used['min_steps']} steps, and {corrected} corrected for its length."
     )
-    yield from _estimates(used)
 
 
 def _fca(used: Arguments) -> Iterator[str]:
@@ -200,7 +207,6 @@ def _views(used: Arguments) -> Iterator[str]:
         f"or {'bias-corrected ' * used['corrected']}information and the {target}. Where weights "
         f"have stages, they were those of the stage “{used['stage']}”."
     )
-    yield from _estimates(used)
 
 
 def _statistics(store: Store) -> Iterator[str]:
@@ -208,7 +214,7 @@ def _statistics(store: Store) -> Iterator[str]:
     if len(store.runs) == 1:
         yield "The agents of a run are related, so the trends of this one run were not tested."
         return
-    yield "Slopes were fitted to each run, and their mean in each condition was given a t-test."
+    yield "A slope was fitted to each run, and each condition of several runs was given a t-test."
     if any(twins_of(store.results(analysis)) for analysis in store.analyses):
         yield (
             "Driven runs were compared with their twins by a paired sign-flip test of the largest "

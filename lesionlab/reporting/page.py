@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from lesionlab.archive.location import StorePath
 from lesionlab.core.errors import InputError
 from lesionlab.core.files import refuse_existing, replacing
-from lesionlab.plots.catalogue import FIGURES, supported_figures
+from lesionlab.plots.catalogue import FIGURES
 from lesionlab.plots.files import render
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count
@@ -64,9 +64,14 @@ def report(results: StorePath, out: str | os.PathLike[str], *, overwrite: bool =
 
 def _contents(store: Store) -> dict[str, Any]:
     figures: dict[str, list[dict[str, Any]]] = {entry.section: [] for entry in FIGURES.values()}
-    for name, figure in supported_figures(store):
-        entry = FIGURES[name]
-        figures[entry.section].append({"name": name, "entry": entry, **_image(figure)})
+    left_out = []
+    for name, entry in FIGURES.items():
+        try:
+            image = _image(entry.figure(store))
+        except InputError as error:
+            left_out.append([name, str(error).replace(str(store.location), store.location.stem)])
+        else:
+            figures[entry.section].append({"name": name, "entry": entry, **image})
     sections = [
         {"title": title, "figures": shown, "tables": list(tables.section_tables(store, title))}
         for title, shown in figures.items()
@@ -82,6 +87,7 @@ def _contents(store: Store) -> dict[str, Any]:
         "sections": [section for section in sections if section["figures"] or section["tables"]],
         "methods": paragraphs,
         "references": cited(paragraphs),
+        "left_out": tables.Table("Figures left out", "", ["figure", "reason"], left_out, 2),
         "settings": [table for table in tables.settings_tables(store) if table.rows],
     }
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -20,17 +20,17 @@ from lesionlab.plots.style import NETWORK_NAMES, number, quantity
 from lesionlab.plots.trends import PAPER_MEASURES
 from lesionlab.trends.averages import as_trend
 from lesionlab.trends.comparison import compare, twins_of
-from lesionlab.trends.measures import mean_and_error
-from lesionlab.trends.shapes import plateau, slopes
+from lesionlab.trends.measures import positions
+from lesionlab.trends.shapes import SLOPE_STATISTICS, plateau, slopes
 
-_FOLLOWED = {
+FOLLOWED = {
     "Topology": (
         "topology",
         (*PAPER_MEASURES, "density", "overlap", "overlap_chance", *NORMALISED),
     ),
     "Information": ("information", SUMMARY),
 }
-_MOST_ROWS = 40
+_MOST_ROWS, _MOST_REASONS = 40, 10
 _UNBROKEN = "\N{NO-BREAK SPACE}"
 
 
@@ -74,14 +74,13 @@ def runs_table(store: Store) -> Table:
 
 
 def section_tables(store: Store, section: str) -> Iterator[Table]:
-    if section == "Lesions":
-        with suppress(UndefinedError):
+    with suppress(UndefinedError):
+        if section == "Lesions":
             yield _contributions(store)
-    analysis, names = _FOLLOWED.get(section, ("", ()))
-    if analysis in store.analyses:
-        course = as_trend(store.measures(analysis, names), None)
-        tables = [_changes(course), *([_differences(course)] if twins_of(course) else [])]
-        yield from (table for table in tables if table.rows)
+        elif section in FOLLOWED:
+            course = as_trend(store.measures(*FOLLOWED[section]), None)
+            tables = [_changes(course), *([_differences(course)] if twins_of(course) else [])]
+            yield from (table for table in tables if table.rows)
 
 
 def undefined_table(store: Store) -> Table:
@@ -91,8 +90,13 @@ def undefined_table(store: Store) -> Table:
         if status is not None:
             values = status.transpose(*(dim for dim in ("run", "agent") if dim in status.dims), ...)
             by_agent = values.values.reshape(status.sizes["agent"] * status.sizes.get("run", 1), -1)
-            reasons = Counter(reason for row in by_agent for reason in set(row) - {OK, ""})
-            rows += [[analysis, why, cell(n)] for why, n in reasons.most_common(_MOST_ROWS // 4)]
+            lacking = (by_agent != OK) & (by_agent != "")
+            once = dict.fromkeys(zip(lacking.nonzero()[0], by_agent[lacking], strict=True))
+            reasons = Counter(reason for _, reason in once).most_common()
+            rows += [[analysis, reason, cell(n)] for reason, n in reasons[:_MOST_REASONS]]
+            if rarer := {reason for reason, _ in reasons[_MOST_REASONS:]}:
+                others = {agent for agent, reason in once if reason in rarer}
+                rows.append([analysis, "other reasons", cell(len(others))])
     caption = "These agents lack some values. They are left out of those means, never set to zero."
     return Table("Undefined values", caption, ["analysis", "reason", "agents"], rows, 2)
 
@@ -124,20 +128,23 @@ def _settings(title: str, values: Mapping[str, Any]) -> Table:
 
 def _contributions(store: Store) -> Table:
     fit = store.fit
-    names = ["contribution", "contribution_se", "contribution_low", "contribution_high"]
-    names += ["net_contribution"] * ("slot" in fit.dims)
+    names = ["net_contribution"] * ("slot" in fit.dims)
+    names += ["contribution", "contribution_se", "contribution_low", "contribution_high"]
+    # As in the figures, repeats are averaged.
+    fit = fit[[name for name in (*names, "nmse", "n_configurations") if name in fit]]
+    fit = fit.mean("repeat", keep_attrs=True) if "repeat" in fit.dims else fit
     columns = [fit[name] for name in names if name in fit]
     if "shapley" in store.analyses:
         at = {dim: fit[dim].item() for dim in ("run", "agent", "task") if dim in fit.coords}
         columns.append(store.results("shapley")["shapley"].sel(at))
-    values = np.array([column.isel(repeat=0, missing_dims="ignore") for column in columns]).T
+    values = np.array(columns).T
     order = np.argsort(-np.abs(values[:, 0]), kind="stable")[:_MOST_ROWS]
     rows = [
         [str(fit["element"].values[at]), *map(cell, values[at])]
         for at in order
         if not np.isnan(values[at, 0])
     ]
-    error, n_rows = (cell(np.ravel(fit[name])[0]) for name in ("nmse", "n_configurations"))
+    error, n_rows = (cell(fit[name].item()) for name in ("nmse", "n_configurations"))
     caption = (
         f"The largest contributions of {store.subject('table')}. The fit to "
         f"{n_rows} configurations has a normalised MSE of {error}."
@@ -145,14 +152,14 @@ def _contributions(store: Store) -> Table:
     return Table("Contributions", caption, ["element", *map(quantity, columns)], rows)
 
 
-def _lines(course: xr.Dataset) -> Iterator[tuple[list[str], str, dict[str, str]]]:
-    """Each measure and network that has values: its labels, its name and how to select it."""
+def _lines(course: xr.Dataset) -> Iterator[tuple[list[str], Hashable, Any]]:
+    """Each measure and network that has values: its labels, its name and how to index it."""
     for name, measure in course.items():
-        for network in measure.indexes.get("network", [None]):
-            at = {} if network is None else {"network": network}
-            if measure.sel(at).sel(statistic="mean").notnull().any():
-                networks = [NETWORK_NAMES.get(n, n).replace(" ", _UNBROKEN) for n in at.values()]
-                yield [quantity(measure), *networks], str(name), at
+        for position, network in enumerate(measure.indexes.get("network", [None])):
+            at = (..., slice(None)) if network is None else (..., position, slice(None))
+            if not np.isnan(measure.values[at][..., 0]).all():
+                words = [] if network is None else [NETWORK_NAMES.get(network, network)]
+                yield [quantity(measure), *(w.replace(" ", _UNBROKEN) for w in words)], name, at
 
 
 def _changes(course: xr.Dataset) -> Table:
@@ -162,37 +169,41 @@ def _changes(course: xr.Dataset) -> Table:
     rates, bends = slopes(course), plateau(course)
     rows = []
     for labels, name, at in _lines(course):
-        for condition in rates["condition"].values:
-            runs = {"run": course["condition"].values == condition}
-            means = course[name].sel(at).sel(statistic="mean")[runs].transpose("run", "period")
-            known = [run[~np.isnan(run)] for run in means.values]
+        conditions = positions(course["condition"].values).items()
+        for (condition, runs), rate in zip(conditions, rates[name].values[at], strict=True):
+            tested = dict(zip(SLOPE_STATISTICS, rate, strict=True))
+            known = [run[~np.isnan(run)] for run in course[name].values[at][runs, :, 0]]
             ends = np.array([run[[0, -1]] for run in known if run.size] or [[np.nan] * 2])
-            rate = rates[name].sel(at).sel(condition=condition).to_series()
-            times = bends[name].sel(at).sel(statistic="time")[runs].dropna("run").values
+            times = bends[name].values[at][runs, 0]
+            times = times[~np.isnan(times)]
             bend = cell(np.median(times) if times.size else np.nan)
-            row = [*mean_and_error(ends, 0)[0], 1000 * rate["slope"]]
+            row = list(map(cell, [*ends.mean(0), 1000 * tested["slope"]]))
             if several:
-                bend += f" ({times.size} of {len(known)})" * bool(times.size)
-                row.append(rate["p_value"])
-            rows.append([*labels, *[condition] * several, *map(cell, row), bend])
+                bend += f" ({times.size} of {len(runs)})" * bool(times.size)
+                row = [condition, *row, _p_value(tested["p_value"])]
+            rows.append([*labels, *row, bend])
     labels = ["measure", *["network"] * ("network" in course.dims), *["condition"] * several]
     units = course["birth"].attrs.get("units", "unit")
-    header = [*labels, "first", "last", f"slope per 1,000 {units}s", *["p"] * several, "levels off"]
+    units += "s" * (units in ("step", "generation", "agent id", "unit"))
+    header = [*labels, "first", "last", f"slope per 1,000 {units}", *["p"] * several, "levels off"]
     caption = "Means in the first and last window, and the time at which the measure levels off"
     caption += ": the median of the runs that do." if several else ". One run gets no p-value."
     return Table("Change over evolution", caption, header, rows, len(labels))
 
 
 def _differences(course: xr.Dataset) -> Table:
-    tests = compare(course)
-    shown = ["difference", "standard_error", "n_pairs", "p_value"]
-    rows = [
-        [*labels, *map(cell, tests[name].sel(at).sel(statistic=shown).values)]
-        for labels, name, at in _lines(course)
-    ]
+    tests = compare(course).sel(statistic=["difference", "standard_error", "n_pairs", "p_value"])
+    rows = []
+    for labels, name, at in _lines(course):
+        *numbers, p_value = tests[name].values[at]
+        rows.append([*labels, *map(cell, numbers), _p_value(p_value)])
     labels = ["measure", *["network"] * ("network" in course.dims)]
     caption = "The mean over the run, and the paired sign-flip test over all windows."
     if (n_pairs := len(twins_of(course))) < 6:
         caption += f" It takes six pairs to reach p < 0.05, and these results have {n_pairs}."
     header = [*labels, "driven less passive", "standard error", "pairs", "p"]
     return Table("Selection against drift", caption, header, rows, len(labels))
+
+
+def _p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else cell(p)

@@ -61,7 +61,7 @@ def trend(results: Labelled, *, block: int | None = None, window: Window | None 
         raise InputError("Give block or window, not both.")
     birth = births(results)
     periods, coords = divide(birth, results["agent"].values, block, window)
-    made = {**coords["n_agents"].sizes, "statistic": len(STATISTICS)}
+    made: dict[Any, int] = {**coords["n_agents"].sizes, "statistic": len(STATISTICS)}
     average = partial(_average, periods=periods, made=made, shared={})
     averages = map_measures(results, average, "agent", STATISTICS, coords)
     return with_provenance(averages, "trend", block=block, window=window)
@@ -90,17 +90,17 @@ def _average(
     average = partial(reduce_cells, _averages, consumed=("run", "agent"))
     if measure.chunks is None:
         return average(measure, periods, made=made)
-    from dask import delayed
+    from dask.delayed import delayed
 
     n_turns = min(measure.size // _VALUES_PER_TASK + 1, made["period"])
     parts = []
-    for first, stop in pairwise(np.arange(n_turns + 1) * made["period"] // n_turns):
+    for first, stop in pairwise(turn * made["period"] // n_turns for turn in range(n_turns + 1)):
         # All measures refer to one copy of the agents' order, to keep the graph small.
         if (first, stop) not in shared:
             members, part = periods.part(first, stop) if n_turns > 1 else (slice(None), periods)
             shared[first, stop] = members, delayed(part, pure=True, traverse=False)
         members, part = shared[first, stop]
-        sizes = made | {"period": int(stop - first)}
+        sizes = made | {"period": stop - first}
         parts.append(average(measure[{"agent": members}], part, made=sizes))
     return xr.Variable.concat(parts, "period") if n_turns > 1 else parts[0]
 
@@ -123,15 +123,14 @@ def _averages(values: NDArray[Any], periods: Periods) -> Floats:
     return np.stack([total / count, error, count, n_agents[..., None] - count], axis=-1)
 
 
-def _moments(values: Floats, lengths: Indices) -> tuple[Floats, Floats, Floats]:
+def _moments(values: Floats, lengths: Indices) -> tuple[Indices, Floats, Floats]:
     """The count, sum and squared deviations of each stretch of rows. It overwrites ``values``."""
     starts = lengths.cumsum() - lengths
     holes = np.flatnonzero(~np.isfinite(values))
     rows, cells = np.divmod(holes, values.shape[1])
+    count = np.repeat(lengths[:, None], values.shape[1], 1)
     places = (np.searchsorted(starts, rows, "right") - 1) * values.shape[1] + cells
-    count = lengths[:, None] - np.bincount(
-        places, minlength=lengths.size * values.shape[1]
-    ).reshape(lengths.size, -1)
+    np.subtract.at(count.ravel(), places, 1)
     values.ravel()[holes] = 0
     total = np.add.reduceat(values, starts)
     values -= np.repeat(total / count, lengths, 0)

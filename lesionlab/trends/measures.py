@@ -1,9 +1,9 @@
 """Apply one NumPy kernel to each measure of a result, in memory or as one Dask task."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError
 from lesionlab.schema import Labelled
+
+Label = TypeVar("Label")
 
 # A position along one of these means something else in each agent, so it has no mean.
 _UNALIGNED_DIMS = frozenset({"slot", "knot", "synapse", "parent"})
@@ -22,7 +24,7 @@ def map_measures(
     function: Callable[[xr.Variable], xr.Variable],
     along: str,
     statistics: Sequence[str],
-    coords: Mapping[str, Any],
+    coords: Mapping[Any, Any],
 ) -> Labelled:
     """Replace each numeric variable along a dimension by its statistics, and add ``coords``."""
     variables: Mapping[Hashable, xr.Variable] = (
@@ -47,7 +49,7 @@ def map_measures(
         result.attrs = variables[name].attrs
     dims = {dim for result in results.values() for dim in result.dims}
     kept = {name: c for name, c in data.coords.variables.items() if dims.issuperset(c.dims)}
-    labels = {**kept, **coords, "statistic": np.array(statistics, object)}
+    labels: dict[Any, Any] = {**kept, **coords, "statistic": np.array(statistics, object)}
     if isinstance(data, xr.DataArray):
         return xr.DataArray(results[data.name], labels, name=data.name)
     return xr.Dataset(results, labels, data.attrs)
@@ -111,3 +113,11 @@ def mean_and_error(values: Floats, axis: int = -1) -> tuple[Floats, Floats, Floa
         mean = np.nansum(values, axis) / count
         squares = np.nansum((values - np.expand_dims(mean, axis)) ** 2, axis)
         return mean, np.sqrt(squares / (count * (count - 1))), count
+
+
+def positions(labels: Iterable[Label]) -> dict[Label, list[int]]:
+    """Where each label stands, in order of first appearance."""
+    found: dict[Label, list[int]] = {}
+    for position, label in enumerate(labels):
+        found.setdefault(label, []).append(position)
+    return found

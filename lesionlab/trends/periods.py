@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats, Indices
-from lesionlab.core.errors import InputError
+from lesionlab.core.errors import InputError, UndefinedError
 
 Window = float | Sequence[float] | NDArray[Any]
 
@@ -52,7 +52,7 @@ def births(data: xr.Dataset | xr.DataArray) -> xr.Variable:
     birth = None if birth is None else birth.to_base_variable().compute()
     if birth is None or not np.isfinite(birth.values).any():
         if data["agent"].dtype.kind not in "iu":
-            raise InputError(
+            raise UndefinedError(
                 "No agent has a time of birth. Add one: assign_coords(birth=('agent', times))."
             )
         birth = xr.Variable("agent", data["agent"].values, {"units": "agent id"})
@@ -61,7 +61,7 @@ def births(data: xr.Dataset | xr.DataArray) -> xr.Variable:
     if "present" in known:
         uncounted |= known["present"].set_dims(sizes).values != 1
     if uncounted.all():
-        raise InputError("There are no agents to follow over time.")
+        raise UndefinedError("There are no agents to follow over time.")
     times[uncounted] = np.nan
     return xr.Variable(tuple(sizes), times, birth.attrs)
 

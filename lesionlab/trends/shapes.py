@@ -1,6 +1,6 @@
 """The shape of a trend: its slope, and the time at which it levels off."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from functools import partial
 from numbers import Real
 
@@ -12,7 +12,7 @@ from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError
 from lesionlab.schema import Labelled, with_provenance
 from lesionlab.trends.averages import as_trend
-from lesionlab.trends.measures import map_measures, mean_and_error, reduce_cells
+from lesionlab.trends.measures import map_measures, mean_and_error, positions, reduce_cells
 from lesionlab.trends.periods import Window
 
 SLOPE_STATISTICS = ("slope", "standard_error", "low", "high", "p_value", "n_runs")
@@ -105,14 +105,7 @@ def _replicates(course: xr.Dataset | xr.DataArray, by: str) -> dict[Hashable, li
         )
     labels = course[by].values.tolist()
     # NaN equals nothing, so runs without a label would each be a group of their own.
-    return _positions(np.nan if label != label else label for label in labels)
-
-
-def _positions(labels: Iterable[Hashable]) -> dict[Hashable, list[int]]:
-    found: dict[Hashable, list[int]] = {}
-    for position, label in enumerate(labels):
-        found.setdefault(label, []).append(position)
-    return found
+    return positions(np.nan if label != label else label for label in labels)
 
 
 def _times(course: xr.Dataset | xr.DataArray) -> Floats:
@@ -151,7 +144,7 @@ def _bends(course: Floats, time: Floats, tolerance: float) -> Floats:
     results = np.full((len(means), means.shape[-1], 3), np.nan)
     for run, times in enumerate(np.broadcast_to(time, (*means.shape[:2], 1))):
         known = weights[run].T > 0
-        for cells in _positions(row.tobytes() for row in known).values():
+        for cells in positions(row.tobytes() for row in known).values():
             periods = known[cells[0]]
             if periods.sum() >= _FEWEST_PERIODS and np.ptp(times[periods]) > 0:
                 part = np.ix_(periods, cells)

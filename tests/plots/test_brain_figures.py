@@ -38,7 +38,40 @@ def test_an_array_reaches_the_right_transfer_entropy_network():
     ax = found.sel(network="te").lesionlab.plot.networks()
     assert ax.get_title() == "transfer entropy\n1 link"
     # Node 0 is at the top and node 1 on the right.
-    np.testing.assert_allclose(ax.patches[0]._posA_posB, [[0, 1], [1, 0]], atol=1e-9)
+    (link,), (head,) = (collection.get_paths() for collection in ax.collections)
+    np.testing.assert_allclose([link.vertices[0], head.vertices[0]], [[0, 1], [1, 0]], atol=0.1)
+
+
+def test_many_signed_links_keep_their_signs():
+    weight = brain(60).weight
+    positive, _, negative, _ = weight.lesionlab.plot.weight_network(top=1000).collections
+    links = weight.values[~np.eye(60, dtype=bool)]
+    assert len(positive.get_paths()) == (links > 0).sum()
+    assert len(negative.get_paths()) == (links < 0).sum()
+
+
+def test_a_network_that_would_fill_the_figure_is_refused():
+    with pytest.raises(InputError, match=r"plot\.matrix"):
+        brain(400, n_steps=2).lesionlab.plot.networks()
+
+
+def test_no_neuron_or_link_falls_between_the_pixels():
+    activity = xr.DataArray(np.zeros((10, 1000)), dims=("time", "neuron"))
+    activity[:, 5::50] = 1
+    ax = activity.lesionlab.plot.raster()
+    assert ax.images[0].get_array()[:, 0].tolist().count(0.25) == 20
+    assert "means of 4 neurons" in ax.images[0].colorbar.ax.get_ylabel()
+    weight = xr.DataArray(np.zeros((1000, 1000)), dims=("source", "target"))
+    weight[5, 998], weight[501, 2], weight[0, 0] = -2, 1, np.inf
+    image = weight.lesionlab.plot.matrix().images[0]
+    shown = image.get_array()
+    assert (shown[1, 249], shown[125, 0], np.count_nonzero(shown)) == (-2, 1, 2)
+    assert image.norm.vmax == 2
+
+
+def test_a_raster_keeps_the_labels_of_its_time():
+    ax = brain(3).isel(time=slice(100, None, 2)).lesionlab.plot.raster()
+    assert (ax.get_xlim(), ax.get_xlabel()) == ((100, 200), "time")
 
 
 def test_padding_is_not_drawn():
@@ -67,7 +100,7 @@ def test_a_survivor_shows_its_weights_at_birth():
 def test_a_long_life_keeps_its_time_axis():
     ax = brain(3, n_steps=100_000).lesionlab.plot.raster()
     assert ax.get_xlim()[1] == pytest.approx(100_000, rel=0.01)
-    assert ax.images[0].get_array().shape[1] <= 1200
+    assert ax.images[0].get_array().shape[1] <= 800
 
 
 def test_many_agents_are_refused_before_they_are_read(never_compute):

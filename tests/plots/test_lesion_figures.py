@@ -148,10 +148,10 @@ def test_signed_networks_keep_the_largest_links_and_dash_negative_ones():
     )
     ax = values.lesionlab.plot.synapse_network(top=2)
     assert sorted(text.get_text() for text in ax.texts) == ["a", "b", "c"]
-    first, second = (link for link in ax.patches if link.get_linewidth())
-    assert first.get_linewidth() == 2 * second.get_linewidth()
-    assert first.get_linestyle() == "-" != second.get_linestyle()
-    assert len(values.lesionlab.plot.synapse_network(nodes=list("cd")).patches) == 2
+    positive, _, negative, _ = ax.collections
+    assert positive.get_linewidth() == 2 * negative.get_linewidth()
+    assert positive.get_linestyle()[0][1] is None is not negative.get_linestyle()[0][1]
+    assert len(values.lesionlab.plot.synapse_network(nodes=list("cd")).texts) == 2
     with pytest.raises(InputError, match="'z'"):
         values.lesionlab.plot.synapse_network(nodes=["z"])
 

@@ -92,13 +92,13 @@ def test_results_without_their_archive_give_what_they_can(folder, tmp_path):
 def test_a_thinned_archive_says_so(folder, monkeypatch):
     monkeypatch.setattr(stores, "MOST_AGENTS_OF_AN_ARCHIVE", 10)
     store = Store(folder / "runs" / "driven-0.zarr")
-    assert store.every > 1
-    assert FIGURES["trends"].figure(store).get_suptitle() == f"one agent in {store.every}"
+    every = -(-store.archive().sizes["agent"] // 10)
+    assert FIGURES["trends"].figure(store).get_suptitle() == f"one agent in {every}"
 
 
 def test_real_polyworld_clustering_rises_and_distances_fall(external, tmp_path):
     ll.import_polyworld(external / "polyworld" / "every_150th", tmp_path / "run.zarr")
-    *_, clustering, distance = FIGURES["trends"].figure(Store(tmp_path / "run.zarr"), 15).axes
+    *_, clustering, distance = FIGURES["trends"].figure(Store(tmp_path / "run.zarr", 15)).axes
     rising, falling = (ax.lines[0].get_ydata() for ax in (clustering, distance))
     assert len(rising) == 15
     assert rising[-3:].min() > rising[0] + 0.2

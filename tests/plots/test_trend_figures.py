@@ -56,6 +56,29 @@ def test_comparison_shows_the_test(runs):
     assert one_pair[0].get_title("left") == "structural"
 
 
+def test_more_conditions_than_dashes_get_colours(runs):
+    labelled = runs.assign_coords(condition=("run", [f"${run // 2}$" for run in range(12)]))
+    axes = labelled.lesionlab.plot.trends()
+    assert axes[1].get_title("left") == "mutual information"
+    assert len({line.get_color() for line in axes[1].lines}) == 6
+    assert not faults(axes)
+
+
+def test_a_lone_point_is_seen_and_lines_need_no_labels(runs):
+    first = runs.clustering.isel(agent=[0]).drop_vars("network")
+    for axes in (first.lesionlab.plot.comparison(), first.lesionlab.plot.trends()):
+        assert {line.get_marker() for line in np.ravel(axes)[0].lines} == {"o"}
+
+
+def test_twenty_runs_are_coloured_by_condition():
+    conditions = {"condition": ("run", ["large", "small"] * 10)}
+    counts = xr.DataArray(np.arange(20.0)[:, None] + np.zeros(1000), conditions, ("run", "step"))
+    ax = counts.lesionlab.plot.population()
+    assert [text.get_text() for text in ax.get_legend().texts][1] == "small, 10 runs"
+    assert sorted(line.get_ydata()[-1] for line in ax.lines) == list(range(20))
+    assert not faults(ax)
+
+
 def test_a_measure_without_values_gets_no_panel(runs):
     assert len(runs.assign(modularity=runs.modularity * np.nan).lesionlab.plot.trends()) == 3
 

@@ -100,6 +100,30 @@ def test_methods_follow_the_arguments(archive, tmp_path, analysis, options, said
     assert set(cited(paragraphs)) == {REFERENCES[key] for key in citations}
 
 
+def test_methods_say_which_analysis_had_which_bins(archive, tmp_path):
+    ll.analyse(archive, tmp_path / "r.zarr", only=["topology"], information={"bins": 3})
+    text = "\n".join(methods(Store(tmp_path / "r.zarr")))
+    assert re.search("For information: .* 3 bins.*\nFor topology: .* 4 bins", text)
+
+
+def test_agents_without_a_time_still_get_a_report_that_says_what_is_missing(tmp_path):
+    lives = list(np.random.default_rng(0).random((2, 40, 2)))
+    with ll.ArchiveWriter(tmp_path / "run.zarr") as writer:
+        writer.append(ll.recording(lives, dims=("time", "neuron"), agents=["a", "b"]))
+    ll.analyse(tmp_path / "run.zarr", tmp_path / "r.zarr", only=["information"])
+    page = Page(ll.report(tmp_path / "r.zarr", tmp_path / "a.html"))
+    assert "--figure raster" in page.texts
+    assert page.texts[page.texts.index("information") + 1].startswith("No agent has a time")
+
+
+def test_the_example_fit_comes_from_a_run_that_has_lesions(archive, tmp_path):
+    ll.analyse([write_run(tmp_path / "bare.zarr"), archive], tmp_path / "r.zarr")
+    store = Store(tmp_path / "r.zarr")
+    (table,) = section_tables(store, "Lesions")
+    assert "agent 7 of the run run" in table.caption
+    assert store.table.sizes["configuration"] == 8
+
+
 def test_tables_of_a_pair(tmp_path):
     driven = write_run(tmp_path / "driven.zarr", condition="driven")
     twin = {"condition": "passive", "twin_of": ll.open_archive(driven).attrs["id"]}
