@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
+from lesionlab.worlds.options import (
+    ARROW,
+    listed,
+)
 
 KINDS = ("groups", "pathways", "neurons", "synapses")
-ARROW = "->"
 MAX_SYNAPSES = 2000
 
 
@@ -21,8 +24,7 @@ def element_names(choice: str | Sequence[str], species: Species) -> tuple[str, .
     targets = species.groups[len(species.inputs) :]
     pathways = tuple(f"{source}{ARROW}{target}" for source in species.groups for target in targets)
     kinds = {"groups": species.groups, "pathways": pathways}
-    asked = [str(entry) for entry in np.ravel(np.array(choice, object))]
-    names = tuple(name for entry in asked for name in kinds.get(entry, [entry]))
+    names = tuple(name for entry in listed(choice) for name in kinds.get(entry, [entry]))
     if not names or len(set(names)) < len(names) or set(names) - {*species.groups, *pathways}:
         raise InputError(
             f"elements must be one of {', '.join(KINDS)}, or distinct groups and pathways, such as "
@@ -50,9 +52,10 @@ class Elements:
         if names is not None:
             ends = [name.partition(ARROW) for name in names]
             self.sources = np.array([subject.groups == source for source, _, _ in ends])
-            self.targets = np.array([subject.groups == end for _, _, end in ends])
-            self.targets &= np.array([[bool(arrow)] for _, arrow, _ in ends])
             is_link = np.array([bool(arrow) for _, arrow, _ in ends])
+            self.targets = (
+                np.array([subject.groups == end for _, _, end in ends]) & is_link[:, None]
+            )
         elif choice == "neurons":
             self.sources, self.targets = identity, np.zeros_like(identity)
             is_link = np.zeros(len(identity), bool)

@@ -1,9 +1,7 @@
 """Evolve an ecology, its passive twin, or replicates of both."""
 
 import json
-from collections.abc import Mapping
 from functools import partial
-from os import PathLike
 from typing import Any
 
 import xarray as xr
@@ -18,6 +16,9 @@ from lesionlab.schema import to_json
 from lesionlab.worlds.ecology.archiving import BLOCK_SIZE, run_into
 from lesionlab.worlds.ecology.settings import EcologySettings
 from lesionlab.worlds.ecology.world import Turnover, World
+from lesionlab.worlds.options import (
+    SettingsSource,
+)
 
 _RECORDING_SETTINGS = {"record_every", "snapshot_every"}
 _MAX_REPLICATES = 10_000
@@ -27,7 +28,7 @@ def evolve_ecology(
     path: StorePath,
     *,
     seed: int = 0,
-    settings: Mapping[str, Any] | str | PathLike[str] | None = None,
+    settings: SettingsSource = None,
     passive_of: StorePath | None = None,
     replicates: int | None = None,
     overwrite: bool = False,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
-from lesionlab.lesions.designs import MAX_MASK_VALUES, make_design
+from lesionlab.lesions.designs import MAX_MASK_VALUES
 from lesionlab.mapping import map_agents
 from lesionlab.readers.polyworld.lives import SYNAPSE_VARIABLES
 from lesionlab.schema import require, with_provenance
@@ -24,6 +24,10 @@ from lesionlab.worlds.ecology.subject import (
     Species,
     Subject,
     species_of,
+)
+from lesionlab.worlds.options import (
+    chosen_tasks,
+    design_masks,
 )
 
 METHODS = ("stochastic", "mean", "silence")
@@ -39,7 +43,7 @@ def lesion_brains(
     elements: str | Sequence[str] = "groups",
     method: str = "stochastic",
     tasks: str | Sequence[str] | None = None,
-    design: str = "random",
+    design: str = "auto",
     budget: int | None = None,
     lesion_rate: float | None = None,
     worlds: int = 12,
@@ -70,9 +74,10 @@ def lesion_brains(
         In the arena ``"forage"``, ``"mate"``, ``"roam"`` or ``"thrift"``; in a replay, the name of
         an output, or ``"outputs"`` for their mean. A list, or by default all, adds ``task``.
     design
-        ``"random"``, ``"single"`` or ``"full"``. ``"intact"`` scores the whole brain alone.
+        ``"full"``, ``"random"``, ``"single"`` or ``"intact"`` (no lesion). ``"auto"`` is full if
+        that fits the budget, and else random.
     budget
-        Configurations in a random design; by default 256, or 6 for each element if that is more.
+        The most configurations; by default 256, or 6 for each element if that is more.
     lesion_rate
         The chance of each lesion in a random design. By default it varies between configurations.
     worlds, steps
@@ -101,7 +106,7 @@ def lesion_brains(
     inputs = _inputs(agents, replay=experiment == "replay")
     species = species_of(agents.attrs, slope)
     known_tasks = (Arena if experiment == "arena" else Replay).tasks(species)
-    chosen_tasks = _chosen_tasks(tasks, known_tasks)
+    scored = chosen_tasks(known_tasks if tasks is None else tasks, known_tasks)
     names = element_names(elements, species)
     masks = partial(_masks, design, budget, lesion_rate, seed)
     labels = (
@@ -110,7 +115,7 @@ def lesion_brains(
     coords = {
         "configuration": np.arange(len(masks(len(labels)))),
         "element": labels,
-        "task": np.array(chosen_tasks, object),
+        "task": np.array(scored, object),
     }
     _check_size(agents["bias"], len(coords["configuration"]) * len(labels))
     outputs = {"intact": ("configuration", "element"), "performance": ("configuration", "task")}
@@ -118,7 +123,7 @@ def lesion_brains(
     described: dict[str, Sequence[str]] = {f"element_{p}": ("element", "neuron") for p in parts}
     if experiment == "replay":
         described |= {"replay_error": ()}
-    columns = [known_tasks.index(task) for task in chosen_tasks]
+    columns = [known_tasks.index(task) for task in scored]
     sweep = _Sweep(species, elements, names, masks, method, columns, worlds, steps, seed)
     table = map_agents(sweep, inputs, {**outputs, **described}, coords=coords)
     return with_provenance(
@@ -137,15 +142,6 @@ def _inputs(agents: xr.Dataset, *, replay: bool) -> dict[str, tuple[xr.DataArray
         dims["activation"] = ("time", "neuron")
     arrays = require(agents, *dims)
     return {name: (array, dims[name]) for name, array in zip(dims, arrays, strict=True)}
-
-
-def _chosen_tasks(tasks: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
-    chosen = np.ravel(np.array(known if tasks is None else tasks, object)).tolist()
-    for task in chosen:
-        check_choice("A task", task, known)
-    if not chosen or len(set(chosen)) < len(chosen):
-        raise InputError("Name at least one task, and each only once.")
-    return chosen
 
 
 def _most_elements(agents: xr.Dataset, choice: str | Sequence[str]) -> int:
@@ -170,12 +166,8 @@ def _check_size(bias: xr.DataArray, mask_values: int) -> None:
 def _masks(
     design: str, budget: int | None, lesion_rate: float | None, seed: int, n_elements: int
 ) -> NDArray[np.float32]:
-    check_choice("design", str(design), ("random", "single", "full", "intact"))
-    if design == "intact":
-        return np.ones((1, n_elements), np.float32)
-    if design == "random" and budget is None:
-        budget = max(_MIN_BUDGET, _ROWS_AN_ELEMENT * n_elements)
-    return make_design(design, n_elements, budget=budget, seed=seed, lesion_rate=lesion_rate)
+    usual = max(_MIN_BUDGET, _ROWS_AN_ELEMENT * n_elements)
+    return design_masks(design, budget, lesion_rate, seed, n_elements, usual)
 
 
 @dataclass(frozen=True)

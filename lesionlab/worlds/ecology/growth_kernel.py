@@ -18,7 +18,7 @@ _BARELY_NEGATIVE = -1e-10
 @kernel
 def grow(plan: Plan, max_rate: float, key: int, brain: Brain) -> int:
     """Fill in the synapses, ``ends`` and biases, and return the number of synapses."""
-    n_synapses = neuron = np.int64(0)  # A literal would compile the helper twice.
+    n_synapses = neuron = int(np.int64(0))  # A literal would compile the helper twice.
     for group in range(len(plan.counts)):
         for sign in range(2):
             for place in range(plan.counts[group, sign]):

@@ -1,6 +1,5 @@
 """A recorded brain made ready to run again, whole or with lesions."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -13,6 +12,7 @@ from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.readers.polyworld.lives import INTERNAL, SYNAPSE_VARIABLES
 from lesionlab.readers.polyworld.worldfile import input_groups, output_groups
 from lesionlab.worlds.ecology.records import Brain, Rule
+from lesionlab.worlds.options import recorded_settings
 
 NEURON_VARIABLES = ("role", "neuron_group", "bias")
 
@@ -32,12 +32,7 @@ class Species:
 
 def species_of(attrs: Mapping[str, Any], slope: float | None) -> Species:
     """Read it from the attributes of an ecology's or Polyworld's archive."""
-    if attrs.get("model") not in ("ecology", "polyworld") or "settings" not in attrs:
-        raise InputError(
-            "These agents must come from one ecology or Polyworld archive, with its attributes "
-            f"'model' and 'settings' (the model is {attrs.get('model')!r})."
-        )
-    settings = json.loads(attrs["settings"])
+    settings = recorded_settings(attrs, "ecology", "polyworld")
     if settings.get("NeuronModel", "F") != "F":
         raise InputError(
             f"This run has NeuronModel {settings['NeuronModel']}. Only firing-rate brains (F) can "

@@ -1,6 +1,5 @@
 """Foragers as datasets: from weights to labelled variables, and back."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,8 +11,9 @@ from numpy.typing import ArrayLike
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.schema import described, require, to_json
 from lesionlab.worlds.forager.encoding import MAX_NEURONS, MOTORS, SENSORS
-from lesionlab.worlds.forager.settings import ForagerSettings, SettingsSource
+from lesionlab.worlds.forager.settings import ForagerSettings
 from lesionlab.worlds.forager.simulation import Array
+from lesionlab.worlds.options import SettingsSource, recorded_settings
 
 Inputs = dict[str, tuple[xr.DataArray, tuple[str, ...]]]
 
@@ -46,7 +46,8 @@ def forager_agent(
         Real numbers over (source, neuron), or (agent, source, neuron). The columns are the neurons
         ``n1``, ``n2``, ..., of which the first four drive forward, left, right and the mouth. The
         rows are the neurons, the sensors ``here``, ``left``, ``front``, ``right`` and ``smell``,
-        and optionally ``bias``. A labelled `pandas.DataFrame` may list them in any order.
+        and optionally ``bias``. A labelled `pandas.DataFrame` or `xarray.DataArray`
+        may list them in any order.
     settings, **overrides
         The world that the agent lives in: a mapping or a TOML file, and single settings.
 
@@ -70,17 +71,28 @@ def forager_agent(
     return described(anatomy(matrix)).assign_attrs(attrs)
 
 
-def _weight_matrix(weights: ArrayLike | pd.DataFrame) -> Array:
-    if isinstance(weights, pd.DataFrame) and not isinstance(weights.index, pd.RangeIndex):
-        neurons = weights.shape[1]
-        rows = source_names(neurons) + ["bias"] * ("bias" in weights.index)
-        for found, wanted in ((weights.columns, rows[:neurons]), (weights.index, rows)):
+def _in_order(weights: Any) -> Any:
+    """The weights with their last two axes in the kernels' order, where those have names."""
+    if not isinstance(weights, pd.DataFrame | xr.DataArray) or weights.ndim < 2:
+        return weights
+    array = xr.DataArray(weights)
+    rows, columns = array.dims[-2:]
+    neurons = array.sizes[columns]
+    sources = source_names(neurons) + ["bias"] * (array.sizes[rows] > neurons + len(SENSORS))
+    for dim, wanted in ((columns, neuron_names(neurons)), (rows, sources)):
+        found = array.get_index(dim).tolist()
+        if any(isinstance(label, str) for label in found):
             if sorted(map(str, found)) != sorted(wanted):
                 raise InputError(
                     f"The weights are labelled {', '.join(map(str, found))}, where "
                     f"{', '.join(wanted)} are expected. Rename them, or pass .to_numpy()."
                 )
-        weights = weights.loc[rows, rows[:neurons]]
+            array = array.sel({dim: wanted})
+    return array
+
+
+def _weight_matrix(weights: ArrayLike | pd.DataFrame) -> Array:
+    weights = _in_order(weights)
     try:
         matrix = np.asarray(weights, np.float64)
     except (TypeError, ValueError) as error:
@@ -118,12 +130,7 @@ def anatomy(weights: Array) -> xr.Dataset:
 def unpack(agents: xr.Dataset) -> tuple[ForagerSettings, Inputs]:
     """The agents' world, and their weights and biases as inputs for `map_agents`."""
     weight, bias = require(agents, "weight", "bias")
-    if agents.attrs.get("model") != "forager" or "settings" not in agents.attrs:
-        raise InputError(
-            "These agents lack the attributes model='forager' and settings. Use an archive that "
-            "the forager model wrote, runs with equal settings, or forager_agent()."
-        )
-    settings = ForagerSettings.gather(json.loads(agents.attrs["settings"]))
+    settings = ForagerSettings.gather(recorded_settings(agents.attrs, "forager"))
     sources, neurons = source_names(settings.neurons), neuron_names(settings.neurons)
     try:
         weight, bias = weight.sel(source=sources, target=neurons), bias.sel(neuron=neurons)

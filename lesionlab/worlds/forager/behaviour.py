@@ -17,9 +17,9 @@ from lesionlab.worlds.forager.simulation import (
     Array,
     Worlds,
     activations,
-    batches,
     draw_worlds,
     live,
+    many_worlds,
     trace,
 )
 
@@ -170,8 +170,7 @@ def _observe(
     """Fitness, and by place the turn rate and, if asked, each neuron's firing rate."""
     net, steps, turns = 0, np.zeros(2), np.zeros(2)
     spikes = np.zeros((settings.neurons, 2))
-    for first, size in batches(settings, count):
-        worlds = draw_worlds(settings, seed, size, first=first)
+    for worlds in many_worlds(settings, seed, count):
         net += live(weights[None], worlds)[0, 0]
         record = trace(weights, worlds)
         inside = worlds.cells[0, record[:, :-1, code.POSITION]] & code.ZONE > 0

@@ -1,6 +1,6 @@
 """What can be lesioned. Every element is a set of synapses."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +9,10 @@ from lesionlab.core.errors import InputError
 from lesionlab.worlds.forager.agents import neuron_groups, neuron_names, source_names
 from lesionlab.worlds.forager.encoding import SENSORS
 from lesionlab.worlds.forager.simulation import Array
+from lesionlab.worlds.options import ARROW, check_distinct, listed
 
 ElementChoice = str | Sequence[str] | Mapping[str, str | Sequence[str]]
 
-ARROW = "->"
 KINDS = ("neurons", "synapses", "recurrent-synapses", "groups")
 
 
@@ -40,7 +40,8 @@ class Elements:
 def choose_elements(choice: ElementChoice, neurons: int) -> Elements:
     """Resolve one of `KINDS`, a list of parts, or named groups of parts.
 
-    A part is a neuron or a sensor, which stands for all that it sends, or a synapse: ``n5->n2``.
+    A part is a neuron or a sensor, which stands for all that it sends, a ``neuron_group``, or a
+    synapse: ``n5->n2``.
     """
     groups = _named_groups(choice, neurons)
     index = {name: position for position, name in enumerate(source_names(neurons))}
@@ -53,7 +54,8 @@ def choose_elements(choice: ElementChoice, neurons: int) -> Elements:
             if min(ends) < 0 or len(ends) > 2 or max(ends[1:], default=0) >= neurons:
                 raise InputError(
                     f"{part!r} is no part of this brain. Elements are {', '.join(KINDS)}, or made "
-                    f"of {', '.join(index)} and synapses into neurons, such as 'n4{ARROW}n1'."
+                    f"of {', '.join(index)}, their groups and synapses into neurons, such as "
+                    f"'n4{ARROW}n1'."
                 )
             member[ends] = 1
             flat.update(ends[0] * neurons + target for target in ends[1:] or range(neurons))
@@ -65,22 +67,18 @@ def choose_elements(choice: ElementChoice, neurons: int) -> Elements:
 
 
 def _named_groups(choice: ElementChoice, neurons: int) -> dict[str, list[str]]:
+    """Each element's neurons, sensors and synapses."""
+    sources, targets = source_names(neurons), neuron_names(neurons)
+    groups: dict[str, list[str]] = {}
+    for source, group in zip(sources, neuron_groups(neurons), strict=True):
+        groups.setdefault(group, []).append(source)
     if isinstance(choice, Mapping):
-        pairs = [(str(name), _listed(parts)) for name, parts in choice.items()]
-    elif isinstance(choice, str) and choice == "groups":
-        of = dict(zip(source_names(neurons), neuron_groups(neurons), strict=True))
-        pairs = [(group, [n for n in of if of[n] == group]) for group in dict.fromkeys(of.values())]
+        pairs = [(str(name), listed(parts)) for name, parts in choice.items()]
     else:
-        targets = neuron_names(neurons)
-        synapses = [f"{a}{ARROW}{b}" for a in source_names(neurons) for b in targets]
-        kinds = dict(zip(KINDS, (targets, synapses, synapses[: neurons**2]), strict=False))
-        parts = [part for name in _listed(choice) for part in kinds.get(name, [name])]
-        pairs = [(part, [part]) for part in parts]
-    if not pairs or len(dict(pairs)) < len(pairs):
-        raise InputError("Name at least one element, and each only once.")
-    return dict(pairs)
-
-
-def _listed(parts: object) -> list[str]:
-    several = isinstance(parts, Iterable) and not isinstance(parts, str)
-    return [*map(str, parts)] if several else [str(parts)]  # type: ignore[call-overload]
+        synapses = [f"{source}{ARROW}{target}" for source in sources for target in targets]
+        kinds = dict(
+            zip(KINDS, (targets, synapses, synapses[: neurons**2], [*groups]), strict=True)
+        )
+        pairs = [(part, [part]) for name in listed(choice) for part in kinds.get(name, [name])]
+    check_distinct("element", [name for name, _ in pairs])
+    return {name: [n for part in parts for n in groups.get(part, [part])] for name, parts in pairs}

@@ -25,8 +25,11 @@ from lesionlab.schema import described, to_json
 from lesionlab.worlds.forager.agents import anatomy
 from lesionlab.worlds.forager.experiments import lesion_foragers
 from lesionlab.worlds.forager.genetics import Lineage, count_lives
-from lesionlab.worlds.forager.settings import ForagerSettings, SettingsSource, gather_settings
+from lesionlab.worlds.forager.settings import ForagerSettings, gather_settings
 from lesionlab.worlds.forager.simulation import Array, draw_worlds, mean_fitness, recorded
+from lesionlab.worlds.options import (
+    SettingsSource,
+)
 
 # A checkpoint follows each stretch of about this many agent-steps, which take a few seconds.
 _STEPS_A_STRETCH = 10**9

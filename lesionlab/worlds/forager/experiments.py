@@ -7,20 +7,24 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from lesionlab.core.errors import InputError, check_choice, check_count
+from lesionlab.core.errors import InputError
 from lesionlab.core.streams import derive_seed
-from lesionlab.lesions.designs import FIXED_DESIGNS, MAX_LISTED_ELEMENTS, make_design
 from lesionlab.mapping import map_agents
 from lesionlab.schema import described, to_json, with_provenance
 from lesionlab.worlds.forager.agents import clamp_neurons, join, source_names, text, unpack
 from lesionlab.worlds.forager.behaviour import command_neurons
 from lesionlab.worlds.forager.elements import ElementChoice, choose_elements
-from lesionlab.worlds.forager.lesioning import Protocol, Rates
+from lesionlab.worlds.forager.lesioning import TASKS, Protocol, Rates
 from lesionlab.worlds.forager.settings import ForagerSettings
 from lesionlab.worlds.forager.simulation import Array
+from lesionlab.worlds.options import (
+    chosen_tasks,
+    design_masks,
+)
 
 _ROWS_AN_ELEMENT = 30
 
@@ -52,8 +56,8 @@ def lesion_foragers(
         A forager archive, a selection of its agents, or the result of `forager_agent`.
     elements
         ``"neurons"``, ``"synapses"``, ``"recurrent-synapses"``, ``"groups"`` (by ``neuron_group``),
-        a list of neurons, sensors and synapses such as ``["n5", "smell", "n5->n2"]``, or a mapping
-        from the names of groups to such lists.
+        a list of neurons, sensors, groups and synapses such as ``["n5", "vision", "n5->n2"]``, or
+        a mapping from names of your own to such lists.
     method
         What a lesioned element sends: ``"stochastic"``, random values at its intact rates;
         ``"silence"``, 0; or ``"clamp"``, 1.
@@ -62,8 +66,9 @@ def lesion_foragers(
     tasks
         ``"fitness"``, ``"exploration"`` or ``"grazing"``. A list adds a ``task`` dimension.
     design
-        ``"full"``, ``"random"``, ``"single"``, or masks over (configuration, element) from 0
-        (lesioned) to 1 (intact). ``"auto"`` is full if that fits the budget, and else random.
+        ``"full"``, ``"random"``, ``"single"``, ``"intact"`` (no lesion), or masks over
+        (configuration, element) from 0 (lesioned) to 1 (intact), which are matched by name if they
+        are labelled. ``"auto"`` is full if that fits the budget, and else random.
     budget
         The most configurations. Automatic and random designs take ``lesion_budget`` from the
         agents' settings, or 30 for each element if that is more.
@@ -138,7 +143,7 @@ def _protocol(
         settings,
         choose_elements(elements, settings.neurons),
         method,
-        (tasks,) if isinstance(tasks, str) else tuple(tasks),
+        chosen_tasks(tasks, TASKS),
         settings.lesion_worlds if worlds is None else worlds,
         seed,
     )
@@ -147,26 +152,24 @@ def _protocol(
 def _masks(
     protocol: Protocol, design: str | ArrayLike, budget: int | None, lesion_rate: float | None
 ) -> Array:
-    count = len(protocol.elements.names)
-    if lesion_rate is not None and not (isinstance(design, str) and design in ("auto", "random")):
+    names = protocol.elements.names
+    if isinstance(design, str):
+        usual = max(protocol.settings.lesion_budget, _ROWS_AN_ELEMENT * len(names))
+        return design_masks(design, budget, lesion_rate, protocol.seed, len(names), usual)
+    if lesion_rate is not None:
         raise InputError("lesion_rate applies only to the random design.")
-    if not isinstance(design, str):
-        return _checked_masks(design, protocol.elements.names)
-    check_choice("design", design, ("auto", *FIXED_DESIGNS))
-    if design in ("auto", "random"):
-        if budget is None:
-            budget = max(protocol.settings.lesion_budget, _ROWS_AN_ELEMENT * count)
-        check_count("budget", budget, minimum=2)
-        if design == "auto":
-            fits = count <= MAX_LISTED_ELEMENTS and 2**count <= budget
-            design = "full" if fits and lesion_rate is None else "random"
-    return make_design(design, count, budget=budget, seed=protocol.seed, lesion_rate=lesion_rate)
+    return _checked_masks(design, names)
 
 
-def _checked_masks(masks: ArrayLike, names: Sequence[str]) -> Array:
+def _checked_masks(masks: Any, names: Sequence[str]) -> Array:
+    """Masks over (configuration, element). Elements that have names are matched by them."""
     try:
-        if isinstance(masks, xr.DataArray) and "element" in masks.indexes:
-            masks = masks.sel(element=list(names)).transpose(..., "element")
+        if isinstance(masks, pd.DataFrame | pd.Series):
+            masks = xr.DataArray(masks)
+        if isinstance(masks, xr.DataArray) and masks.ndim:
+            dim = "element" if "element" in masks.dims else masks.dims[-1]
+            named = any(isinstance(label, str) for label in masks.get_index(dim))
+            masks = (masks.sel({dim: list(names)}) if named else masks).transpose(..., dim)
         intact = np.atleast_2d(np.asarray(masks, np.float32))
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"Masks must be numbers for {', '.join(names)}: {error}") from None

@@ -14,7 +14,15 @@ from lesionlab.core.streams import derive_seed
 from lesionlab.worlds.forager import encoding as code
 from lesionlab.worlds.forager.elements import Elements
 from lesionlab.worlds.forager.settings import MAX_WORLDS, ForagerSettings
-from lesionlab.worlds.forager.simulation import Array, Worlds, batches, draw_worlds, live, recorded
+from lesionlab.worlds.forager.simulation import (
+    Array,
+    Worlds,
+    batches,
+    draw_worlds,
+    live,
+    many_worlds,
+    recorded,
+)
 
 METHODS = ("stochastic", "silence", "clamp")
 # Where the lives of each task start.
@@ -43,10 +51,6 @@ class Protocol:
         check_choice("method", self.method, METHODS)
         check_count("worlds", self.worlds, maximum=MAX_WORLDS)
         check_count("seed", self.seed, minimum=0)
-        for task in self.tasks:
-            check_choice("A task", task, TASKS)
-        if not self.tasks or len(set(self.tasks)) < len(self.tasks):
-            raise InputError("Name at least one task, and each only once.")
         if "exploration" in self.tasks and self.settings.zone_size == self.settings.world_size:
             raise InputError("There is nothing to explore: the food zone fills the world.")
 
@@ -56,8 +60,8 @@ class Protocol:
             return None
         settings, seed = self.settings, derive_seed(self.seed, "rates")
         counts = np.zeros((2, len(weights) - 1))
-        for first, size in batches(settings, _RATE_WORLDS):
-            values = recorded(weights, draw_worlds(settings, seed, size, first=first))
+        for worlds in many_worlds(settings, seed, _RATE_WORLDS):
+            values = recorded(weights, worlds)
             counts += [(values == sign).sum(0, np.uint16).sum(0) for sign in (1, -1)]
         counts[:, : settings.neurons] /= max(1, settings.steps - 1)  # They all begin silent.
         counts[:, settings.neurons :] /= settings.steps
@@ -87,13 +91,14 @@ class Protocol:
     def _score(self, brains: Array, rates: Rates | None, task: str) -> Array:
         settings, seed = self.settings, derive_seed(self.seed, task)
         sensors = bool(self.elements.members[:, settings.neurons :].any())
-        net, since = sum(
-            live(brains, _worlds(settings, seed, first, size, TASKS[task], rates, sensors))
-            for first, size in batches(settings, self.worlds)
-        ).T  # type: ignore[union-attr]
-        return (
-            since / settings.steps if task == "exploration" else net / settings.food
-        ) / self.worlds
+        totals = np.zeros((len(brains), 2))
+        for first, size in batches(settings, self.worlds):
+            totals += live(
+                brains, _worlds(settings, seed, first, size, TASKS[task], rates, sensors)
+            )
+        net, since = totals.T
+        score = since / settings.steps if task == "exploration" else net / settings.food
+        return score / self.worlds
 
 
 @lru_cache(maxsize=48)  # Adaptive designs ask for one configuration at a time.

@@ -68,6 +68,12 @@ def batches(
         yield first, min(size, count - first)
 
 
+def many_worlds(settings: ForagerSettings, seed: int, count: int) -> Iterator[Worlds]:
+    """The first ``count`` worlds of a seed, in batches."""
+    for first, size in batches(settings, count):
+        yield draw_worlds(settings, seed, size, first=first)
+
+
 @cache
 def _floor_plan(world_size: int, zone_size: int) -> tuple[Array, Array]:
     """An empty grid, and the cells inside its walls, with the zone's first."""
@@ -153,8 +159,5 @@ def recorded(weights: Array, worlds: Worlds) -> Array:
 
 def mean_fitness(weights: Array, settings: ForagerSettings, seed: int, count: int) -> Array:
     """Each brain's fitness over the first ``count`` worlds of a seed."""
-    net = sum(
-        live(weights, draw_worlds(settings, seed, size, first=first))[:, 0]
-        for first, size in batches(settings, count)
-    )
+    net = sum(live(weights, worlds)[:, 0] for worlds in many_worlds(settings, seed, count))
     return np.asarray(net) / (count * settings.food)

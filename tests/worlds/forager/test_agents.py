@@ -23,7 +23,7 @@ def test_labels_may_come_in_any_order_and_the_bias_is_optional(reference, refere
         (np.zeros(160), "shape"),
         (np.full((9, 4), np.nan), "finite"),
         ([["a"]], "numbers"),
-        (pd.DataFrame(np.zeros((9, 4)), list("abcdefghi")), "n1, n2, n3, n4 are expected"),
+        (pd.DataFrame(np.zeros((9, 4)), list("abcdefghi")), "right, smell are expected"),
     ],
 )
 def test_bad_weights(weights, message):
@@ -42,3 +42,17 @@ def test_clamped_neurons_hold_their_state(reference_agent):
     assert (life.activation.sel(neuron=["n1", "n7"])[1:] == [0, 1]).all()
     assert np.ptp(life.path_x.values) == np.ptp(life.path_y.values) == 0
     xr.testing.assert_identical(agent, reference_agent())
+
+
+@pytest.mark.parametrize(
+    "shuffled",
+    [
+        lambda frame: frame.reset_index(drop=True).iloc[:, ::-1],
+        lambda frame: xr.DataArray(frame.iloc[::-1, ::-1]),
+    ],
+    ids=["only columns", "data array"],
+)
+def test_whatever_is_labelled_is_matched_by_name(shuffled):
+    names = ["n1", "n2", "n3", "n4", "here", "left", "front", "right", "smell"]
+    frame = pd.DataFrame(np.arange(36).reshape(9, 4), names, names[:4])
+    assert forager_agent(shuffled(frame)).equals(forager_agent(frame.to_numpy()))

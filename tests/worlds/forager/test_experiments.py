@@ -219,3 +219,28 @@ def test_bad_agents(reference_agent):
         lesion_foragers(reference_agent().isel(source=slice(5)))
     with pytest.raises(InputError, match="model='forager'"):
         clamp_neurons(reference_agent().drop_attrs(), {})
+
+
+def test_labelled_masks_are_matched_by_name(reference_agent):
+    agent, options = reference_agent(), {"elements": ["n1", "n5", "n9"], "worlds": 20}
+    masks = pd.DataFrame([[1, 1, 0], [0, 1, 1]], columns=["n9", "n5", "n1"])
+    table = lesion_foragers(agent, design=masks, **options)
+    assert table.intact.values.tolist() == [[0, 1, 1], [1, 1, 0]]
+    assert forager_evaluator(agent, **options)(masks.iloc[0]) == table.performance[0]
+    with pytest.raises(InputError, match="n1, n5, n9"):
+        lesion_foragers(agent, design=masks.rename(columns={"n9": "n8"}), **options)
+
+
+def test_a_group_can_be_named_as_a_part(reference_agent):
+    by_group, by_name = (
+        lesion_foragers(reference_agent(), elements={"eye": parts}, worlds=20)
+        for parts in ("vision", ["here", "left", "front", "right"])
+    )
+    assert by_group.equals(by_name)
+
+
+def test_runs_that_lost_their_settings_are_told_the_way_out(reference_agent):
+    agent = reference_agent()
+    del agent.attrs["settings"]
+    with pytest.raises(InputError, match="Open each run on its own"):
+        lesion_foragers(agent)
