@@ -1,6 +1,6 @@
 """The measures of one binary graph, by igraph wherever it has them.
 
-Calls to ``igraph.GraphBase`` skip the result objects, which cost much on graphs this small.
+``igraph.GraphBase`` is ``igraph.Graph`` without the wrappers, which cost much on graphs this small.
 """
 
 import random
@@ -11,9 +11,8 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats, Mask
+from lesionlab.core.aliases import Floats, Indices, Mask
 
 # igraph has one random generator for the whole process.
 _GENERATOR_LOCK = threading.Lock()
@@ -32,9 +31,9 @@ class Graph:
         self.sources, self.targets = np.divmod(self.links.ravel().nonzero()[0], len(self.links))
         once = slice(None) if self.directed else self.sources < self.targets
         edges = zip(self.sources[once].tolist(), self.targets[once].tolist(), strict=True)
-        self.igraph = igraph.Graph(len(self.links), edges, self.directed)
+        self.igraph = igraph.GraphBase(len(self.links), edges, self.directed)
 
-    def degrees(self, mode: str) -> NDArray[np.int64]:
+    def degrees(self, mode: str) -> Indices:
         return np.array(self.igraph.degree(mode=mode), np.int64)
 
     def assortativity(self, ends: str, pooled: bool) -> float:
@@ -52,24 +51,20 @@ class Graph:
 
     def clustering(self) -> Floats:
         """Each node's share of its possible triangles, or 0; by Fagiolo (2007) if directed."""
+        from lesionlab.graphs.kernels import directed_clustering
+
         if not self.directed:
             return np.array(self.igraph.transitivity_local_undirected(mode="zero"))
-        both = self.links.astype(np.float32)
-        both = both + both.T
-        paths = both @ both
-        triangles = (paths * both) @ np.ones(len(both))
-        # The diagonal of the paths is the degree, plus two for each mutual link.
-        possible = 2 * (self.degrees("all") ** 2 - paths.diagonal())
-        return triangles / np.maximum(possible, 1)
+        shares = np.empty(len(self.links))
+        directed_clustering(np.ascontiguousarray(self.links), shares)
+        return shares
 
     def closeness(self, mode: str = "out") -> Floats:
         """Each node's mean distance to the nodes that it reaches; NaN if there are none."""
         return 1 / np.array(self.igraph.closeness(mode=mode))
 
     def paths(self) -> dict[str, float]:
-        import igraph
-
-        counts, unreachable = igraph.GraphBase.path_length_hist(self.igraph)
+        counts, unreachable = self.igraph.path_length_hist()
         reachable = sum(counts)
         by_length = list(enumerate(counts, 1))
         return {
@@ -86,10 +81,9 @@ class Graph:
 
         # Unless told, igraph takes the out-degree for both ends of a directed link.
         leiden = partial(
-            igraph.GraphBase.community_leiden,
-            self.igraph,
-            node_weights=self.igraph.outdegree(),
-            node_in_weights=self.igraph.indegree() if self.directed else None,
+            self.igraph.community_leiden,
+            node_weights=self.igraph.degree(mode="out"),
+            node_in_weights=self.igraph.degree(mode="in") if self.directed else None,
             normalize_resolution=True,
         )
         if not self.sources.size:

@@ -36,7 +36,7 @@ class Inference:
     order: Indices
 
     def can_receive(self, is_input: Mask) -> Mask:
-        return ~is_input | (self.recipe == "paper")
+        return np.ones_like(is_input) if self.recipe == "paper" else ~is_input
 
     def networks(
         self,
@@ -67,6 +67,8 @@ class Inference:
         return [found[kind] for kind in self.kinds]
 
     def _series(self, life: Life, order: Indices) -> Series:
+        if np.array_equal(life.neurons, order):
+            return self.estimator.series(life)
         column = np.full(len(self.order), -1)
         column[life.neurons] = np.arange(len(life.neurons))
         nodes = order[column[order] >= 0]

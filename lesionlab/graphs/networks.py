@@ -56,7 +56,7 @@ def networks(
         How links are chosen from the candidates:
 
         - ``"match-wiring"``: the strongest, in the proportion that the wiring has. This is the
-          default where there is wiring.
+          default where there is wiring, except for foragers, whose wiring is complete.
         - ``"significance"``: those that `link_significance` finds. The default otherwise.
         - ``"conditional"``: those significant links that the target's other sources do not
           explain. For mutual information it is the same as ``"significance"``.
@@ -65,13 +65,14 @@ def networks(
         The share of the candidates to link.
     threshold
         The bits that a link must exceed.
-    alpha, correction, test, surrogates
+    alpha, correction, test, surrogates, input_lag
         As in `link_significance`.
     recipe
-        By default no candidate ends at a neuron whose ``role`` is input. ``"paper"`` allows all.
+        By default no candidate ends at a neuron whose ``role`` is input. ``"paper"`` allows all,
+        and reads inputs at the same lag as other neurons.
     nodes
         ``"all"``, or ``"processing"`` to leave the inputs out.
-    bins, binning, estimator, history, lag, input_lag, corrected
+    bins, binning, estimator, history, lag, corrected
         As in `transfer_entropy`. Mutual information is always at lag 0.
     seed
         For surrogates, and for the lot that settles a tie.
@@ -153,12 +154,13 @@ def _plan(dataset: Data, recipe: str, nodes: str, **options: Any) -> tuple[Infer
     check_choice("recipe", recipe, ("default", "paper"))
     check_choice("nodes", nodes, ("all", "processing"))
     estimator = Estimator(**{name: options[name] for name in signature(Estimator).parameters})
+    estimator = estimator if recipe == "paper" else estimator.suited_to(dataset)
     test = Test(**{name: options[name] for name in signature(Test).parameters})
     inputs = _inputs(dataset, needs_roles=nodes != "all" or estimator.input_lag is not None)
     implied = [name for name in ("density", "threshold") if options[name] is not None]
-    rule = (
-        options["rule"] or [*implied, "match-wiring" if "wiring" in inputs else "significance"][0]
-    )
+    # A forager's brain is fully connected, so to match its wiring would link every pair.
+    can_match = "wiring" in inputs and dataset.attrs.get("model") != "forager"
+    rule = options["rule"] or [*implied, "match-wiring" if can_match else "significance"][0]
     if rule == "match-wiring" and "wiring" not in inputs:
         raise InputError("rule='match-wiring' needs the variable 'wiring'; try 'significance'.")
     chooser = Rule(
@@ -188,7 +190,7 @@ def _inputs(dataset: Data, needs_roles: bool) -> Inputs:
 
 def _recorded(options: dict[str, Any], inference: Inference) -> dict[str, Any]:
     arguments = {name: value for name, value in options.items() if name != "dataset"}
-    return arguments | {"rule": inference.rule.rule}
+    return arguments | {"rule": inference.rule.rule, "input_lag": inference.estimator.input_lag}
 
 
 def _map_networks(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.graphs.graph import Graph
-from lesionlab.graphs.labels import label_order
+from lesionlab.graphs.labels import among, label_order
 from lesionlab.graphs.measures import LEIDEN_STARTS, MAX_STARTS, graph_inputs, padded_graph
 from lesionlab.information.inputs import Data, as_array
 from lesionlab.mapping import map_agents
@@ -105,7 +105,8 @@ def triad_census(adjacency: Data, *, directed: bool | None = None) -> xr.DataArr
 
 def _triad_census(adjacency: NDArray[Any], directed: Mask, order: Indices) -> dict[str, Any]:
     graph = padded_graph(adjacency, directed, order)[1].igraph
-    return {"triad_count": np.array(tuple(graph.as_directed().triad_census()))}
+    graph.to_directed()
+    return {"triad_count": np.array(graph.triad_census())}
 
 
 def to_igraph(adjacency: Data, *, directed: bool | None = None) -> Any:
@@ -121,6 +122,8 @@ def to_igraph(adjacency: Data, *, directed: bool | None = None) -> Any:
     >>> to_igraph(chain, directed=True).get_edgelist()
     [(0, 1), (1, 2)]
     """
+    import igraph
+
     inputs, labels = graph_inputs(adjacency, directed)
     matrix, dims = inputs["adjacency"]
     others = [str(dim) for dim in matrix.dims if dim not in dims]
@@ -132,10 +135,13 @@ def to_igraph(adjacency: Data, *, directed: bool | None = None) -> Any:
     nodes, graph = padded_graph(
         values, inputs["directed"][0].values.reshape(()), np.arange(len(labels))
     )
-    graph.igraph.vs["neuron"] = labels[nodes].tolist()
-    graph.igraph.vs["name"] = list(map(str, labels[nodes].tolist()))
-    ends = [(nodes[source], nodes[target]) for source, target in graph.igraph.get_edgelist()]
-    weights = [float(values[source, target] or values[target, source]) for source, target in ends]
-    if any(weight != 1 for weight in weights):
-        graph.igraph.es["weight"] = weights
-    return graph.igraph
+    edges, names = graph.igraph.get_edgelist(), labels[nodes].tolist()
+    values = among(values, nodes)
+    weights = [float(values[source, target] or values[target, source]) for source, target in edges]
+    return igraph.Graph(
+        len(nodes),
+        edges,
+        graph.directed,
+        vertex_attrs={"neuron": names, "name": list(map(str, names))},
+        edge_attrs={"weight": weights} if set(weights) - {1} else {},
+    )

@@ -23,7 +23,7 @@ def random_graphs(
 
 
 def _same_degrees(links: Mask, allowed: Mask, directed: bool, seed: int) -> Mask:
-    from lesionlab.graphs.null_kernels import swap_ends
+    from lesionlab.graphs.kernels import swap_ends
 
     # Few swaps succeed in a dense graph. Its absent links have fixed degrees too, and move freely.
     dense = 2 * np.count_nonzero(links) > np.count_nonzero(allowed)

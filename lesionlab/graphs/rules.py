@@ -10,7 +10,7 @@ from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
 from lesionlab.information.conditional import direct_links
 from lesionlab.information.flow import Flow
-from lesionlab.information.links import candidate_links, possible_links
+from lesionlab.information.links import candidate_links
 from lesionlab.information.surrogates import Test, estimate
 
 RULES = ("match-wiring", "density", "threshold", "significance", "conditional")
@@ -60,18 +60,18 @@ class Rule:
         if self.rule == "match-wiring" and wiring is None:
             raise UndefinedError("there is no wiring to match")
         candidates = candidate_links(can_receive, directed)
-        links = np.zeros_like(candidates)
-        if not candidates.any():
-            return links, {"n_tied": 0, "shortfall": 0}
+        links = np.zeros(candidates.shape, bool)
         targets = can_receive.nonzero()[0]
+        if not len(targets) or len(links) == 1:
+            return links, {"n_tied": 0, "shortfall": 0}
         tested = candidates.T[targets]
         bits, chosen = self._weigh(flow.into(targets), tested, finer, seed)
         facts: dict[str, float] = {}
         if chosen is None:
             density = self.density or 0.0
             if wiring is not None and self.rule == "match-wiring":
-                possible = possible_links(can_receive, directed=True)
-                density = np.count_nonzero(wiring & possible) / np.count_nonzero(possible)
+                n_possible = len(targets) * (len(wiring) - 1)
+                density = np.count_nonzero(wiring & can_receive) / n_possible
             chosen, facts = _strongest(bits, int(density * len(bits) + 0.5), seed)
         # Transposed, the candidates come in the order of the tested links.
         links.T[candidates.T] = chosen
@@ -97,28 +97,25 @@ class Rule:
 
 def _strongest(bits: Floats, wanted: int, seed: int) -> tuple[Mask, dict[str, float]]:
     """The largest positive values, with a tie at the cut settled by lot."""
+    from lesionlab.graphs.kernels import choose_strongest
+
     count = min(wanted, int(np.count_nonzero(bits > 0)))
-    cut = np.partition(bits, -count)[-count] if count else np.inf
-    chosen = bits >= cut
-    n_tied = 0
-    if surplus := int(np.count_nonzero(chosen)) - count:
-        tied = (bits == cut).nonzero()[0]
-        chosen[np.random.default_rng(seed).choice(tied, surplus, replace=False)] = False
-        n_tied = len(tied) - surplus
+    cut, chosen = np.partition(bits, -count)[-count] if count else np.inf, np.empty(len(bits), bool)
+    n_tied = choose_strongest(bits, cut, count, seed, chosen)
     return chosen, {"n_tied": n_tied, "shortfall": wanted - count}
 
 
 def _against_wiring(bits: Floats, chosen: Mask, wired: Mask) -> dict[str, float]:
-    n_chosen, n_wired, n_hits = (int(np.count_nonzero(x)) for x in (chosen, wired, chosen & wired))
-    others, real = np.sort(bits[~wired]), np.sort(bits[wired])
-    wins = (others.searchsorted(real, "left") + others.searchsorted(real, "right")).sum() / 2
-    n_pairs = n_wired * len(others)
+    from lesionlab.graphs.kernels import count_wins
+
+    n_chosen, n_wired, n_hits = map(np.count_nonzero, (chosen, wired, chosen & wired))
+    n_pairs = n_wired * (len(bits) - n_wired)
     # A chance level is undefined where its score is, so that both average the same agents.
     return {
         "overlap": ratio(n_hits, n_chosen),
         "overlap_chance": n_wired / len(bits) if n_chosen else np.nan,
         "recall": ratio(n_hits, n_wired),
         "recall_chance": n_chosen / len(bits) if n_wired else np.nan,
-        "auc": ratio(wins, n_pairs),
+        "auc": ratio(count_wins(np.sort(bits[wired]), np.sort(bits[~wired])), n_pairs),
         "auc_chance": 0.5 if n_pairs else np.nan,
     }

@@ -11,6 +11,7 @@ from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import UndefinedError, check_choice, check_count
 from lesionlab.information.inputs import Data, as_array, life_inputs
 from lesionlab.information.life import Life
+from lesionlab.information.surrogates import circular_shifts
 from lesionlab.mapping import map_agents
 from lesionlab.schema import require, with_provenance
 from lesionlab.schema.recordings import ROLES
@@ -101,28 +102,34 @@ def complexity_of(life: Life, chosen: Mask, last: int, corrected: bool, seed: in
     rng = np.random.default_rng(seed)
     # Polyworld's activations span 0 to 1. Smaller units must not drown in the jitter.
     jitter = _JITTER * (min(1.0, float(np.ptp(recent))) or 1.0)
-    order = np.argsort(values + rng.normal(0, jitter, values.shape))
-    scores = np.empty(values.shape)
-    np.put_along_axis(scores, order, np.sort(rng.standard_normal(values.shape)), axis=1)
-    scores -= scores.mean(axis=1, keepdims=True)
-    scores /= np.linalg.norm(scores, axis=1, keepdims=True)
-    bits = _complexity(scores)
-    if not corrected:
-        return bits
-    rolls = np.lib.stride_tricks.sliding_window_view(np.tile(scores, 2), n_steps, axis=1)
-    shifts = rng.permuted(np.tile(np.arange(n_steps), (_SURROGATES, 1)), axis=1)[:, :n_neurons]
-    neurons = np.arange(n_neurons)
-    return bits - sum(_complexity(rolls[neurons, shift]) for shift in shifts) / _SURROGATES
+    order = np.argsort(values + jitter * rng.standard_normal(values.shape))
+    normal = np.sort(rng.standard_normal(values.shape))
+    normal -= normal.mean(axis=1, keepdims=True)
+    normal /= np.sqrt(np.einsum("ij,ij->i", normal, normal))[:, None]
+    # Each neuron's scores stand twice in a row, so that any circular shift is a window of them.
+    neurons, twice = np.arange(n_neurons), np.empty((n_neurons, 2 * n_steps))
+    twice[neurons[:, None], order] = normal
+    twice[:, n_steps:] = scores = twice[:, :n_steps]
+    correlations = [scores @ scores.T]
+    rolls = np.lib.stride_tricks.sliding_window_view(twice, n_steps, axis=1)
+    for key in rng.integers(2**63, size=_SURROGATES * corrected).tolist():
+        shifted = rolls[neurons, circular_shifts(n_steps, n_neurons - 1, key)]
+        correlations.append(shifted @ shifted.T)
+    bits = _complexities(correlations)
+    return bits[0] - bits[1:].mean() if corrected else bits[0]
 
 
-def _complexity(scores: Floats) -> float:
+def _complexities(correlations: list[Floats]) -> Floats:
     """Leaving neuron i out multiplies the determinant by entry (i, i) of the inverse."""
     from scipy.linalg.lapack import dpotrf, dtrtri
 
-    factor, is_singular = dpotrf(scores @ scores.T)
-    if is_singular:
+    factors, failures = zip(
+        *(dpotrf(each.T, overwrite_a=True) for each in correlations), strict=True
+    )
+    if any(failures):
         raise UndefinedError("neural complexity needs neurons that are not exact copies")
-    inverse = dtrtri(factor)[0]
-    precisions = np.einsum("ij,ij->i", inverse, inverse)
-    # The integration is minus the sum of the logarithms of the factor's diagonal.
-    return float(np.log2(precisions * factor.diagonal() ** 2).sum()) / (2 * len(scores))
+    # With R = U'U, the integration is -sum(log U_ii), and the inverse's diagonal is that of VV',
+    # where V is the inverse of U.
+    inverses = np.array([dtrtri(factor, overwrite_c=True)[0].T for factor in factors])
+    precisions = np.einsum("kji,kji->ki", inverses, inverses)
+    return np.log2(precisions / inverses.diagonal(axis1=1, axis2=2) ** 2).mean(axis=1) / 2

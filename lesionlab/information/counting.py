@@ -17,7 +17,7 @@ from lesionlab.information.levels import Levels
 
 # Smaller values are the rounding left over from terms that cancel.
 ZERO = 1e-13
-_MOST_STATES_IN_A_TABLE = 1 << 12
+_MOST_STATES_IN_A_TABLE = 1 << 16
 
 
 def counted_bits(
@@ -51,10 +51,8 @@ def counted_storage(
     from lesionlab.information.count_kernels import count_paired
 
     n_samples, n_neurons = present.shape
-    states, n_states = joint_states(past, n_levels).T, n_levels ** len(past)
-    if n_states > _MOST_STATES_IN_A_TABLE:
-        states = np.array([np.unique(own, return_inverse=True)[1] for own in states])
-        n_states = int(states.max()) + 1
+    states = few_states(joint_states(past, n_levels).T)
+    n_states = int(states.max()) + 1
     table, unit = _n_log_n(n_samples.bit_length())
     levels, states = (np.ascontiguousarray(part, np.uint32) for part in (present.T, states))
     counts = np.zeros(n_levels * n_states, np.uint32)
@@ -89,6 +87,13 @@ def joint_states(parts: Sequence[Levels], n_levels: int) -> NDArray[Any]:
     for part in parts[1:]:
         states = states * n_levels + part
     return states
+
+
+def few_states(states: NDArray[Any]) -> NDArray[Any]:
+    """States that can index a table: if they are too many, each row's are numbered by rank."""
+    if states.max() < _MOST_STATES_IN_A_TABLE:
+        return states
+    return np.array([np.unique(row, return_inverse=True)[1] for row in states])
 
 
 def _planes_are_faster(n_states: int, n_levels: int, n_samples: int) -> bool:

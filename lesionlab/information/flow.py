@@ -10,12 +10,15 @@ from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.errors import check_choice, check_count
 from lesionlab.information.counting import counted_bits, counted_storage
 from lesionlab.information.gaussian import gaussian_bits, gaussian_storage
+from lesionlab.information.inputs import Data
 from lesionlab.information.levels import MAX_LEVELS, Binning
 from lesionlab.information.life import Life
 
 UNSHIFTED = np.zeros(1, np.int64)
 MAX_HISTORY = 64
 MAX_LAG = 10**9
+# Their neurons respond to the inputs of the same step, and to other neurons a step later.
+POLYWORLD_MODELS = ("polyworld", "ecology")
 
 
 @dataclass
@@ -58,13 +61,15 @@ class Storage(Flow):
     """
 
     def bits(self, shifts: Indices = UNSHIFTED) -> Floats:
-        bits = np.empty((len(shifts), self.target.shape[1], 1))
-        bits[:, :, 0] = self._own(self.source, UNSHIFTED)
-        if shifts.any():
+        """The first shift must be zero. The others roll a shuffle of the present."""
+        from lesionlab.information.life_kernels import draw_steps
+
+        bits = self._own(self.source, UNSHIFTED)
+        if len(shifts) > 1:
             # A series has no memory only if shuffled; rolled, it can line up with its own past.
-            shuffled = np.random.default_rng(shifts.max()).permutation(len(self.source))
-            bits[shifts > 0, :, 0] = self._own(self.source[shuffled], shifts[shifts > 0])
-        return bits
+            order = draw_steps(len(self.source), len(self.source), int(shifts.sum()))
+            bits = np.concatenate([bits, self._own(self.source.take(order, axis=0), shifts[1:])])
+        return bits[:, :, None]
 
     def _own(self, present: NDArray[Any], shifts: Indices) -> Floats:
         past = (self.target, *self.context)
@@ -133,13 +138,24 @@ class Estimator(Binning):
             return self
         return replace(self, bins=2 * self.n_levels)
 
+    def suited_to(self, data: Data) -> Self:
+        """With the lag of inputs that the data's model calls for, unless one was given."""
+        is_early = getattr(data, "attrs", {}).get("model") in POLYWORLD_MODELS
+        if self.input_lag is None and is_early and "role" in getattr(data, "variables", ()):
+            return replace(self, input_lag=max(self.lag - 1, 0))
+        return self
+
     def series(self, life: Life) -> Series:
+        return Series(life, *self.encoded(life.values))
+
+    def encoded(self, values: NDArray[Any]) -> tuple[NDArray[Any], int | None]:
+        """The values as this estimator counts them, and the number of levels among them."""
         from lesionlab.information.life_kernels import close_gaps
 
         if self.estimator == "gaussian":
-            return Series(life, life.values.astype(np.float64), None)
-        levels = np.ascontiguousarray(self.levels(life.values))
-        return Series(life, levels, close_gaps(levels.reshape(-1), self.n_levels or MAX_LEVELS))
+            return values.astype(np.float64), None
+        levels = np.ascontiguousarray(self.levels(values))
+        return levels, close_gaps(levels.reshape(-1), self.n_levels or MAX_LEVELS)
 
     def transfer(self, series: Series, is_input: Mask) -> Flow:
         """The flow of transfer entropy. ``is_input`` is padded."""

@@ -46,16 +46,17 @@ class Binning:
 
     def levels(self, values: NDArray[Any]) -> Levels:
         """Levels of ``values[step, neuron]``. Those at NaN are arbitrary, and must not be used."""
-        from lesionlab.information.life_kernels import equal_widths
+        from lesionlab.information.life_kernels import equal_widths, quantiles
 
-        if self.n_levels is None:
+        if (n_levels := self.n_levels) is None:
             return _symbols(values)
         if isinstance(self.bins, tuple):
             return _between(values, self.bins)
-        if self.binning == "quantile":
-            return _quantiles(values, self.n_levels)
         levels = np.empty(values.shape, np.uint8)
-        equal_widths(values, self.n_levels, levels)
+        if self.binning == "quantile":
+            quantiles(values, np.ascontiguousarray(np.argsort(values.T)), n_levels, levels)
+        else:
+            equal_widths(values, n_levels, levels)
         return levels
 
 
@@ -85,22 +86,15 @@ def _between(values: NDArray[Any], edges: tuple[float, ...]) -> Levels:
     return levels
 
 
-def _quantiles(values: NDArray[Any], n_levels: int) -> Levels:
-    """Bin by mid-rank, which keeps equal values together and still parts a rare value from them."""
-    levels = np.empty(values.shape, np.uint8)
-    for neuron, series in enumerate(values.T):
-        _, ranks, counts = np.unique(series, return_inverse=True, return_counts=True)
-        middles = (2 * counts.cumsum() - counts) * n_levels // (2 * (series == series).sum())
-        levels[:, neuron] = np.minimum(middles, n_levels - 1)[ranks]
-    return levels
-
-
 def _symbols(values: NDArray[Any]) -> Levels:
-    values = np.where(values == values, values, np.nanmin(values, axis=0))
-    if values.min() >= 0 and values.max() < MAX_LEVELS:
-        levels = values.astype(np.uint8)
-        if (levels == values).all():
-            return levels
+    """Small whole numbers stay as they are, but for a shift if negative. Others become ranks."""
+    lowest = np.fmin.reduce(values)
+    values = np.fmax(values, lowest)
+    if (
+        float(values.max()) - min(float(lowest.min()), 0) < MAX_LEVELS
+        and (values == np.rint(values)).all()
+    ):
+        return (values - np.minimum(lowest, 0)).astype(np.uint8)
     ranks = np.stack([np.unique(series, return_inverse=True)[1] for series in values.T], axis=1)
     if ranks.max() >= MAX_LEVELS:
         raise UndefinedError(

@@ -1,9 +1,10 @@
-"""Kernels that find an agent's recording within its padding, and bin it."""
+"""Kernels that find an agent's recording within its padding, bin it and shuffle its steps."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.draws import random_below
 from lesionlab.core.jit import kernel
 
 
@@ -62,6 +63,27 @@ def equal_widths(values: NDArray[np.floating], n_levels: int, levels: NDArray[np
 
 
 @kernel
+def quantiles(
+    values: NDArray[np.floating], order: Indices, n_levels: int, levels: NDArray[np.uint8]
+) -> None:
+    """Bin by mid-rank, which keeps equal values together and still parts a rare value from them.
+
+    ``order[neuron]`` lists the steps by rising value, with NaN last.
+    """
+    for neuron in range(len(order)):
+        series, steps, n_known = values[:, neuron], order[neuron], len(values)
+        while n_known and np.isnan(series[steps[n_known - 1]]):
+            n_known -= 1
+            levels[steps[n_known], neuron] = 0
+        first = 0
+        for stop in range(1, n_known + 1):
+            if stop == n_known or series[steps[stop]] > series[steps[first]]:
+                for place in range(first, stop):
+                    levels[steps[place], neuron] = (first + stop) * n_levels // (2 * n_known)
+                first = stop
+
+
+@kernel
 def close_gaps(levels: NDArray[np.uint8], n_levels: int) -> int:
     """Renumber a flat array of levels without those that are unused, and count the rest."""
     ranks = np.empty(n_levels, np.uint8)
@@ -82,3 +104,16 @@ def close_gaps(levels: NDArray[np.uint8], n_levels: int) -> int:
         for index in range(len(levels)):
             levels[index] = ranks[levels[index]]
     return n_used
+
+
+@kernel
+def draw_steps(size: int, count: int, seed: int) -> Indices:
+    """Zero, and then up to ``count`` other numbers below ``size``, drawn by lot."""
+    order = np.empty(size, np.int64)
+    for at in range(size):
+        order[at] = at
+    count = min(count, size - 1)
+    for at in range(1, count + 1):
+        other = at + random_below(seed, at, size - at)
+        order[at], order[other] = order[other], order[at]
+    return order[: count + 1]

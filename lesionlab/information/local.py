@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Mask
+from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.errors import InputError
-from lesionlab.information.counting import joint_states
+from lesionlab.information.counting import few_states, joint_states
 from lesionlab.information.flow import Estimator
 from lesionlab.information.inputs import Data, as_array, life_inputs, neuron_positions
 from lesionlab.information.levels import Bins
@@ -82,16 +82,12 @@ def _local(
     life = Life.of(activation, follows)
     pair = life.of_columns(np.array(life.columns_of([int(source), int(target)])))
     flow = options.series(pair).flow(options.history, int(options.lag))
-    cause, effect, past = (
-        flow.source[:, 0],
-        flow.target[:, 1],
-        [part[:, 1] for part in flow.context],
-    )
+    cause, effect = flow.source[None, :, 0], flow.target[None, :, 1]
+    past = [part[None, :, 1] for part in flow.context]
 
-    def count(*parts: NDArray[Any]) -> NDArray[np.intp]:
-        states = joint_states([*past, *parts], flow.n_levels or 1)
-        _, inverse, counts = np.unique(states, return_inverse=True, return_counts=True)
-        return counts[inverse]
+    def count(*parts: NDArray[Any]) -> Indices:
+        states = few_states(joint_states([*past, *parts], flow.n_levels or 1))[0].astype(np.intp)
+        return np.bincount(states)[states]
 
     bits = np.full(activation.shape[:-1], np.nan)
     steps = life.steps[life.samples(max(options.history, options.lag))]

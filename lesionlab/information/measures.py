@@ -208,7 +208,8 @@ def transfer_entropy(
     condition_on
         Labels of neurons to condition on as well, each read as if it were a source.
     input_lag
-        Another lag for neurons whose ``role`` is input: 0 for Polyworld, where they act at once.
+        Another lag for neurons whose ``role`` is input. To find the wiring of Polyworld or the
+        ecology, whose inputs act at once, give 0, as `networks` and `link_significance` do.
     estimator
         ``"discrete"`` counts levels. ``"gaussian"`` takes the values as they are and sees linear
         dependence only, which needs far fewer steps.

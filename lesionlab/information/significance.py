@@ -68,7 +68,10 @@ def link_significance(
         along a dimension ``surrogate``, which replace the sources while the targets stay.
     lag
         By default 1 for transfer entropy and 0 for mutual information.
-    bins, binning, estimator, history, input_lag, condition_on, seed
+    input_lag
+        The lag of neurons whose ``role`` is input. By default it is ``lag``, or one less in
+        Polyworld and ecology archives, whose inputs act within the step that records them.
+    bins, binning, estimator, history, condition_on, seed
         As in `transfer_entropy`.
 
     Returns
@@ -97,6 +100,7 @@ def link_significance(
     given = neuron_positions(inputs, condition_on, "condition_on")
     if measure != "te" and (given or input_lag is not None):
         raise InputError("condition_on and input_lag belong to measure='te'.")
+    options = options.suited_to(activation) if measure == "te" else options
     if isinstance(surrogates, xr.DataArray):
         inputs |= _own_surrogates(surrogates, inputs, test)
         surrogates = surrogates.sizes["surrogate"]

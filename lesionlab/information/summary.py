@@ -1,8 +1,8 @@
 """A few numbers for each agent's information, fit to compare across lives of unequal length."""
 
+import math
 from dataclasses import asdict
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,12 @@ from lesionlab.core.aliases import Mask
 from lesionlab.core.errors import UndefinedError, check_choice, check_count
 from lesionlab.information.complexity import LAST_STEPS, complexity_of
 from lesionlab.information.counting import column_entropy
-from lesionlab.information.flow import Estimator, Flow
+from lesionlab.information.flow import Estimator, Flow, Storage
 from lesionlab.information.inputs import Data, life_inputs
 from lesionlab.information.levels import Bins
 from lesionlab.information.life import Life, as_floats
 from lesionlab.information.links import candidate_links
-from lesionlab.information.surrogates import estimate
+from lesionlab.information.surrogates import BIAS_SURROGATES, estimate
 from lesionlab.mapping import OK, map_agents
 from lesionlab.schema import with_provenance
 
@@ -30,6 +30,7 @@ SUMMARY = (
     "neural_complexity",
 )
 _MIN_STEPS = 32
+_MOST_STRETCHES = 256
 
 
 def information_summary(
@@ -57,13 +58,15 @@ def information_summary(
         Holds ``activation``, and perhaps ``role``, which limits the means to links that can exist
         and the complexity to processing neurons.
     corrected
-        Correct each measure for the length of life. A neuron's range, and with it its bins, also
-        grows with the life, so entropy is then that of random sets of ``min_steps`` steps.
+        Correct each measure for the length of life. A longer life also shows more of a slow
+        neuron, so entropy and storage are then means over stretches of ``min_steps`` steps.
     window
         Measure only the first so many steps of each life, and leave out shorter lives.
     min_steps
         Leave out shorter lives. By default the window, or else 32.
-    bins, binning, estimator, history, lag, input_lag, seed
+    input_lag
+        As in `link_significance`.
+    bins, binning, estimator, history, lag, seed
         As in `transfer_entropy`. Entropy is always that of levels.
 
     Returns
@@ -81,7 +84,7 @@ def information_summary(
     True
     """
     check_choice("corrected", corrected, (True, False))
-    options = Estimator(bins, binning, estimator, history, lag, input_lag)
+    options = Estimator(bins, binning, estimator, history, lag, input_lag).suited_to(dataset)
     for name, steps in (("window", window), ("min_steps", min_steps)):
         if steps is not None:
             check_count(name, steps, minimum=4)
@@ -117,9 +120,10 @@ def _summary(
             raise UndefinedError("no two neurons can be linked")
         return estimate(flow.into(can_receive.nonzero()[0]), corrected, seed)[candidates].mean()
 
+    stretch = (window or min_steps) if corrected else None
     measures = (
-        lambda: _mean_entropy(life, options, corrected, window or min_steps, seed),
-        lambda: estimate(series.storage(options.history), corrected, seed).mean(),
+        lambda: _mean_entropy(life, options, stretch),
+        lambda: _mean_storage(life, options, stretch, seed),
         lambda: over_links(series.flow(0, 0), directed=False),
         lambda: over_links(options.transfer(series, is_input), directed=True),
         lambda: complexity_of(life, ~is_input, LAST_STEPS, corrected, seed),
@@ -134,12 +138,30 @@ def _summary(
     return results | {"status": "; ".join(dict.fromkeys(reasons)) or OK}
 
 
-def _mean_entropy(life: Life, options: Estimator, corrected: bool, size: int, seed: int) -> float:
-    rows = life.samples(0)
-    if corrected and options.binning == "width" and isinstance(options.bins, Integral):
-        # Each set of steps becomes a group of columns, and is so binned over its own range.
-        rows = np.random.default_rng(seed).permutation(rows)[: len(rows) // size * size]
-        levels = options.levels(as_floats(life.values[rows].reshape(size, -1)))
-    else:
-        levels = options.levels(life.values)[rows]
-    return column_entropy(levels, corrected).mean()
+def _mean_entropy(life: Life, options: Estimator, stretch: int | None) -> float:
+    if stretch is None:
+        return column_entropy(options.levels(life.values)[life.samples(0)], False).mean()
+    return column_entropy(options.levels(_stretches(life, 0, stretch)), True).mean()
+
+
+def _mean_storage(life: Life, options: Estimator, stretch: int | None, seed: int) -> float:
+    if stretch is None:
+        return options.series(life).storage(options.history).bits().mean()
+    values, n_levels = options.encoded(_stretches(life, options.history, stretch))
+    present, latest, *earlier = values.reshape(options.history + 1, -1, values.shape[1])
+    # The stretches share the work of the usual number of shuffles.
+    shuffles = math.ceil(BIAS_SURROGATES * len(life.neurons) / values.shape[1])
+    return estimate(Storage(present, latest, tuple(earlier), n_levels), True, seed, shuffles).mean()
+
+
+def _stretches(life: Life, history: int, size: int) -> NDArray[Any]:
+    """Runs of ``size`` samples spread over the life, as [(steps back, sample), (run, neuron)].
+
+    Each run of a neuron has a column of its own, and is so binned over its own range.
+    """
+    rows = life.samples(history)
+    size = min(size, len(rows))
+    count = min(math.ceil(len(rows) / size), _MOST_STRETCHES)
+    starts = np.arange(count) * (len(rows) - size) // max(count - 1, 1)
+    steps = rows[np.arange(size)[:, None] + starts] - np.arange(history + 1)[:, None, None]
+    return as_floats(life.values.take(steps, axis=0).reshape((history + 1) * size, -1))

@@ -22,21 +22,18 @@ _BLOCK_VALUES = 1 << 18
 
 def circular_shifts(n_samples: int, count: int, seed: int) -> Indices:
     """Zero, then up to ``count`` distinct shifts. A minimum shift would make a test too liberal."""
-    drawn = np.random.default_rng(seed).choice(n_samples - 1, min(count, n_samples - 1), False)
-    return np.concatenate([[0], drawn + 1])
+    from lesionlab.information.life_kernels import draw_steps
+
+    return draw_steps(n_samples, int(count), seed)
 
 
-def estimate(flow: Flow, corrected: bool, seed: int) -> Floats:
+def estimate(flow: Flow, corrected: bool, seed: int, surrogates: int = BIAS_SURROGATES) -> Floats:
     """Bits over [target, source], less the mean of a few surrogates if ``corrected``."""
     if not corrected:
         return flow.bits()[0]
-    shifts = circular_shifts(len(flow.source), BIAS_SURROGATES, seed)
+    shifts = circular_shifts(len(flow.source), surrogates, seed)
     blocks = (flow.into(block).bits(shifts) for block in _blocks(flow, len(shifts)))
-    return np.concatenate([_corrected(bits) for bits in blocks])
-
-
-def _corrected(bits: Floats) -> Floats:
-    return (bits[0] - bits[1:]).mean(axis=0)
+    return np.concatenate([(bits[0] - bits[1:]).mean(axis=0) for bits in blocks])
 
 
 def _blocks(flow: Flow, n_draws: int) -> Iterator[slice]:

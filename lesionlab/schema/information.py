@@ -56,8 +56,18 @@ VARIABLES = (
         dtype="float32",
         stored="int8",
     ),
-    _bits("mean_entropy", "agent", "mean entropy", "Entropy, averaged over neurons."),
-    _bits("mean_storage", "agent", "mean storage", "Information storage, averaged over neurons."),
+    _bits(
+        "mean_entropy",
+        "agent",
+        "mean entropy",
+        "Entropy, averaged over neurons and stretches of life.",
+    ),
+    _bits(
+        "mean_storage",
+        "agent",
+        "mean storage",
+        "Information storage, averaged over neurons and stretches of life.",
+    ),
     _bits(
         "mean_mutual_information",
         "agent",

@@ -11,7 +11,7 @@ from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
 from lesionlab.graphs.labels import on_shared_nodes
-from lesionlab.information.flow import Estimator
+from lesionlab.information.flow import POLYWORLD_MODELS, Estimator
 from lesionlab.information.inputs import Data, Inputs, life_inputs, role_input
 from lesionlab.information.levels import Bins
 from lesionlab.mapping import OK, map_agents
@@ -20,8 +20,6 @@ from lesionlab.views.scores import VIEWS, Scorer, available_views
 
 _CONTRIBUTIONS = ("net_contribution", "contribution", "shapley")
 _ENDS = ("element_source", "element_target")
-# In these models a neuron responds to the inputs of the same step, and synapses are numbered.
-_POLYWORLD_MODELS = ("polyworld", "ecology")
 
 
 def compare_views(
@@ -64,7 +62,7 @@ def compare_views(
     stage
         Which weights to take, if there are several stages.
     input_lag
-        By default 0 for Polyworld and the ecology, whose inputs act at once, and otherwise ``lag``.
+        As in `link_significance`.
     bins, binning, estimator, history, lag, corrected, seed
         As in `transfer_entropy`.
 
@@ -82,11 +80,9 @@ def compare_views(
     """
     if not isinstance(brains, xr.Dataset) or not {"weight", "wiring", "activation"} & set(brains):
         raise InputError("compare_views needs a dataset with 'weight', 'wiring' or 'activation'.")
-    if input_lag is None and brains.attrs.get("model") in _POLYWORLD_MODELS and "role" in brains:
-        input_lag = 0
     check_choice("signed", signed, (True, False))
     check_choice("corrected", corrected, (True, False))
-    options = Estimator(bins, binning, estimator, history, lag, input_lag)
+    options = Estimator(bins, binning, estimator, history, lag, input_lag).suited_to(brains)
     contribution = _contribution(fits)
     inputs = _brain_inputs(brains, stage, needs_roles=input_lag is not None)
     inputs |= _element_inputs(elements, fits, brains, contribution, inputs["is_input"])
@@ -145,7 +141,7 @@ def _element_inputs(
         if set(labels).issubset(table["element"].values):
             chosen = {} if table["element"].equals(contribution["element"]) else {"element": labels}
             return {str(array.name): (array.sel(chosen), dims) for array in arrays}
-    elif table is None and brains.attrs.get("model") not in _POLYWORLD_MODELS:
+    elif table is None and brains.attrs.get("model") not in POLYWORLD_MODELS:
         neurons = nodes[0][nodes[1][0]].values
         if set(labels).issubset(neurons):
             coords = {"element": labels, "neuron": neurons}

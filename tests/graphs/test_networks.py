@@ -4,10 +4,13 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import mannwhitneyu
 
+import lesionlab as ll
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.graphs.measures import graph_measures
 from lesionlab.graphs.networks import networks, topology
 from lesionlab.information.measures import mutual_information, transfer_entropy
+from lesionlab.information.significance import link_significance
+from lesionlab.information.summary import information_summary
 from scripts.checks.networks import PLANTED, coupled, labelled, links_of, noisy_copies
 from tests.graphs.cases import random_matrix
 
@@ -47,6 +50,33 @@ def test_the_strongest_candidates_match_the_wiring_in_proportion(recipe, first_t
         assert_allclose(own.recall_chance, chosen[candidates].mean())
         real, others = bits[candidates & wired], bits[candidates & ~wired]
         assert_allclose(own.auc, mannwhitneyu(real, others).statistic / len(real) / len(others))
+
+
+def test_inputs_are_read_when_their_model_says_that_they_act():
+    data = brain(size=6, n_inputs=2)
+    data["activation"] = labelled(np.random.default_rng(0).random((200, 6)))
+    data.activation[:, 3] = data.activation.values[:, 0]
+    data.activation[1:, 5] = data.activation.values[:-1, 4]
+    world = data.assign_attrs(model="polyworld")
+    assert links_of(networks(world, threshold=1)) == {(0, 3), (4, 5)}
+    for literal in ({"input_lag": 1}, {"recipe": "paper"}):
+        assert links_of(networks(world, threshold=1, **literal)) == {(4, 5)}
+    assert links_of(networks(data, threshold=1)) == {(4, 5)}
+    for function in (topology, link_significance, information_summary):
+        xr.testing.assert_identical(function(world), function(data, input_lag=0))
+
+
+def test_analyse_reads_inputs_as_topology_does(tmp_path):
+    with ll.ArchiveWriter(tmp_path / "run.zarr") as writer:
+        writer.append(population(brain(0), brain(1)).assign_attrs(model="polyworld"))
+    stored = ll.analyse(tmp_path / "run.zarr", tmp_path / "results.zarr", only=["topology"])
+    expected = topology(ll.open_archive(tmp_path / "run.zarr"), input_lag=0)
+    assert_array_equal(stored["topology"].auc.squeeze(), expected.auc)
+
+
+def test_the_complete_wiring_of_a_forager_is_not_matched():
+    data = brain().assign_attrs(model="forager")
+    xr.testing.assert_identical(networks(data), networks(data, rule="significance"))
 
 
 def test_zero_makes_no_link():

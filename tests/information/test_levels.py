@@ -44,6 +44,7 @@ def test_quantiles_are_equally_common_and_keep_rare_values_apart():
 
 def test_symbols():
     assert_array_equal(levels_of([-1, 1000, 0.5, -1], bins=None), [0, 2, 1, 0])
+    assert_array_equal(levels_of([-1, 1, 0, -1], bins=None), [0, 2, 1, 0])
     assert_array_equal(levels_of([True, False], bins=None), [1, 0])
     with pytest.raises(UndefinedError, match="number of bins"):
         levels_of(np.linspace(0, 1, 300), bins=None)

@@ -59,6 +59,20 @@ def test_large_state_spaces(bins, history):
     assert_allclose(transfer_entropy(activation, bins=bins, history=history), expected, atol=1e-12)
 
 
+@pytest.mark.parametrize(("bins", "history"), [(2, 1), (3, 2), (16, 3), (16, 4), (2, 20)])
+def test_storage_follows_the_definition(bins, history):
+    levels = discretise(coupled(1, 300, 3, [], memory=0.9), bins=bins).values
+    windows = np.lib.stride_tricks.sliding_window_view(levels, history + 1, axis=0)
+
+    def bits(rows):
+        shares = np.unique(rows, axis=0, return_counts=True)[1] / len(rows)
+        return -(shares * np.log2(shares)).sum()
+
+    expected = [bits(own[:, :-1]) + bits(own[:, -1]) - bits(own) for own in windows.swapaxes(0, 1)]
+    found = active_information_storage(labelled(levels), bins=None, history=history)
+    assert_allclose(found, expected, atol=1e-12)
+
+
 def test_values_that_must_be_zero_or_equal_are_exactly_so(noise):
     noise[:, 0], noise[:, 1] = 3.0, -noise[:, 2].values
     transfer, shared = transfer_entropy(noise).values, mutual_information(noise).values

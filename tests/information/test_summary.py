@@ -1,11 +1,12 @@
 import numpy as np
+import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 
 from lesionlab.information import measures
 from lesionlab.information.complexity import neural_complexity
 from lesionlab.information.summary import SUMMARY, information_summary
-from scripts.checks.networks import coupled, labelled
+from scripts.checks.networks import autoregressive, coupled, labelled
 
 
 def test_the_summary_averages_the_measures_over_what_can_exist():
@@ -36,6 +37,24 @@ def test_falling_length_of_life_makes_no_trend():
 
     assert (change(corrected=False) > 0.05).all()
     assert (abs(change()) < 0.012).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"history": 2}, {"estimator": "gaussian"}])
+def test_slow_neurons_keep_their_entropy_and_storage_in_short_lives(options):
+    slow = autoregressive(np.random.default_rng(0), (20, 800, 12), 0.9)
+    long, short = (
+        information_summary(labelled(lives), **options)[list(SUMMARY[:2])].mean().to_dataarray()
+        for lives in (slow, slow.reshape(-1, 50, 12))
+    )
+    assert_allclose(short, long, atol=0.015)
+    assert long[1] > 0.25
+
+
+def test_no_stretch_takes_a_sample_across_trials():
+    # Each trial of two steps flips its neuron, and the next trial starts from a coin.
+    coins = np.random.default_rng(0).integers(2, size=(400, 1, 1))
+    trials = xr.DataArray(np.hstack([coins, 1 - coins]), dims=("trial", "time", "neuron"))
+    assert_allclose(information_summary(trials).mean_storage, 0.95, atol=0.04)
 
 
 def test_window_and_minimum_life():
