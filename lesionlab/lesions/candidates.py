@@ -1,27 +1,28 @@
 """Rank the compounds that could join a model."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from itertools import combinations
+from operator import itemgetter
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from numpy.typing import NDArray
 
-from lesionlab.lesions.model import Model, compound_states, slopes
-from lesionlab.lesions.options import count_candidates
-from lesionlab.lesions.sample import Array, Compound, Sample
-from lesionlab.lesions.solver import Problem, linearised
+from lesionlab.core.aliases import Floats, Indices
+from lesionlab.lesions.model import Model, compound_states
+from lesionlab.lesions.options import MAX_AUTO_COMPOUNDS, count_candidates
+from lesionlab.lesions.sample import Compound, Sample
+from lesionlab.lesions.solver import Start, StraightFits, Tangent
 
 # From some compounds' states and their order, the gain of extending each by each element.
-Gains = Callable[[Array, int], Array]
+Gains = Callable[[Floats, int], Floats]
 
 SHORTLIST = 48
 _CERE_OFFSETS = np.outer([-1, 1], np.geomspace(0.002, 0.5, 16)).ravel()
 
 
-def all_candidates(n_elements: int, order: int) -> list[Compound]:
+def all_candidates(n_elements: int, order: int) -> tuple[Compound, ...]:
     sizes = range(2, min(order, n_elements) + 1)
-    return [members for size in sizes for members in combinations(range(n_elements), size)]
+    return tuple(members for size in sizes for members in combinations(range(n_elements), size))
 
 
 def best_candidates(
@@ -34,77 +35,115 @@ def best_candidates(
     """
     n = sample.n_elements
     breadth = max(keep, min(512, 2**27 // (n * sample.size)))
-    stems: list[Compound] = [(element,) for element in range(n)]
+    stems = np.arange(n)[:, None]
     found: dict[Compound, float] = {}
     for size in range(2, min(order, n) + 1):
-        states = sample.intact if size == 2 else compound_states(sample.intact, stems)
+        states = sample.intact if size == 2 else compound_states(sample.intact, stems.tolist())
         grid = gains(states, size)
-        np.put_along_axis(grid, np.array(stems), -np.inf, axis=1)
+        np.put_along_axis(grid, stems, -np.inf, axis=1)
+        # A compound turns up once for each of its stems, and counts with its highest gain.
         wanted = size * (breadth if size < order else keep + len(model.compounds))
+        top = _highest(grid.ravel(), min(wanted, len(stems) * (n + 1 - size)))
+        members = np.sort(np.column_stack([stems[top // n], top % n]))
         level: dict[Compound, float] = {}
-        for index in np.argsort(-grid, axis=None, kind="stable")[:wanted].tolist():
-            stem, element = stems[index // n], index % n
-            if element not in stem:
-                level.setdefault(tuple(sorted((*stem, element))), grid.flat[index])
+        for compound, gain in zip(members.tolist(), grid.ravel()[top].tolist(), strict=True):
+            level.setdefault(tuple(compound), gain)
         found |= level
-        stems = sorted({*list(level)[:breadth], *(c for c in model.compounds if len(c) == size)})
+        if size < order:
+            own = (compound for compound in model.compounds if len(compound) == size)
+            stems = np.array(sorted({*list(level)[:breadth], *own}))
     fresh = [compound for compound in found if compound not in model.compounds]
-    return sorted(fresh, key=lambda compound: -found[compound])[:keep]
+    return sorted(fresh, key=found.__getitem__, reverse=True)[:keep]
 
 
-def score_test(sample: Sample, model: Model, order: int) -> dict[Compound, float]:
-    """How far the loss should fall when a compound joins and everything is refitted."""
-    if count_candidates(sample.n_elements, order) <= SHORTLIST:
-        listed = [c for c in all_candidates(sample.n_elements, order) if c not in model.compounds]
-    else:
-        position = model.position(sample.intact)
-        residual, slope = sample.target - model.curve(position), slopes(position, model.rises)
-        gains = _rough_scores(sample, residual, slope)
-        listed = best_candidates(sample, model, order, gains, SHORTLIST)
-    _, hessian, descent = linearised(sample, model, tuple(listed))
-    new = slice(len(model.c), len(model.c) + len(listed))
-    old = np.r_[: new.start, new.stop : len(hessian)]
-    shared = hessian[old]
-    projection = dposv(shared[:, old], shared[:, new])[1]
-    pull = descent[new] - descent[old] @ projection
-    curvature = hessian.diagonal()[new] - (shared[:, new] * projection).sum(axis=0)
-    return dict(zip(listed, (pull**2 / curvature).tolist(), strict=True))
+def _highest(values: Floats, count: int) -> Indices:
+    """The indices of the highest values, from the top down."""
+    cut = max(len(values) - count, 0)
+    top = (values >= np.partition(values, cut)[cut]).nonzero()[0]
+    return top[(-values[top]).argsort(kind="stable")[:count]]
 
 
-def pruned(sample: Sample, rich: Model) -> list[Model]:
+def extensions(sample: Sample, models: Sequence[Model], order: int, keep: int) -> list[Start]:
+    """The ``keep`` likeliest models with one compound more than one of these, by a score test."""
+    scored = []
+    for model in models:
+        tangent = Tangent(sample, model)
+        if count_candidates(sample.n_elements, order) <= SHORTLIST:
+            listed = [
+                c for c in all_candidates(sample.n_elements, order) if c not in model.compounds
+            ]
+        else:
+            gains = _RoughScores(sample, tangent.slope).of(tangent.residual)
+            listed = best_candidates(sample, model, order, gains, SHORTLIST)
+        if listed:
+            falls, borders = tangent.score(compound_states(sample.intact, listed))
+            scored += [
+                (model.loss - falls[i], model, listed[i], tangent.inverse_on_c, borders[i])
+                for i in _highest(falls, keep).tolist()
+            ]
+    starts: dict[frozenset[Compound], Start] = {}
+    for _, model, compound, parent_inverse, border in sorted(scored, key=itemgetter(0)):
+        compounds = (*model.compounds, compound)
+        if len(starts) < keep and frozenset(compounds) not in starts:
+            inverse = border[:, None] * border
+            inverse[:-1, :-1] += parent_inverse
+            starts[frozenset(compounds)] = Start(model.with_compounds(compounds), inverse)
+    return list(starts.values())
+
+
+def pruned(sample: Sample, rich: Model) -> list[Start]:
     """Starts with 1, 2, ... of a model's compounds, left by dropping the least needed in turn."""
-    _, hessian, _ = linearised(sample, rich)
-    n, c = sample.n_elements, rich.c.copy()
-    inverse = dposv(hessian, np.eye(len(hessian)))[1][: len(c), : len(c)]
-    kept, starts = list(range(n, len(c))), []
-    while kept:
-        compounds = tuple(rich.compounds[term - n] for term in kept)
-        starts.append(replace(rich, compounds=compounds, c=c[[*range(n), *kept]]))
-        dropped = kept.pop(int((c[kept] ** 2 / inverse.diagonal()[kept]).argmin()))
-        shift = inverse[dropped] / inverse[dropped, dropped]
-        c = c - shift * c[dropped]
-        inverse = inverse - np.outer(shift, inverse[dropped])
+    n, starts = sample.n_elements, []
+    compounds, c, inverse = rich.compounds, rich.c, Tangent(sample, rich).inverse_on_c
+    while compounds:
+        if len(compounds) <= MAX_AUTO_COMPOUNDS:
+            starts.append(Start(rich._replace(compounds=compounds, c=c), inverse))
+        weakest = int((c**2 / inverse.diagonal())[n:].argmin())
+        compounds, term = compounds[:weakest] + compounds[weakest + 1 :], n + weakest
+        kept, shift = np.arange(len(c)) != term, inverse[term] / inverse[term, term]
+        c = (c - shift * c[term])[kept]
+        inverse = (inverse - shift[:, None] * inverse[term])[kept][:, kept]
     return starts[::-1]
 
 
-def straight_scores(sample: Sample, model: Model) -> Gains:
-    """Rough scores for the model's terms with a straight f, which has no flat part to hide in."""
-    problem = Problem(sample, model.compounds)
-    residual = sample.target - problem.linear_start()[0] @ problem.terms
-    residual -= np.average(residual, weights=sample.count)
-    return _rough_scores(sample, residual, np.ones(sample.size))
+def straight_starts(sample: Sample, order: int) -> Callable[[Model], Start]:
+    """Extends a model as is best under a straight f, which has no flat part to hide a misfit in."""
+    fits, scores = StraightFits(sample), _RoughScores(sample, np.ones(sample.size))
+
+    def start(model: Model) -> Start:
+        residual = sample.target - fits.start(model.compounds).model.position(sample.intact)
+        residual -= residual @ sample.weight / sample.size
+        best = best_candidates(sample, model, order, scores.of(residual), keep=1)
+        return fits.start((*model.compounds, *best))
+
+    return start
 
 
-def _rough_scores(sample: Sample, residual: Array, slope: Array) -> Gains:
-    """The score test, with centring in place of the projection."""
-    pull = residual * slope * sample.count
-    weight = slope**2 * sample.count + 1e-12
+class _RoughScores:
+    """The score test, with centring in place of the projection. It only ranks, so in float32."""
 
-    def deviations(states: Array) -> Array:
-        return (states - (states @ weight / weight.sum())[:, None]) ** 2
+    def __init__(self, sample: Sample, slope: Floats) -> None:
+        self._intact, self._slope = sample.intact.astype(np.float32), slope * sample.weight
+        self._weight = (slope * self._slope + 1e-12).astype(np.float32)
+        self._spread = self._weighted_squares(self._intact)
+        self._of_pairs = self._spread @ self._spread.T
 
-    weighted, pulled = deviations(sample.intact) * weight, sample.intact * pull
-    return lambda states, _: (states @ pulled.T) ** 2 / (deviations(states) @ weighted.T + 1e-9)
+    def _weighted_squares(self, states: NDArray[np.float32]) -> NDArray[np.float32]:
+        squares = states - (states @ self._weight / self._weight.sum())[:, None]
+        squares *= squares
+        squares *= np.sqrt(self._weight)
+        return squares
+
+    def of(self, residual: Floats) -> Gains:
+        pulled = self._intact * (residual * self._slope).astype(np.float32)
+
+        def gains(states: Floats, size: int) -> Floats:
+            if size == 2:
+                return (self._intact @ pulled.T) ** 2 / (self._of_pairs + 1e-9)
+            stems = states.astype(np.float32)
+            return (stems @ pulled.T) ** 2 / (self._weighted_squares(stems) @ self._spread.T + 1e-9)
+
+        return gains
 
 
 def linear_cere(sample: Sample, model: Model) -> Gains:
@@ -123,7 +162,7 @@ def cere(sample: Sample, model: Model) -> Gains:
     return lambda states, size: 2.0**-size * _mean_where_intact(sample, states, falls).max(axis=0)
 
 
-def _mean_where_intact(sample: Sample, states: Array, values: Array) -> Array:
+def _mean_where_intact(sample: Sample, states: Floats, values: Floats) -> Floats:
     """Each row of ``values``, averaged where each extended compound is intact."""
     weighted = sample.intact * sample.count
     matches = np.maximum(states @ weighted.T, 1e-12)

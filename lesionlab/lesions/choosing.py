@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from lesionlab.lesions.candidates import score_test
+from lesionlab.core.aliases import Floats
+from lesionlab.lesions.candidates import extensions
 from lesionlab.lesions.designs import full_design, random_design
-from lesionlab.lesions.model import N_RISES, Model, ramps, slopes, term_states
+from lesionlab.lesions.kernels import N_RISES, ROUGHNESS
+from lesionlab.lesions.model import Model, ramps, term_states
 from lesionlab.lesions.options import FcaOptions
-from lesionlab.lesions.sample import Array, Cleaner, Sample, configuration_keys
+from lesionlab.lesions.sample import Cleaner, Sample, configuration_keys
 from lesionlab.lesions.selection import select
-from lesionlab.lesions.solver import RIDGE, ROUGHNESS
+from lesionlab.lesions.solver import RIDGE
 
 _MOST_LISTED = 12
 _DRAWN = 1000
@@ -23,26 +25,25 @@ _LEAST_NOISE = 0.1
 class _Variance:
     """I-optimal: the fall in the variance of the predictions, summed over the pool."""
 
-    def __init__(self, sample: Sample, model: Model, pool: Array, order: int) -> None:
+    def __init__(self, sample: Sample, model: Model, pool: Floats, order: int) -> None:
         # The likeliest compounds that the model lacks count as unknowns too, so they can be found.
-        scores = score_test(sample, model, order) if order > 1 else {}
-        likely = sorted(scores, key=lambda compound: -scores[compound])[: sample.n_elements // 2]
-        compounds = (*model.compounds, *likely)
+        likely = extensions(sample, [model], order, sample.n_elements // 2) if order > 1 else []
+        compounds = (*model.compounds, *(start.model.compounds[-1] for start in likely))
 
-        def gradients(intact: Array) -> Array:
+        def gradients(intact: Floats) -> Floats:
             position = np.clip(model.position(intact), 0, 1)
-            slope = slopes(position, model.rises) + _LEAST_SLOPE
+            slope = model.slope(position) + _LEAST_SLOPE
             return np.concatenate([term_states(intact, compounds) * slope, ramps(position)])
 
         seen, self._pool = gradients(sample.intact), gradients(pool)
         n_terms, noise = len(seen) - N_RISES, max(model.noise, _LEAST_NOISE)
         information = (seen * sample.count) @ seen.T
         information[:n_terms, :n_terms] += noise * RIDGE * n_terms * np.eye(n_terms)
-        information[n_terms:, n_terms:] += noise * ROUGHNESS[:-1, :-1]
-        self._solved = np.linalg.solve(information, self._pool)
+        information[n_terms:, n_terms:] += noise * ROUGHNESS
+        self._solved = np.linalg.inv(information) @ self._pool
         self._averaged = self._pool @ self._pool.T @ self._solved
 
-    def gains(self) -> Array:
+    def gains(self) -> Floats:
         explained = np.einsum("ij,ij->j", self._solved, self._averaged)
         return explained / (1 + np.einsum("ij,ij->j", self._solved, self._pool))
 
@@ -56,20 +57,20 @@ class _Variance:
 class _Distance:
     """Equation 3: how far each prediction is from the nearest known performance."""
 
-    def __init__(self, sample: Sample, model: Model, pool: Array, order: int) -> None:
+    def __init__(self, sample: Sample, model: Model, pool: Floats, order: int) -> None:
         self._predicted = model.predict(pool)
         known = np.concatenate([[-np.inf], np.sort(sample.target), [np.inf]])
         above = np.searchsorted(known, self._predicted)
         self._gaps = np.minimum(known[above] - self._predicted, self._predicted - known[above - 1])
 
-    def gains(self) -> Array:
+    def gains(self) -> Floats:
         return self._gaps
 
     def add(self, index: int) -> None:
         self._gaps = np.minimum(self._gaps, np.abs(self._predicted - self._predicted[index]))
 
 
-def candidate_pool(n_elements: int, n_wanted: int, n_tried: int, seed: int) -> Array:
+def candidate_pool(n_elements: int, n_wanted: int, n_tried: int, seed: int) -> Floats:
     """Every configuration of a small system, or else a fresh draw with mixed lesion rates."""
     if n_elements <= _MOST_LISTED:
         return full_design(n_elements).astype(np.float64)
@@ -78,9 +79,9 @@ def candidate_pool(n_elements: int, n_wanted: int, n_tried: int, seed: int) -> A
 
 
 def choose(
-    intact: Array,
-    performance: Array,
-    pool: Array,
+    intact: Floats,
+    performance: Floats,
+    pool: Floats,
     *,
     n: int,
     design: str,
@@ -115,16 +116,16 @@ def choose(
 class _Coverage:
     """Before any fit: both extremes, and then what a linear model would know least about."""
 
-    def __init__(self, intact: Array, pool: Array) -> None:
+    def __init__(self, intact: Floats, pool: Floats) -> None:
         seen, self._pool = (
             np.vstack([masks.T - 0.5, np.ones(len(masks))]) for masks in (intact, pool)
         )
-        self._solved = np.linalg.solve(seen @ seen.T + 0.01 * np.eye(len(seen)), self._pool)
+        self._solved = np.linalg.inv(seen @ seen.T + 0.01 * np.eye(len(seen))) @ self._pool
         totals = pool.sum(axis=1)
         self._first = np.zeros(len(pool))
         self._first[[totals.argmin(), totals.argmax()]] = 1e9, 2e9
 
-    def gains(self) -> Array:
+    def gains(self) -> Floats:
         return self._first + np.einsum("ij,ij->j", self._solved, self._pool)
 
     def add(self, index: int) -> None:
@@ -132,7 +133,7 @@ class _Coverage:
         self._solved -= np.outer(self._solved[:, index], shared / (1 + shared[index]))
 
 
-def fittable_samples(intact: Array, performance: Array) -> list[Sample]:
+def fittable_samples(intact: Floats, performance: Floats) -> list[Sample]:
     """A sample for each task whose performance varies over more configurations than elements."""
     clean = Cleaner(np.arange(intact.shape[1]))
     scored = [scores for scores in performance.T if not np.isnan(scores).all()]

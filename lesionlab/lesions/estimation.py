@@ -6,12 +6,12 @@ Gaussian process through its residuals, and what is left at the observed configu
 
 import numpy as np
 
+from lesionlab.core.aliases import Floats
 from lesionlab.lesions.designs import full_design
-from lesionlab.lesions.extrapolation import extended
 from lesionlab.lesions.games import weighted_sums, without_diagonal
 from lesionlab.lesions.model import Model
 from lesionlab.lesions.options import FcaOptions
-from lesionlab.lesions.sample import Array, Sample
+from lesionlab.lesions.sample import Sample
 from lesionlab.lesions.selection import select
 
 _MOST_LISTED = 16
@@ -20,7 +20,7 @@ _DECAYS = (2.0, 6.0)
 _NUGGETS = np.geomspace(1e-3, 1e3, 13)
 
 
-def estimate(sample: Sample, seed: int, *, pairs: bool) -> Array:
+def estimate(sample: Sample, seed: int, *, pairs: bool) -> Floats:
     model = select(sample, FcaOptions(order=2), seed).model
     if sample.n_elements <= _MOST_LISTED:
         masks = np.ascontiguousarray(full_design(sample.n_elements).T, np.float64)
@@ -41,7 +41,7 @@ def estimate(sample: Sample, seed: int, *, pairs: bool) -> Array:
     return values + weighted_sums(sample.intact[:, binary], residual[binary], pairs=pairs)
 
 
-def _relevance(model: Model, sample: Sample) -> Array:
+def _relevance(model: Model, sample: Sample) -> Floats:
     sizes = np.abs(model.c)
     relevance = sizes[: sample.n_elements].copy()
     for members, size in zip(model.compounds, sizes[sample.n_elements :], strict=True):
@@ -50,11 +50,13 @@ def _relevance(model: Model, sample: Sample) -> Array:
     return relevance / relevance.sum()
 
 
-def _distances(first: Array, second: Array, decay: Array) -> Array:
+def _distances(first: Floats, second: Floats, decay: Floats) -> Floats:
     return (decay @ first**2)[:, None] + decay @ second**2 - 2 * (first.T * decay) @ second
 
 
-def _gaussian_process(centres: Array, residual: Array, relevance: Array) -> tuple[Array, Array]:
+def _gaussian_process(
+    centres: Floats, residual: Floats, relevance: Floats
+) -> tuple[Floats, Floats]:
     """Each element's rate of decay and each centre's coefficient, by least leave-one-out error."""
     distances = _distances(centres, centres, relevance)
     fits = []
@@ -68,7 +70,7 @@ def _gaussian_process(centres: Array, residual: Array, relevance: Array) -> tupl
     return decay * relevance, amounts
 
 
-def _of_process(centres: Array, decay: Array, amounts: Array, *, pairs: bool) -> Array:
+def _of_process(centres: Floats, decay: Floats, amounts: Floats, *, pairs: bool) -> Floats:
     """A Shapley value is an element's mean effect when each other is intact with chance q,
     integrated over q (Owen 1972). The kernel is a product over elements, so the mean is too."""
     intact, lesioned = (np.exp(-decay[:, None] * (state - centres) ** 2) for state in (1, 0))
@@ -81,20 +83,14 @@ def _of_process(centres: Array, decay: Array, amounts: Array, *, pairs: bool) ->
     return without_diagonal(total) if pairs else total
 
 
-def _sampled(model: Model, n: int, rng: np.random.Generator, *, pairs: bool) -> Array:
+def _sampled(model: Model, n: int, rng: np.random.Generator, *, pairs: bool) -> Floats:
     """The same integral for a model with pairs, from configurations at evenly spaced chances."""
     count = int(np.clip(2**24 // n ** (1 + pairs), 512, 16384))
     intact = (rng.random((n, count)) < (np.arange(count) + 0.5) / count).astype(np.float64)
     coupling = np.zeros((n, n))
     for members, value in zip(model.compounds, model.c[n:], strict=True):
         coupling[members] = coupling[members[::-1]] = value
-    knots = np.linspace(0, 1, 513)
-    heights = model.curve(knots)
-
-    def curve(position: Array) -> Array:
-        return extended(lambda inside: np.interp(inside, knots, heights), position)
-
-    sign, position = 1 - 2 * intact, model.position(intact)
+    curve, sign, position = model.curve, 1 - 2 * intact, model.position(intact)
     shift = sign * (model.c[:n, None] + coupling @ intact)
     change = curve(position + shift) - curve(position)
     if not pairs:

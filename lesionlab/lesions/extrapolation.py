@@ -4,14 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import UndefinedError
-from lesionlab.lesions.sample import Array, Sample
+from lesionlab.lesions.sample import Sample
 
 REACH = 0.75  # How far past either end a prediction is given, in fitted ranges.
 _END = 0.15  # The share of the range that sets the slope past each end.
 
 
-def extended(curve: Callable[[Array], Array], position: Array) -> Array:
+def extended(curve: Callable[[Floats], Floats], position: Floats) -> Floats:
     """A curve on [0, 1], continued in a straight line past each end.
 
     An end rests on few rows and one outlier can turn it upright, so the line is no steeper than

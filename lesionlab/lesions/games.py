@@ -5,10 +5,10 @@ from math import comb
 
 import numpy as np
 
-from lesionlab.lesions.sample import Array
+from lesionlab.core.aliases import Floats
 
 
-def weighted_sums(intact: Array, performance: Array, *, pairs: bool) -> Array:
+def weighted_sums(intact: Floats, performance: Floats, *, pairs: bool) -> Floats:
     """What distinct binary configurations, over (element, configuration), add to the values.
 
     Given all 2^N, that is the exact answer. A configuration's weight depends only on its size and
@@ -25,7 +25,7 @@ def weighted_sums(intact: Array, performance: Array, *, pairs: bool) -> Array:
 
 
 @cache
-def _weights(n: int, group: int) -> Array:
+def _weights(n: int, group: int) -> Floats:
     """The size of the weight, by the group's intact members and by all intact elements."""
     others = n - group
     by_others = [1 / ((others + 1) * comb(others, size)) for size in range(others + 1)]
@@ -35,7 +35,7 @@ def _weights(n: int, group: int) -> Array:
     return weights
 
 
-def without_diagonal(index: Array) -> Array:
+def without_diagonal(index: Floats) -> Floats:
     index = (index + index.T) / 2
     np.fill_diagonal(index, 0)
     return index

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lesionlab.lesions.sample import Array
+from lesionlab.core.aliases import Floats
 
 _PROBES_IF_UNCHANGED = 2
 _PROBES_IF_CHANGED = 8
@@ -38,7 +38,7 @@ def fingerprint(evaluate: Any) -> str:
 
 
 def is_same_model(
-    score: Callable[[Array], Iterable[Array]], masks: Array, stored: Array, *, unchanged: bool
+    score: Callable[[Floats], Iterable[Floats]], masks: Floats, stored: Floats, *, unchanged: bool
 ) -> bool:
     """Whether ``score`` gives the stored scores again, or differs only as a noisy model would.
 
@@ -47,7 +47,7 @@ def is_same_model(
     known = np.nan_to_num(stored)
     slack = 1e-6 * np.ptp(known, axis=0)
 
-    def agree(first: Array, second: Array) -> bool:
+    def agree(first: Floats, second: Floats) -> bool:
         return np.allclose(first, second, rtol=1e-12, atol=slack, equal_nan=True)
 
     # From the best score to the worst, because different models often share a floor.

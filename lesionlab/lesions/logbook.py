@@ -11,8 +11,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UnfinishedWarning
-from lesionlab.lesions.sample import Array
 from lesionlab.lesions.table import lesion_table
 
 _SECONDS_BETWEEN_COMMITS = 0.5  # Slower evaluations are committed one by one.
@@ -30,8 +30,8 @@ class Logbook:
         overwrite: bool,
     ) -> None:
         self._elements, self._attrs = list(elements), attrs
-        self._masks: list[Array] = []
-        self._scores: list[Array] = []
+        self._masks: list[Floats] = []
+        self._scores: list[Floats] = []
         self._tasks: list[Any] | None = None
         self._writer: Any = None
         self.fingerprint = ""  # Of the function that began the store.
@@ -78,13 +78,13 @@ class Logbook:
     def sign(self, fingerprint: str) -> None:
         self._writer.update_attrs(fingerprint=fingerprint)
 
-    def add(self, mask: Array, result: Any) -> None:
+    def add(self, mask: Floats, result: Any) -> None:
         self._scores.append(self.checked(result))
         self._masks.append(mask)
         if self._writer and time.monotonic() - self._last_commit > _SECONDS_BETWEEN_COMMITS:
             self._commit()
 
-    def arrays(self, end: int) -> tuple[Array, Array]:
+    def arrays(self, end: int) -> tuple[Floats, Floats]:
         """The first masks, and their scores over (configuration, task)."""
         return (
             np.reshape(self._masks[:end], (end, len(self._elements))),
@@ -102,7 +102,7 @@ class Logbook:
             self._writer.append(self.table(len(self), start).drop_attrs(deep=False))
         self._last_commit = time.monotonic()
 
-    def checked(self, result: Any) -> Array:
+    def checked(self, result: Any) -> Floats:
         values = result
         if isinstance(result, Mapping):
             named = {str(task): value for task, value in result.items()}

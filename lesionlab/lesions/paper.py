@@ -2,56 +2,48 @@
 
 import numpy as np
 
-from lesionlab.lesions.model import N_RISES, Model, ramps, slopes
-from lesionlab.lesions.sample import Array, Compound, Sample
-from lesionlab.lesions.solver import Point, Problem
+from lesionlab.core.aliases import Floats
+from lesionlab.lesions.kernels import N_RISES, fit_curve
+from lesionlab.lesions.model import Model, heights_and_slopes, term_states
+from lesionlab.lesions.sample import Compound, Sample
+from lesionlab.lesions.solver import LOSS
 
 N_TRIALS = 10
 N_ITERATIONS = 150
 _SMOOTHING = 1e-3
 
 
-def paper_fit(
-    sample: Sample,
-    compounds: tuple[Compound, ...],
-    start: Model | None,
-    *,
-    rng: np.random.Generator,
-) -> Model:
-    """One run: the best of ten trials from random contributions, so ``start`` goes unused."""
-    problem = Problem(sample, compounds)
-    trials = [_trial(problem, sample, rng.uniform(-1, 1, problem.n_terms)) for _ in range(N_TRIALS)]
-    best = min(trials, key=lambda point: point.loss)
-    return problem.model(best, _SMOOTHING + best.loss / sample.size)
+def paper_fit(sample: Sample, compounds: tuple[Compound, ...], rng: np.random.Generator) -> Model:
+    """One run: the best of ten trials from random contributions."""
+    n_terms = sample.n_elements + len(compounds)
+    trials = (_trial(sample, compounds, rng.uniform(-1, 1, n_terms)) for _ in range(N_TRIALS))
+    return min(trials, key=LOSS)
 
 
-def _trial(problem: Problem, sample: Sample, c: Array) -> Point:
+def _trial(sample: Sample, compounds: tuple[Compound, ...], c: Floats) -> Model:
     """Alternate one gradient step on c, of a length that lowers the error, with a new f."""
-    share = problem.weight**2
-
-    def residual(position: Array) -> Array:
-        return sample.target - point.rises @ ramps(np.clip(position, 0, 1))
-
-    point, length = _smoothed_isotonic(problem, sample, c), 0.1
-    for _ in range(N_ITERATIONS):
-        errors = residual(point.position)
-        direction = problem.terms @ (share * errors * slopes(point.position, point.rises))
-        direction /= np.abs(direction).sum() + 1e-300
-        shift, length = direction @ problem.terms, min(2 * length, 0.5)
-        while share @ residual(point.position + length * shift) ** 2 >= share @ errors**2:
-            length /= 2
-            if length < 1e-7:
-                break
-        point = _smoothed_isotonic(problem, sample, point.c + length * direction)
-    point.loss = float(share @ residual(point.position) ** 2)
-    return point
-
-
-def _smoothed_isotonic(problem: Problem, sample: Sample, c: Array) -> Point:
     from scipy.optimize import isotonic_regression
 
-    order = np.argsort(c @ problem.terms)
-    weight = problem.weight[order]
-    steps = isotonic_regression(sample.target[order], weights=weight**2).x
-    problem.rows[-1, order] = steps * weight
-    return problem.point(c, np.ones(N_RISES), _SMOOTHING)
+    terms, rises, length = term_states(sample.intact, compounds), np.ones(N_RISES), 0.1
+
+    def error(position: Floats) -> float:
+        height = heights_and_slopes(position.clip(0, 1), rises)[0]
+        return float(sample.weight @ (sample.target - height) ** 2)
+
+    for iteration in range(N_ITERATIONS + 1):
+        c = c / max(np.ptp(c @ terms), 1e-12)
+        origin = (position := c @ terms).min()
+        position -= origin
+        order = np.argsort(position)
+        steps = isotonic_regression(sample.target[order], weights=sample.weight[order]).x
+        fit_curve(position[order], sample.weight[order], steps, _SMOOTHING, rises)
+        loss = error(position)
+        if iteration < N_ITERATIONS:
+            height, slope = heights_and_slopes(position, rises)
+            direction = terms @ (sample.weight * (sample.target - height) * slope)
+            direction /= np.abs(direction).sum() + 1e-300
+            shift, length = direction @ terms, min(2 * length, 0.5)
+            while length >= 1e-7 and error(position + length * shift) >= loss:
+                length /= 2
+            c = c + length * direction
+    return Model(compounds, c, rises, origin, _SMOOTHING + loss / sample.size, loss)

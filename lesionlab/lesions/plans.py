@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
 from lesionlab.lesions.adaptive import ADAPTIVE_DESIGNS, MAX_BATCH
@@ -16,7 +17,6 @@ from lesionlab.lesions.designs import FIXED_DESIGNS, check_design_size, make_des
 from lesionlab.lesions.logbook import Logbook
 from lesionlab.lesions.options import FcaOptions
 from lesionlab.lesions.prediction import matching_masks
-from lesionlab.lesions.sample import Array
 
 _GROWTH_BETWEEN_CHECKS = 1.25
 
@@ -26,7 +26,7 @@ class Plan:
     """Which masks to run in each round. It depends only on earlier rounds, so a run can resume."""
 
     design: str
-    fixed: Array | None
+    fixed: Floats | None
     budget: int
     tolerance: float | None
     batch: int | None
@@ -46,7 +46,7 @@ class Plan:
             end += self.batch or min(next_batch(end, n_elements), MAX_BATCH)
         yield self.budget
 
-    def masks(self, log: Logbook, start: int, end: int) -> Array:
+    def masks(self, log: Logbook, start: int, end: int) -> Floats:
         if self.fixed is not None:
             return self.fixed[start:end]
         from lesionlab.lesions.choosing import candidate_pool, choose

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.lesions.extrapolation import REACH, extended
-from lesionlab.lesions.sample import Array
 from lesionlab.mapping import map_agents
 from lesionlab.schema import VARIABLES, require, with_provenance
 
@@ -109,7 +109,7 @@ def _evaluate(
     return {"performance": _on_curve(total, curve_input, curve_performance)}
 
 
-def _on_curve(total: Array, curve_input: Array, curve_performance: Array) -> Array:
+def _on_curve(total: Floats, curve_input: Floats, curve_performance: Floats) -> Floats:
     position = (total - curve_input[0]) / np.ptp(curve_input)
     far = np.abs(position - 0.5) > 0.5 + REACH
     if far.sum() > np.isfinite(position).sum() / 2:

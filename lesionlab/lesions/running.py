@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar
@@ -17,11 +18,10 @@ from lesionlab.lesions.identity import fingerprint, is_same_model, name_of
 from lesionlab.lesions.logbook import Logbook
 from lesionlab.lesions.options import FcaOptions
 from lesionlab.lesions.plans import make_plan
-from lesionlab.lesions.sample import Array
 from lesionlab.lesions.table import labels_of
 from lesionlab.schema import to_json
 
-Evaluate = Callable[[Array], float | Sequence[float] | Mapping[str, float]]
+Evaluate = Callable[[Floats], float | Sequence[float] | Mapping[str, float]]
 
 _MOST_TASKS = 2000
 
@@ -122,7 +122,7 @@ def run_lesions(
 
 
 def _check_same_model(evaluate: Evaluate, log: Logbook, store: str | PathLike[str]) -> None:
-    def score(masks: Array) -> Iterator[Array]:
+    def score(masks: Floats) -> Iterator[Floats]:
         return map(log.checked, _evaluations(evaluate, masks))
 
     unchanged = bool(log.fingerprint) and log.fingerprint == fingerprint(evaluate)
@@ -134,7 +134,7 @@ def _check_same_model(evaluate: Evaluate, log: Logbook, store: str | PathLike[st
         )
 
 
-def _evaluations(evaluate: Evaluate, masks: Array) -> Iterator[Any]:
+def _evaluations(evaluate: Evaluate, masks: Floats) -> Iterator[Any]:
     import dask.base
 
     if dask.base.get_scheduler() is None:
@@ -144,5 +144,5 @@ def _evaluations(evaluate: Evaluate, masks: Array) -> Iterator[Any]:
     return (result for group in results for result in group)
 
 
-def _evaluate_each(evaluate: Evaluate, masks: Array) -> list[Any]:
+def _evaluate_each(evaluate: Evaluate, masks: Floats) -> list[Any]:
     return [evaluate(mask.copy()) for mask in masks]

@@ -1,15 +1,15 @@
 """One agent's lesion table for one task, cleaned for analysis."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.errors import UndefinedError
 
-Array = NDArray[np.float64]
 Compound = tuple[int, ...]
 
 
@@ -17,15 +17,15 @@ Compound = tuple[int, ...]
 class Sample:
     """Distinct configurations, in an order that does not depend on the table's."""
 
-    intact: Array  # (element, configuration)
-    target: Array  # The mean performance of each configuration, less `mean` and over `spread`.
-    count: Array  # The rows behind each mean.
-    scatter: Array  # Their sum of squares about it.
+    intact: Floats  # (element, configuration)
+    target: Floats  # The mean performance of each configuration, less `mean` and over `spread`.
+    count: Floats  # The rows behind each mean.
+    scatter: Floats  # Their sum of squares about it.
     mean: float
     spread: float
     labels: NDArray[Any]  # Of the padded table's elements.
-    columns: NDArray[np.intp]  # Where these elements stand among them.
-    row_configuration: NDArray[np.intp]  # For each row of that table; -1 if it was left out.
+    columns: Indices  # Where these elements stand among them.
+    row_configuration: Indices  # For each row of that table; -1 if it was left out.
     is_binary: bool  # No lesion is partial.
 
     @property
@@ -36,29 +36,39 @@ class Sample:
     def size(self) -> int:
         return len(self.target)
 
+    @cached_property
+    def weight(self) -> Floats:
+        """The counts, scaled to a mean of 1."""
+        return self.count * (self.size / self.count.sum())
+
+    @cached_property
+    def range_of_sizes(self) -> float:
+        """How many more elements the largest lesion takes than the smallest."""
+        return float(np.ptp(self.intact.sum(axis=0)))
+
     def take(self, chosen: NDArray[Any]) -> Self:
         return replace(
             self,
-            intact=np.ascontiguousarray(self.intact[:, chosen]),
+            intact=self.intact.take(np.arange(self.size)[chosen], axis=1),
             target=self.target[chosen],
             count=self.count[chosen],
             scatter=self.scatter[chosen],
         )
 
-    def error(self, predicted: Array) -> float:
+    def error(self, predicted: Floats) -> float:
         """The sum of squared errors over the rows, in units of the whole table's variance."""
         return float(self.count @ (predicted - self.target) ** 2 + self.scatter.sum())
 
-    def nmse(self, predicted: Array) -> float:
+    def nmse(self, predicted: Floats) -> float:
         return self.error(predicted) / float(self.count.sum())
 
-    def padded(self, values: Array) -> Array:
+    def padded(self, values: Floats) -> Floats:
         """Values whose last axis is these elements, with NaN for those that the agent lacks."""
         result = np.full((*values.shape[:-1], len(self.labels)), np.nan)
         result[..., self.columns] = values
         return result
 
-    def in_units(self, predicted: Array) -> Array:
+    def in_units(self, predicted: Floats) -> Floats:
         return self.mean + self.spread * predicted
 
 
@@ -70,7 +80,7 @@ class Cleaner:
 
     def __init__(self, labels: NDArray[Any]) -> None:
         self._labels = labels
-        self._last: tuple[NDArray[Any], NDArray[np.bool_], Sample] | None = None
+        self._last: tuple[NDArray[Any], Mask, Sample] | None = None
 
     def __call__(self, intact: NDArray[Any], performance: NDArray[Any]) -> Sample:
         scored, last = ~np.isnan(performance), self._last
@@ -79,7 +89,7 @@ class Cleaner:
         return _scored(last[2], performance)
 
 
-def _merged(intact: NDArray[Any], scored: NDArray[np.bool_], labels: NDArray[Any]) -> Sample:
+def _merged(intact: NDArray[Any], scored: Mask, labels: NDArray[Any]) -> Sample:
     """The distinct configurations, as yet without performance."""
     masks = np.ascontiguousarray(intact, np.float64)
     missing, columns = np.isnan(masks), np.arange(masks.shape[1])
@@ -124,13 +134,13 @@ def _scored(merged: Sample, performance: NDArray[Any]) -> Sample:
     return replace(merged, target=target, scatter=scatter, mean=mean, spread=spread)
 
 
-def configuration_keys(masks: Array) -> Array:
+def configuration_keys(masks: Floats) -> Floats:
     """A number for each row, which two different masks share with a chance of about 1e-15."""
     return np.einsum("ij,j->i", np.ascontiguousarray(masks), _key_weights(masks.shape[1]))
 
 
 @cache
-def _key_weights(n_elements: int) -> Array:
+def _key_weights(n_elements: int) -> Floats:
     return np.random.default_rng(0).standard_normal(n_elements)
 
 
@@ -146,7 +156,7 @@ def check_identifiable(sample: Sample) -> None:
             f"Run at least {sample.n_elements + 1}, or group the elements."
         )
 
-    def names(chosen: NDArray[np.bool_]) -> str:
+    def names(chosen: Mask) -> str:
         listed = [repr(str(label)) for label in sample.labels[sample.columns[chosen]]]
         return ", ".join(listed[:8]) + (f" and {len(listed) - 8} more" if listed[8:] else "")
 

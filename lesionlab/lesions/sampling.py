@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import check_count
 from lesionlab.lesions.designs import check_design_size
 from lesionlab.lesions.running import Evaluate, run_lesions
-from lesionlab.lesions.sample import Array
 from lesionlab.lesions.table import labels_of
 from lesionlab.schema import described, with_provenance
 
@@ -88,13 +87,13 @@ def sample_shapley(
     return with_provenance(result, "sample_shapley", samples=samples, pairs=pairs, seed=seed)
 
 
-def _flips(n: int) -> NDArray[np.bool_]:
+def _flips(n: int) -> Mask:
     """No element, each element, and each pair."""
     single, (first, second) = np.eye(n, dtype=bool), np.triu_indices(n, 1)
     return np.concatenate([np.zeros((1, n), bool), single, single[first] | single[second]])
 
 
-def _pair_effects(scores: Array, base: NDArray[np.bool_]) -> Array:
+def _pair_effects(scores: Floats, base: Mask) -> Floats:
     """Second differences about configurations of a uniform lesion rate have the index as mean."""
     n = base.shape[-1]
     first, second = np.triu_indices(n, 1)
@@ -106,6 +105,6 @@ def _pair_effects(scores: Array, base: NDArray[np.bool_]) -> Array:
     return effects
 
 
-def _mean_and_error(name: str, dims: tuple[Any, ...], draws: Array, axis: int) -> dict[str, Any]:
+def _mean_and_error(name: str, dims: tuple[Any, ...], draws: Floats, axis: int) -> dict[str, Any]:
     error = draws.std(axis=axis, ddof=1) / np.sqrt(draws.shape[axis])
     return {name: (dims, draws.mean(axis=axis)), f"{name}_se": (dims, error)}

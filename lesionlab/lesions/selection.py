@@ -1,34 +1,26 @@
 """Choose compounds, and how many."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
-from operator import attrgetter
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.core.progress import progress_bar
-from lesionlab.lesions import candidates
-from lesionlab.lesions.model import N_RISES, Model
-from lesionlab.lesions.options import FEWEST_TO_HOLD_OUT, FcaOptions, count_candidates
-from lesionlab.lesions.paper import paper_fit
-from lesionlab.lesions.sample import Array, Compound, Sample
-from lesionlab.lesions.solver import fit_model
-
-Fitter = Callable[[Sample, tuple[Compound, ...], Model | None], Model]
+from lesionlab.lesions.candidates import all_candidates
+from lesionlab.lesions.model import Model
+from lesionlab.lesions.options import FEWEST_TO_HOLD_OUT, FcaOptions
+from lesionlab.lesions.sample import Sample
+from lesionlab.lesions.search import Search
+from lesionlab.lesions.solver import converged
 
 N_FOLDS = 5
 LEAST_FALL = 0.02
 ERROR_FLOOR = 1e-3  # Falls far below this are the spline's own error, not the data's.
 PATIENCE = 3
-BEAM_WIDTH = 5
 MAX_STATES = 2**27
-
-_BEAM_WORK = 2e7  # Multiplications in one step of a fit, for the whole beam.
-_LOSS = attrgetter("loss")
+BEAM_WIDTH = 5
 
 
 @dataclass(frozen=True)
@@ -41,33 +33,24 @@ class Selection:
 
 
 def select(sample: Sample, options: FcaOptions, seed: int) -> Selection:
-    rng = np.random.default_rng(seed)
-    fitter: Fitter = fit_model if options.selection == "score" else _fit_warm_and_afresh
-    if options.recipe == "paper":
-        fitter = partial(paper_fit, rng=rng)
+    search = Search(options, np.random.default_rng(seed))
     wanted = options.slots(sample.n_elements)
     held_out: list[float] = []
     if wanted and options.compounds == "auto":
-        wanted, held_out = _cross_validated_count(sample, options, fitter, rng)
+        wanted, held_out = _cross_validated_count(sample, search)
     if wanted and options.compounds == "all":
-        everything = tuple(candidates.all_candidates(sample.n_elements, options.order))
-        fitter = _fit_warm_and_afresh if fitter is fit_model else fitter
-        models = iter([simple := fitter(sample, (), None), fitter(sample, everything, simple)])
+        everything = all_candidates(sample.n_elements, options.order)
+        models = iter([simple := search.fit(sample), search.fit(sample, everything, simple)])
     else:
-        models = islice(_path(sample, options, fitter, rng), wanted + 1)
+        models = islice(search.path(sample, BEAM_WIDTH), wanted + 1)
     errors = {}
     for model in models:
+        if len(model.compounds) == wanted > 0 and options.recipe != "paper":
+            model = converged(sample, model)
         error = errors[len(model.compounds)] = sample.nmse(model.predict(sample.intact))
         if options.compounds != "auto" and error <= (options.target_error or -1):
             break
     return Selection(model, errors, held_out)
-
-
-def _fit_warm_and_afresh(
-    sample: Sample, compounds: tuple[Compound, ...], start: Model | None
-) -> Model:
-    fresh = fit_model(sample, compounds)
-    return fresh if start is None else min(fresh, fit_model(sample, compounds, start), key=_LOSS)
 
 
 def check_room(sample: Sample, options: FcaOptions) -> None:
@@ -86,7 +69,7 @@ def check_room(sample: Sample, options: FcaOptions) -> None:
         )
 
 
-def held_out_predictions(sample: Sample, options: FcaOptions, n_folds: int, seed: int) -> Array:
+def held_out_predictions(sample: Sample, options: FcaOptions, n_folds: int, seed: int) -> Floats:
     """Predict each configuration from the other folds, with the whole selection run inside them."""
     predicted = np.empty(sample.size)
     folds = _folds(sample, n_folds, np.random.default_rng(seed))
@@ -98,24 +81,24 @@ def held_out_predictions(sample: Sample, options: FcaOptions, n_folds: int, seed
     return predicted
 
 
-def _folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> list[NDArray[np.bool_]]:
+def _folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> list[Mask]:
     fold = rng.permutation(sample.size) % n_folds
     return [fold == index for index in range(min(n_folds, sample.size))]
 
 
-def _cross_validated_count(
-    sample: Sample, options: FcaOptions, fitter: Fitter, rng: np.random.Generator
-) -> tuple[int, list[float]]:
+def _cross_validated_count(sample: Sample, search: Search) -> tuple[int, list[float]]:
     """Add compounds while each lowers the held-out error by 2%, selecting inside every fold.
 
-    A tiny table has nothing to spare, so there a compound must halve the training error.
+    The folds settle only how many, and do that as well without a beam. A tiny table has nothing
+    to spare, so there a compound must halve the training error.
     """
-    tiny = sample.size < FEWEST_TO_HOLD_OUT
-    parts = [(sample.take(~held), sample.take(held)) for held in _folds(sample, N_FOLDS, rng)]
+    options, tiny = search.options, sample.size < FEWEST_TO_HOLD_OUT
+    folds = _folds(sample, N_FOLDS, search.rng)
+    parts = [(sample.take(~held), sample.take(held)) for held in folds]
     parts = [(sample, sample)] if tiny else parts
     room = min(training.size for training, _ in parts) - sample.n_elements - 1
     most = max(min(options.slots(sample.n_elements), room), 0)
-    paths = [islice(_path(training, options, fitter, rng), most + 1) for training, _ in parts]
+    paths = [islice(search.path(training, width=1), most + 1) for training, _ in parts]
     errors: list[float] = []
     best = 0
     for count, models in enumerate(zip(*paths, strict=False)):
@@ -130,91 +113,3 @@ def _cross_validated_count(
         if count - best >= PATIENCE or errors[best] <= (options.target_error or -1):
             break
     return best, [] if tiny else errors
-
-
-def _path(
-    sample: Sample, options: FcaOptions, fitter: Fitter, rng: np.random.Generator
-) -> Iterator[Model]:
-    """The best model found with no compound, with one, with two, and so on."""
-    model = fitter(sample, (), None)
-    yield model
-    if options.selection == "score":
-        yield from _beam_search(sample, model, options.order, fitter)
-        return
-    propose = _proposals(sample, model, options, fitter, rng)
-    while proposed := propose(model):
-        fits = [fitter(sample, (*model.compounds, compound), model) for compound in proposed]
-        model = min(fits, key=_LOSS)
-        yield model
-
-
-def _beam_search(sample: Sample, start: Model, order: int, fitter: Fitter) -> Iterator[Model]:
-    """Keep several models, because the best pair alone is often not among the best few together.
-
-    Large tables get a narrower beam: fits cost more there, and the score test errs less.
-    """
-    width = int(
-        np.clip(_BEAM_WORK // (sample.size * (sample.n_elements + N_RISES) ** 2), 1, BEAM_WIDTH)
-    )
-    beam, from_above = [start], iter(_pruned_starts(sample, start))
-    while trials := _likeliest_extensions(sample, beam, order, 2 * width):
-        # A warm start stays in its parent's local minimum, and a model without a paradoxical pair
-        # hides the misfit where its f is flat. So two more children come from elsewhere.
-        gains = candidates.straight_scores(sample, beam[0])
-        straight = candidates.best_candidates(sample, beam[0], order, gains, keep=1)
-        trials += [((*beam[0].compounds, compound), None) for compound in straight]
-        trials += [(model.compounds, model) for model in islice(from_above, 1)]
-        children: dict[frozenset[Compound], Model] = {}
-        for child in sorted((fitter(sample, *trial) for trial in trials), key=_LOSS):
-            children.setdefault(frozenset(child.compounds), child)
-        beam = list(children.values())[:width]
-        yield beam[0]
-
-
-def _likeliest_extensions(
-    sample: Sample, beam: list[Model], order: int, count: int
-) -> list[tuple[tuple[Compound, ...], Model | None]]:
-    expected = sorted(
-        (model.loss - gain, rank, (*model.compounds, compound))
-        for rank, model in enumerate(beam)
-        for compound, gain in candidates.score_test(sample, model, order).items()
-    )
-    trials: dict[frozenset[Compound], tuple[tuple[Compound, ...], Model | None]] = {}
-    for _, rank, compounds in expected:
-        if len(trials) < count:
-            trials.setdefault(frozenset(compounds), (compounds, beam[rank]))
-    return list(trials.values())
-
-
-def _pruned_starts(sample: Sample, start: Model) -> list[Model]:
-    """Where a fit of every pair is cheap and well determined, that fit pruned to each size."""
-    terms = sample.n_elements + count_candidates(sample.n_elements, 2)
-    if sample.size < 2 * terms or sample.size * terms**2 > 10 * _BEAM_WORK:
-        return []
-    pairs = tuple(candidates.all_candidates(sample.n_elements, 2))
-    return candidates.pruned(sample, _fit_warm_and_afresh(sample, pairs, start))
-
-
-def _proposals(
-    sample: Sample, start: Model, options: FcaOptions, fitter: Fitter, rng: np.random.Generator
-) -> Callable[[Model], list[Compound]]:
-    """For the paper's methods, what to try next on a model."""
-    if options.selection in ("linear-cere", "cere"):
-        gains = candidates.cere if options.selection == "cere" else candidates.linear_cere
-        return lambda model: candidates.best_candidates(
-            sample, model, options.order, gains(sample, model), keep=1
-        )
-    if options.selection == "random":
-        return lambda model: candidates.best_candidates(
-            sample,
-            model,
-            options.order,
-            lambda states, _: rng.random((len(states), sample.n_elements)),
-            keep=1,
-        )
-    listed = candidates.all_candidates(sample.n_elements, options.order)
-    if options.selection == "greedy":
-        return lambda model: [compound for compound in listed if compound not in model.compounds]
-    size = np.abs(fitter(sample, tuple(listed), start).c[sample.n_elements :])
-    ranked = [listed[index] for index in np.argsort(-size, kind="stable")]
-    return lambda model: ranked[len(model.compounds) :][:1]

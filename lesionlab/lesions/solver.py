@@ -1,191 +1,201 @@
-"""Fit c and f by damped Gauss-Newton steps, with the best monotone f after every step."""
+"""Fit c and f: quasi-Newton steps on c from a Gauss-Newton Hessian, with the best f after each."""
 
-from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dpotrf, dtrtri
 
-from lesionlab.lesions.kernels import fill_ramps, solve_rises
-from lesionlab.lesions.model import N_RISES, Model, slopes, term_states
-from lesionlab.lesions.sample import Array, Compound, Sample
+from lesionlab.core.aliases import Floats
+from lesionlab.lesions import kernels
+from lesionlab.lesions.kernels import LEAST_SQUARES_SUM, N_RISES, ROUGHNESS
+from lesionlab.lesions.model import Model, compound_states, heights_and_slopes, term_states
+from lesionlab.lesions.sample import Compound, Sample
 
-# The penalties on f's bends and on c are multiplied by the residual variance, so they fade on
-# clean data. The least sum of squares keeps that variance above zero when a fit has no freedom.
-STIFFNESS = 10.0
 RIDGE = 0.3
-LEAST_SQUARES_SUM = 0.01
-MAX_STEPS = 40
-TOLERANCE = 1e-3
+MAX_RESTARTS = 8
 POOR_FIT = 0.1
-
-_BENDS = np.diff(np.eye(N_RISES + 1)[1:-1], axis=0)
-ROUGHNESS = STIFFNESS * _BENDS.T @ _BENDS  # Shaped like the Gram matrix of the ramps and target.
+LOSS = attrgetter("loss")
 
 
-@dataclass
-class Point:
-    """Contributions, and the best curve for them."""
+class Start(NamedTuple):
+    """Where to begin, and a guess at the inverse Hessian over c, which spares finding it anew."""
 
-    c: Array
-    origin: float
-    position: Array
-    rises: Array
-    loss: float
+    model: Model
+    inverse: Floats
 
 
-class Problem:
-    """Penalised least squares for one sample and one set of compounds."""
+def fit_model(sample: Sample, compounds: tuple[Compound, ...] = ()) -> Model:
+    """Fit from the linear solution.
 
-    def __init__(self, sample: Sample, compounds: tuple[Compound, ...] = ()) -> None:
-        self.compounds = compounds
-        self.terms = term_states(sample.intact, compounds)
-        self.n_terms = len(self.terms)
-        self.weight = np.sqrt(sample.count * (sample.size / sample.count.sum()))
-        self.freedom = max(sample.size - self.n_terms - 3, 1)
-        # The weighted Jacobian (a row for each term, then each ramp), and the weighted target.
-        self.rows = np.empty((self.n_terms + N_RISES + 1, sample.size))
-        self.rows[-1] = sample.target * self.weight
-        self.ridge = RIDGE * self.n_terms * _ridge_share(sample, compounds)
-        self._work = np.empty((N_RISES + 2, N_RISES + 1))
+    Local minima are common in a poor fit, so there "every element helps" is tried too. It is the
+    only start where no term has a linear effect, as in an exclusive or.
+    """
+    linear = StraightFits(sample).start(compounds)
+    fits = []
+    if np.abs(linear.model.c).max() > 1e-9:
+        fits.append(converged(sample, descend(sample, linear)))
+    if not fits or fits[0].noise > POOR_FIT:
+        equal = (np.arange(len(linear.inverse)) < sample.n_elements).astype(np.float64)
+        at_rest = Start(linear.model._replace(c=equal), 0 * linear.inverse)
+        fits.append(converged(sample, descend(sample, at_rest)))
+    return min(fits, key=LOSS)
 
-    def linear_start(self) -> tuple[Array, float]:
-        """Ridge regression's coefficients and residual variance."""
-        share = self.weight**2 / len(self.weight)
-        centred = (self.terms - (self.terms @ share)[:, None]) * self.weight
-        gram, moment = centred @ centred.T, centred @ self.rows[-1]
-        gram.flat[:: self.n_terms + 1] += 0.01
-        c = dposv(gram, moment)[1]
-        squares = self.rows[-1] @ self.rows[-1] - c @ moment
-        return c, (squares + LEAST_SQUARES_SUM) / self.freedom
 
-    def point(self, c: Array, rises: Array, noise: float) -> Point:
-        """Fit the curve to these contributions, starting from ``rises``."""
-        position = c @ self.terms
-        lowest = position[position.argmin()]
-        scale = 1 / max(position[position.argmax()] - lowest, 1e-12)
-        position -= lowest
-        position *= scale
-        c, rises = c * scale, rises.copy()
-        curve_rows = self.rows[self.n_terms :]
-        fill_ramps(position, self.weight, curve_rows[:-1])
-        gram = curve_rows @ curve_rows.T
-        loss = solve_rises(gram + noise * ROUGHNESS, rises, self._work)
-        loss += noise * self.ridge * float(c @ c)
-        return Point(c, lowest * scale, position, rises, loss)
+def fit_warm_and_afresh(sample: Sample, compounds: tuple[Compound, ...], parent: Model) -> Model:
+    """The better of `fit_model` and a fit from a model whose compounds are the first of these."""
+    warm = converged(sample, parent.with_compounds(compounds))
+    return min(fit_model(sample, compounds), warm, key=LOSS)
 
-    def linearise(self, point: Point, noise: float) -> tuple[Array, Array]:
-        """The Hessian and descent direction over c and the rises, at the last point fitted.
 
-        Stiff penalties hold the span of m.c at 1, and hold at 0 the rises that are there.
-        """
-        n, rows = self.n_terms, self.rows
-        lowest = self.terms[:, point.position.argmin()]
-        np.subtract(self.terms, lowest[:, None], out=rows[:n])
-        rows[:n] *= slopes(point.position, point.rises) * self.weight
+def descend(sample: Sample, start: Start) -> Model:
+    """A model near the minimum, by cheap steps alone."""
+    model, inverse = start.model, start.inverse.copy()
+    terms, ridge = term_states(sample.intact, model.compounds), _ridge(sample, model)
+    c, rises = model.c.copy(), model.rises.copy()
+    origin, noise, loss = kernels.descend(
+        terms, sample.weight, sample.target, ridge, model.noise, c, rises, inverse
+    )
+    return Model(model.compounds, c, rises, origin, noise, loss)
+
+
+def converged(sample: Sample, model: Model) -> Model:
+    """Descend again from the true Hessian, until that gains next to nothing."""
+    for _ in range(MAX_RESTARTS):
+        before, model = model, descend(sample, Start(model, Tangent(sample, model).inverse_on_c))
+        if abs(model.loss / before.loss - 1) < 3 * kernels.TOLERANCE:
+            break
+    return model
+
+
+class StraightFits:
+    """Ridge regressions on a sample's elements and any compounds. They share the elements' part."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self._root = sample, np.sqrt(sample.weight)
+        self._target, self._elements = sample.target * self._root, self._centred(sample.intact)
+        self._inverse = _inverse(self._gram(self._elements))
+        self._moment = self._elements @ self._target
+
+    def _centred(self, states: Floats) -> Floats:
+        centred = states - (states @ self._sample.weight / self._sample.size)[:, None]
+        centred *= self._root
+        return centred
+
+    @staticmethod
+    def _gram(rows: Floats) -> Floats:
         gram = rows @ rows.T
-        gram[n:, n:] += noise * ROUGHNESS
-        hessian = gram[:-1, :-1]
-        descent = gram[:-1, -1] - gram[:-1, n:-1] @ point.rises
-        descent[:n] -= noise * self.ridge * point.c
-        stiff = 1e3 * len(self.weight)
-        span = self.terms[:, point.position.argmax()] - lowest
-        hessian[:n, :n] += span[:, None] * (stiff * span)
-        diagonal = gram.reshape(-1)[:: len(gram) + 1]
-        diagonal[:n] += noise * self.ridge
-        diagonal[n + 1 : -1] += (point.rises[1:] == 0) * stiff
-        return hessian, descent
+        gram.flat[:: len(rows) + 1] += 0.01
+        return gram
 
-    def descend(self, c: Array, rises: Array, noise: float) -> Model:
-        point, damping = self.point(c, rises, noise), 0.0
-        n = self.n_terms
-        for _ in range(MAX_STEPS):
-            penalty = self._penalty(point)
-            squares = point.loss - noise * penalty
-            before, noise = noise, (max(squares, 0) + LEAST_SQUARES_SUM) / self.freedom
-            point.loss = squares + noise * penalty
-            hessian, descent = self.linearise(point, noise)
-            enough = TOLERANCE * point.loss
-            for _ in range(8):
-                damped = hessian.copy()
-                damped.reshape(-1)[:: len(damped) + 1][:n] += damping * len(self.weight)
-                step = dposv(damped, descent, overwrite_a=True)[1]
-                if step @ descent < enough and noise > 0.8 * before:
-                    return self.model(point, noise)
-                moved = self.point(point.c + step[:n], point.rises, noise)
-                if moved.loss <= point.loss:
-                    break
-                damping = max(8 * damping, 0.02)
-            else:
-                break
-            point, damping = moved, damping / 6
-        return self.model(point, noise)
-
-    def model(self, point: Point, noise: float) -> Model:
-        return Model(self.compounds, point.c, point.origin, point.rises, noise, point.loss)
-
-    def _penalty(self, point: Point) -> float:
-        roughness = point.rises @ ROUGHNESS[:-1, :-1] @ point.rises
-        return float(roughness + self.ridge * (point.c @ point.c))
+    def start(self, compounds: tuple[Compound, ...]) -> Start:
+        """The regression, with c in the units of the target."""
+        inverse, moment, n = self._inverse, self._moment, self._sample.n_elements
+        if compounds:
+            added = self._centred(compound_states(self._sample.intact, compounds))
+            shared = added @ self._elements.T
+            projection = shared @ inverse
+            border = np.hstack([projection, -np.eye(len(added))])
+            inverse = border.T @ (_inverse(self._gram(added) - projection @ shared.T) @ border)
+            inverse[:n, :n] += self._inverse
+            moment = np.concatenate([moment, added @ self._target])
+        c = inverse @ moment
+        squares = self._target @ self._target - c @ moment + LEAST_SQUARES_SUM
+        noise = squares / max(self._sample.size - len(c) - 3, 1)
+        return Start(Model(compounds, c, np.ones(N_RISES), 0.0, noise, np.inf), inverse)
 
 
-def _ridge_share(sample: Sample, compounds: tuple[Compound, ...]) -> float:
+def _ridge(sample: Sample, model: Model) -> float:
     """Less ridge for tables on which it would bend f to shrink c, with no data to resist it.
 
     Where lesions are all of a similar size, m.c has a narrow range, so c is large in its units.
     With one configuration more than elements, any f fits exactly, and it should stay straight.
     """
-    if not compounds and sample.size == sample.n_elements + 1:
-        return 1e-6
-    sizes = sample.intact.sum(axis=0)
-    return min(max(2 * float(sizes.max() - sizes.min()) / sample.n_elements, 1e-3), 1) ** 2
+    saturated = not model.compounds and sample.size == sample.n_elements + 1
+    share = 0 if saturated else 2 * sample.range_of_sizes / sample.n_elements
+    return RIDGE * len(model.c) * min(max(share, 1e-3), 1) ** 2
 
 
-def fit_model(
-    sample: Sample, compounds: tuple[Compound, ...] = (), start: Model | None = None
-) -> Model:
-    """Fit from the linear solution, or from a model whose terms are the first of these."""
-    problem = Problem(sample, compounds)
-    if start is not None:
-        c = np.concatenate([start.c, np.zeros(problem.n_terms - len(start.c))])
-        return problem.descend(c, start.rises, start.noise)
-    linear, noise = problem.linear_start()
-    equal = (np.arange(problem.n_terms) < sample.n_elements).astype(np.float64)
-    if np.abs(linear).max() < 1e-9:  # No term has a linear effect, as in an exclusive or.
-        return problem.descend(equal, np.ones(N_RISES), noise)
-    best = problem.descend(linear, np.ones(N_RISES), noise)
-    if best.noise > POOR_FIT:  # Local minima are common there, so also try "every element helps".
-        best = min(best, problem.descend(equal, np.ones(N_RISES), noise), key=lambda m: m.loss)
-    return best
+def _inverse(matrix: Floats) -> Floats:
+    """Of a positive definite matrix, which it spoils."""
+    root = dtrtri(dpotrf(matrix.T, overwrite_a=True)[0], overwrite_c=True)[0]
+    return root @ root.T
 
 
-def linearised(
-    sample: Sample, model: Model, extra: tuple[Compound, ...] = ()
-) -> tuple[Problem, Array, Array]:
-    """The problem at a model, with its Hessian and descent; ``extra`` compounds join at zero."""
-    problem = Problem(sample, model.compounds + extra)
-    point = problem.point(np.concatenate([model.c, np.zeros(len(extra))]), model.rises, model.noise)
-    return problem, *problem.linearise(point, model.noise)
+class Tangent:
+    """The least-squares problem linearised at a model, over c and then the rises.
 
-
-def covariance(sample: Sample, model: Model) -> Array:
-    """The covariance of c, with f free: a sandwich estimate (HC3) plus what the ridge leaves open.
-
-    Where f passes through every point, it falls back on the scatter of repeats, or on the fit's
-    own noise level. With hardly more configurations than terms and no repeats, it is NaN.
+    Stiff penalties hold the span of m.c at 1, and hold at 0 the rises that are there.
     """
-    problem, hessian, _ = linearised(sample, model)
-    n, jacobian = problem.n_terms, problem.rows[:-1]
-    inverse = dposv(hessian, np.eye(len(hessian)))[1]
-    influence = inverse @ jacobian
-    leverage = np.einsum("ij,ij->j", influence, jacobian)
-    repeats = sample.count.sum() - sample.size
-    if sample.size - leverage.sum() >= 2:
-        errors = (problem.rows[-1] - model.rises @ jacobian[n:]) / np.maximum(1 - leverage, 1e-6)
-    elif repeats:
-        errors = np.sqrt(sample.scatter.sum() / repeats / sample.count.mean())
-    elif problem.freedom > 1:
-        errors = np.sqrt(model.noise)
-    else:
-        return np.full((n, n), np.nan)
-    spread, on_c = influence[:n] * errors, inverse[:n, :n]
-    return spread @ spread.T + model.noise**2 * problem.ridge * (on_c @ on_c)
+
+    def __init__(self, sample: Sample, model: Model) -> None:
+        terms, n = term_states(sample.intact, model.compounds), len(model.c)
+        position = model.c @ terms
+        self._first, self._last = position.argmin(), position.argmax()
+        position -= position[self._first]
+        position /= max(position[self._last], 1e-12)
+        height, self.slope = heights_and_slopes(position, model.rises)
+        root = np.sqrt(sample.weight)
+        self.residual = sample.target - height
+        self._errors, self._gain = self.residual * root, self.slope * root
+        self._ridge, self._stiff = model.noise * _ridge(sample, model), 1e3 * sample.size
+        self._model = model
+
+        self._jacobian = np.empty((n + N_RISES, sample.size))
+        self._span = self._fill_rows(terms, self._jacobian[:n])
+        kernels.fill_ramps(position, root, self._jacobian[n:])
+        hessian = self._jacobian @ self._jacobian.T
+        hessian[n:, n:] += model.noise * ROUGHNESS
+        hessian[:n, :n] += self._span[:, None] * (self._stiff * self._span)
+        diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
+        diagonal[:n] += self._ridge
+        diagonal[n + 1 :] += (model.rises[1:] == 0) * self._stiff
+        self._inverse = _inverse(hessian)
+        self.inverse_on_c = self._inverse[:n, :n]
+
+    def _fill_rows(self, states: Floats, out: Floats) -> Floats:
+        """Write these terms' rows of the Jacobian, and return what each adds to the span."""
+        span = states[:, self._last] - states[:, self._first]
+        np.subtract(states, states[:, self._first, None].copy(), out=out)
+        out *= self._gain
+        return span
+
+    def score(self, states: Floats) -> tuple[Floats, Floats]:
+        """For each new term, how far the loss should fall when it joins and all is refitted.
+
+        Also the vector whose outer product then adds to the inverse Hessian. Spoils ``states``.
+        """
+        model, n = self._model, len(self._model.c)
+        span = self._fill_rows(states, states)
+        shared = states @ self._jacobian.T
+        shared[:, :n] += span[:, None] * (self._stiff * self._span)
+        projection = shared @ self._inverse
+        downhill = self._jacobian @ self._errors
+        downhill[:n] -= self._ridge * model.c
+        downhill[n:] -= model.noise * (ROUGHNESS @ model.rises)
+        own = np.vecdot(states, states) + self._stiff * span**2
+        curvature = np.maximum(own - np.vecdot(shared, projection), 1e-13 * own) + self._ridge
+        pull = states @ self._errors - projection @ downhill
+        projection[:, n] = -1
+        return pull**2 / curvature, projection[:, : n + 1] / np.sqrt(curvature)[:, None]
+
+    def covariance(self, sample: Sample) -> Floats:
+        """Of c, with f free: a sandwich estimate (HC3), plus what the ridge leaves open.
+
+        Where f passes through every point, it falls back on the scatter of repeats, or on the fit's
+        own noise level. With hardly more configurations than terms and no repeats, it is NaN.
+        """
+        n, noise, on_c = len(self._model.c), self._model.noise, self.inverse_on_c
+        influence = self._inverse @ self._jacobian
+        leverage = np.einsum("ij,ij->j", influence, self._jacobian)
+        repeats = sample.count.sum() - sample.size
+        if sample.size - leverage.sum() >= 2:
+            errors = self._errors / np.maximum(1 - leverage, 1e-6)
+        elif repeats:
+            errors = np.sqrt(sample.scatter.sum() / repeats / sample.count.mean())
+        elif sample.size > n + 4:
+            errors = np.sqrt(noise)
+        else:
+            return np.full((n, n), np.nan)
+        spread = influence[:n] * errors
+        return spread @ spread.T + noise * self._ridge * (on_c @ on_c)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from lesionlab.lesions.model import Model, compound_states, ramps, slopes
+from lesionlab.core.aliases import Floats
+from lesionlab.lesions.model import Model, compound_states, ramps
 from lesionlab.lesions.options import N_KNOTS, FcaOptions
-from lesionlab.lesions.sample import Array, Sample
+from lesionlab.lesions.sample import Sample
 from lesionlab.lesions.selection import check_room, select
-from lesionlab.lesions.solver import covariance
+from lesionlab.lesions.solver import Tangent
 
 _KNOTS = np.linspace(0, 1, N_KNOTS)
 _RAMPS_AT_KNOTS = ramps(_KNOTS)
@@ -25,7 +26,7 @@ def fit_and_summarise(
     values = contributions(sample, model)
     total = np.abs(model.c).sum()
     normalising = (np.eye(len(model.c)) - np.outer(model.c / total, np.sign(model.c))) / total
-    spread = normalising @ covariance(sample, model) @ normalising.T
+    spread = normalising @ Tangent(sample, model).covariance(sample) @ normalising.T
     errors = np.sqrt(np.abs(spread.diagonal()))
     path = np.full(len(model.compounds) + 1, np.nan)
     path[list(selection.errors)] = list(selection.errors.values())
@@ -59,14 +60,14 @@ def contributions(sample: Sample, model: Model) -> dict[str, Any]:
     }
 
 
-def _net(sample: Sample, model: Model) -> Array:
+def _net(sample: Sample, model: Model) -> Floats:
     """Equation 9, with 2^(1-k) replaced by how often the other members are intact where f is steep.
 
     Where f is flat, c has no effect on performance and the data hardly constrain it.
     """
     net = model.c[: sample.n_elements].copy()
     if model.compounds:
-        weight = sample.count * slopes(model.position(sample.intact), model.rises) + 1e-12
+        weight = sample.count * model.slope(model.position(sample.intact)) + 1e-12
         for members, value in zip(model.compounds, model.c[sample.n_elements :], strict=True):
             others = [tuple(m for m in members if m != member) for member in members]
             net[list(members)] += (
@@ -75,11 +76,11 @@ def _net(sample: Sample, model: Model) -> Array:
     return net
 
 
-def _normalised(values: Array) -> Array:
+def _normalised(values: Floats) -> Floats:
     return values / (np.abs(values).sum() or np.nan)
 
 
-def stacked(results: Sequence[Mapping[str, Any]]) -> dict[str, Array]:
+def stacked(results: Sequence[Mapping[str, Any]]) -> dict[str, Floats]:
     """Several results along a new first axis, padded with NaN."""
     stacks = {}
     for name in results[0]:

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.lesions.blas import one_blas_thread
 from lesionlab.lesions.sample import Cleaner, check_identifiable
@@ -83,7 +84,7 @@ def labels_of(what: str, names: int | Sequence[Any]) -> NDArray[Any]:
     return index.to_numpy()
 
 
-def _numbers(name: str, values: Any, dims: Sequence[str]) -> NDArray[np.float64]:
+def _numbers(name: str, values: Any, dims: Sequence[str]) -> Floats:
     if isinstance(values, xr.DataArray):
         values = values.transpose(*dims, ..., missing_dims="ignore")
     try:

@@ -29,10 +29,9 @@ def test_the_curve_solver_agrees_with_scipy(seed):
     rng = np.random.default_rng(seed)
     rows = rng.normal(size=(9, 30))
     rises = rng.random(8) * rng.integers(0, 2, 8)
-    squares = solve_rises(rows @ rows.T, rises, np.empty((10, 9)))
+    solve_rises(rows @ rows.T, rises)
     expected = lsq_linear(rows[:-1].T, rows[-1], ([-np.inf] + [0] * 7, np.inf), method="bvls")
     np.testing.assert_allclose(rises, expected.x, atol=1e-9)
-    assert squares == pytest.approx(2 * expected.cost)
 
 
 @pytest.mark.parametrize("curve", checks.CURVES)
