@@ -7,7 +7,7 @@ import click
 
 from lesionlab.cli.options import cluster_options, overwrite_option
 
-_SECONDS_AN_AGENT = 0.003
+_SECONDS_AN_AGENT = 0.0015
 _DAMAGE_SHOWN = 10
 
 

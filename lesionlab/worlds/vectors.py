@@ -18,20 +18,20 @@ _INSTRUCTIONS |= {"lshift": "shl", "rshift": "lshr"}
 _COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}
 
 
-class _Vector(types.Type):  # type: ignore[misc]
+class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
         super().__init__(f"{dtype}x{width}")
 
 
-@register_model(_Vector)
+@register_model(Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: _Vector) -> None:
+    def __init__(self, manager: Any, vector: Vector) -> None:
         entry = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(entry, vector.width))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: _Vector) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Vector) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     pointer = context.get_value_type(vector).as_pointer()
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), pointer)
@@ -40,7 +40,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector:
 def _loader(width: int) -> Any:
     def typed(_: Any, array: Any, offset: Any) -> Any:
         """Entries of a contiguous array from a flat ``offset`` onwards. Bounds are not checked."""
-        vector = _Vector(array.dtype, width)
+        vector = Vector(array.dtype, width)
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return builder.load(_address(context, builder, signature, arguments, vector), align=2)
@@ -52,7 +52,7 @@ def _loader(width: int) -> Any:
 
 def _store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     """Write a vector, or sixteen copies of a scalar."""
-    vector = _Vector(array.dtype, getattr(value, "width", WIDTH))
+    vector = Vector(array.dtype, getattr(value, "width", WIDTH))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments, vector)
@@ -63,8 +63,8 @@ def _store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 def _where(_: Any, condition: Any, first: Any, second: Any) -> Any:
     """``first`` where ``condition`` is not zero, and else ``second``. Two scalars give int32."""
-    kinds = first, second, _Vector(types.int32, condition.width)
-    vector = next(kind for kind in kinds if isinstance(kind, _Vector))
+    kinds = first, second, Vector(types.int32, condition.width)
+    vector = next(kind for kind in kinds if isinstance(kind, Vector))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         options = (_spread(context, builder, arguments[n + 1], kinds[n], vector) for n in (0, 1))
@@ -85,7 +85,7 @@ def _bits(_: Any, truths: Any) -> Any:
 
 def _single(_: Any, doubles: Any) -> Any:
     """Round a vector of float64 to float32."""
-    vector = _Vector(types.float32, doubles.width)
+    vector = Vector(types.float32, doubles.width)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fptrunc(arguments[0], context.get_value_type(vector))
@@ -93,8 +93,8 @@ def _single(_: Any, doubles: Any) -> Any:
     return vector(doubles), emit
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: _Vector) -> Any:
-    if isinstance(kind, _Vector):
+def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    if isinstance(kind, Vector):
         return value
     entry, blank = context.cast(builder, value, kind, vector.dtype), context.get_value_type(vector)
     first = builder.insert_element(blank(None), entry, ir.IntType(32)(0))
@@ -105,8 +105,8 @@ def _define(name: str) -> None:
     """Operators are lowered directly, which compiles far sooner than an overload of each."""
 
     def typer(first: Any, second: Any) -> Any:
-        if isinstance(first, _Vector):
-            return _Vector(types.boolean, first.width) if name in _COMPARISONS else first
+        if isinstance(first, Vector):
+            return Vector(types.boolean, first.width) if name in _COMPARISONS else first
         return None
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -119,7 +119,7 @@ def _define(name: str) -> None:
         return getattr(builder, "f" * real + _INSTRUCTIONS[name])(arguments[0], second)
 
     type_callable(getattr(operator, name))(lambda _: typer)
-    lower_builtin(getattr(operator, name), _Vector, types.Any)(emit)
+    lower_builtin(getattr(operator, name), Vector, types.Any)(emit)
 
 
 load, load_half = _loader(WIDTH), _loader(HALF_WIDTH)

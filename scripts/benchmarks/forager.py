@@ -13,10 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import lesionlab as ll
 from lesionlab.lesions.designs import full_design
-from lesionlab.worlds.forager.agents import forager_agent
-from lesionlab.worlds.forager.evolution import evolve_forager
-from lesionlab.worlds.forager.experiments import lesion_foragers
 from scripts.baselines import numpy_forager
 from scripts.benchmarks.timing import Figure, cpu_seconds, speedup
 
@@ -34,7 +32,8 @@ def run(quick: bool) -> Iterator[Figure]:
 def _evolution(neurons: int, generations: int, target: str = "") -> Figure:
     with tempfile.TemporaryDirectory() as folder:
         ours = cpu_seconds(
-            lambda: evolve_forager(
+            lambda: ll.evolve(
+                "forager",
                 Path(folder) / "run.zarr",
                 overwrite=True,
                 neurons=neurons,
@@ -63,8 +62,9 @@ def _evolution(neurons: int, generations: int, target: str = "") -> Figure:
 
 def _sweep(worlds: int) -> Figure:
     weights = pd.read_csv(WEIGHTS, index_col=0).to_numpy()
-    agent, seeds = forager_agent(weights), iter(range(10))  # New seeds defeat the cache of worlds.
-    ours = cpu_seconds(lambda: lesion_foragers(agent, worlds=worlds, seed=next(seeds)))
+    agent = ll.forager_agent(weights)
+    seeds = iter(range(10))  # New seeds defeat the cache of worlds.
+    ours = cpu_seconds(lambda: ll.lesion_foragers(agent, worlds=worlds, seed=next(seeds)))
     rng = np.random.default_rng(0)
     theirs = cpu_seconds(
         lambda: numpy_forager.lesion_sweep(weights, full_design(10), rng, worlds), repeats=1

@@ -16,7 +16,6 @@ import pandas as pd
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.worlds.ecology.experiments import lesion_brains
 from scripts.benchmarks.timing import external_data
 
 N_PAIRS, RECORD_EVERY = 6, 10
@@ -88,7 +87,7 @@ def print_comparison(condition: str, tables: list[pd.DataFrame]) -> None:
 
 def foraging(run: xr.Dataset, chosen: xr.DataArray) -> float:
     agents = run.isel(agent=chosen.values)
-    return float(lesion_brains(agents, design="intact", tasks="forage").performance.mean())
+    return float(ll.lesion_brains(agents, design="intact", tasks="forage").performance.mean())
 
 
 def check_pair(driven: xr.Dataset, passive: xr.Dataset, table: pd.DataFrame) -> None:
@@ -112,7 +111,7 @@ def check_pair(driven: xr.Dataset, passive: xr.Dataset, table: pd.DataFrame) -> 
 def check_real_brains(run_dir: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         run = ll.import_polyworld(run_dir, Path(folder) / "run.zarr").load()
-    error = lesion_brains(run, experiment="replay", design="intact").replay_error.fillna(np.inf)
+    error = ll.lesion_brains(run, experiment="replay", design="intact").replay_error.fillna(np.inf)
     print(
         f"\nreplay of {error.size} real lives: median worst error {float(error.median()):.5f} "
         f"(target 0.002); {int((error > 0.01).sum())} above 0.01; {int(np.isinf(error).sum())} "
