@@ -10,7 +10,8 @@ from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.labels import among, unpadded
 from lesionlab.graphs.rules import Rule
-from lesionlab.information.flow import Estimator, Series
+from lesionlab.information.estimator import Estimator
+from lesionlab.information.flow import Series
 from lesionlab.information.life import Life
 
 DIRECTED = {"structural": True, "mi": False, "te": True}

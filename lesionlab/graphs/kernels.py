@@ -47,7 +47,7 @@ def directed_clustering(links: Mask, shares: Floats) -> None:
         for other in range(size):
             both[node, other] = links[node, other] + links[other, node]
     for node in range(size):
-        triangles = degree = returns = 0
+        triangles = degree = returns = np.int64(0)
         for other in range(size):
             if both[node, other]:
                 paths = np.int32(0)

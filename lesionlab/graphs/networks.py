@@ -16,10 +16,10 @@ from lesionlab.graphs.inference import DIRECTED, Inference, Network
 from lesionlab.graphs.labels import label_order, on_shared_nodes
 from lesionlab.graphs.measures import LEIDEN_STARTS, Measures
 from lesionlab.graphs.rules import WIRING_SCORES, Rule
-from lesionlab.information.flow import Estimator
+from lesionlab.information.estimator import Estimator
 from lesionlab.information.inputs import Data, Inputs, life_inputs, role_input
 from lesionlab.information.levels import Bins
-from lesionlab.information.surrogates import Test
+from lesionlab.information.surrogates import LinkTest
 from lesionlab.mapping import OK, map_agents
 from lesionlab.schema import require, with_provenance
 
@@ -155,7 +155,7 @@ def _plan(dataset: Data, recipe: str, nodes: str, **options: Any) -> tuple[Infer
     check_choice("nodes", nodes, ("all", "processing"))
     estimator = Estimator(**{name: options[name] for name in signature(Estimator).parameters})
     estimator = estimator if recipe == "paper" else estimator.suited_to(dataset)
-    test = Test(**{name: options[name] for name in signature(Test).parameters})
+    test = LinkTest(**{name: options[name] for name in signature(LinkTest).parameters})
     inputs = _inputs(dataset, needs_roles=nodes != "all" or estimator.input_lag is not None)
     implied = [name for name in ("density", "threshold") if options[name] is not None]
     # A forager's brain is fully connected, so to match its wiring would link every pair.
@@ -163,14 +163,7 @@ def _plan(dataset: Data, recipe: str, nodes: str, **options: Any) -> tuple[Infer
     rule = options["rule"] or [*implied, "match-wiring" if can_match else "significance"][0]
     if rule == "match-wiring" and "wiring" not in inputs:
         raise InputError("rule='match-wiring' needs the variable 'wiring'; try 'significance'.")
-    chooser = Rule(
-        rule,
-        options["density"],
-        options["threshold"],
-        options["corrected"],
-        test,
-        estimator.n_levels,
-    )
+    chooser = Rule(rule, options["density"], options["threshold"], test, estimator)
     kinds = ("structural",) * ("wiring" in inputs) + ("mi", "te") * ("activation" in inputs)
     inputs, labels = on_shared_nodes(inputs)
     return Inference(estimator, chooser, recipe, nodes, kinds, label_order(labels)), inputs, labels
@@ -179,13 +172,12 @@ def _plan(dataset: Data, recipe: str, nodes: str, **options: Any) -> tuple[Infer
 def _inputs(dataset: Data, needs_roles: bool) -> Inputs:
     if isinstance(dataset, xr.DataArray) and dataset.name == "wiring":
         dataset = dataset.to_dataset()
-    if not isinstance(dataset, xr.Dataset) or "wiring" not in dataset:
-        return life_inputs(dataset, needs_roles=needs_roles)
-    wiring = require(dataset, "wiring", *["role"] * needs_roles)[0]
-    inputs: Inputs = {"wiring": (wiring, ["source", "target"])}
-    if "activation" in dataset:
-        return life_inputs(dataset) | inputs
-    return inputs | role_input(dataset, wiring["source"])
+    inputs: Inputs = {}
+    if isinstance(dataset, xr.Dataset) and "wiring" in dataset:
+        inputs["wiring"] = (require(dataset, "wiring")[0], ["source", "target"])
+    if not inputs or "activation" in dataset:
+        inputs = life_inputs(dataset) | inputs
+    return inputs | role_input(dataset, required=needs_roles)
 
 
 def _recorded(options: dict[str, Any], inference: Inference) -> dict[str, Any]:

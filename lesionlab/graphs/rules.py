@@ -9,9 +9,10 @@ from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
 from lesionlab.information.conditional import direct_links
+from lesionlab.information.estimator import Estimator
 from lesionlab.information.flow import Flow
 from lesionlab.information.links import candidate_links
-from lesionlab.information.surrogates import Test, estimate
+from lesionlab.information.surrogates import LinkTest, estimate
 
 RULES = ("match-wiring", "density", "threshold", "significance", "conditional")
 WIRING_SCORES = ("overlap", "overlap_chance", "recall", "recall_chance", "auc", "auc_chance")
@@ -24,13 +25,11 @@ class Rule:
     rule: str
     density: float | None
     threshold: float | None
-    corrected: bool
-    test: Test
-    n_levels: int | None
+    test: LinkTest
+    estimator: Estimator
 
     def __post_init__(self) -> None:
         check_choice("rule", self.rule, RULES)
-        check_choice("corrected", self.corrected, (True, False))
         for name, value, top in (
             ("density", self.density, 1),
             ("threshold", self.threshold, np.inf),
@@ -85,13 +84,14 @@ class Rule:
     ) -> tuple[Floats, Mask | None]:
         """Each candidate's strength, and whether it is a link, unless a count decides that."""
         if self.rule in ("significance", "conditional"):
-            verdict = self.test.judge(flow, tested, self.n_levels, seed)
+            n_levels = self.estimator.n_levels
+            verdict = self.test.judge(flow, tested, n_levels, seed)
             linked = tested & (verdict.adjusted <= self.test.alpha) & (verdict.bits > 0)
             if finer is not None:
-                linked = direct_links(flow, finer, linked, self.test, self.n_levels, seed)
+                linked = direct_links(flow, finer, linked, self.test, n_levels, seed)
             return verdict.corrected[tested], linked[tested]
         # Rounding makes ties of values that are equal but come from different counts.
-        bits = estimate(flow, self.corrected, seed)[tested].round(12)
+        bits = estimate(flow, self.estimator.corrected, seed)[tested].round(12)
         return bits, None if self.threshold is None else bits > self.threshold
 
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import UndefinedError, check_choice, check_count
-from lesionlab.information.inputs import Data, as_array, life_inputs
+from lesionlab.information.inputs import Data, as_array, life_inputs, role_input
 from lesionlab.information.life import Life
 from lesionlab.information.surrogates import circular_shifts
 from lesionlab.mapping import map_agents
-from lesionlab.schema import require, with_provenance
+from lesionlab.schema import with_provenance
 from lesionlab.schema.recordings import ROLES
 
 LAST_STEPS = 500
@@ -71,11 +71,9 @@ def neural_complexity(
     check_choice("corrected", corrected, (True, False))
     check_count("last", last, minimum=3)
     inputs = life_inputs(activation)
-    is_input, dims = inputs.pop("is_input")
-    if nodes in ROLES:
-        inputs["chosen"] = (require(activation, "activation", "role")[1] == nodes, dims)
-    else:
-        inputs["chosen"] = (~is_input | (nodes == "all"), dims)
+    is_input, dims = role_input(activation, required=nodes in ROLES)["is_input"]
+    chosen = activation["role"] == nodes if nodes in ROLES else ~is_input | (nodes == "all")
+    inputs["chosen"] = (chosen, dims)
     kernel = partial(_neural_complexity, last=last, corrected=corrected)
     results = map_agents(kernel, inputs, {name: [], "n_samples": []}, seed=seed)
     arguments = {"nodes": nodes, "last": last, "corrected": corrected, "seed": seed}

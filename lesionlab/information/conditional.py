@@ -7,7 +7,7 @@ import numpy as np
 from lesionlab.core.aliases import Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.flow import Flow
-from lesionlab.information.surrogates import Test
+from lesionlab.information.surrogates import LinkTest
 
 
 @dataclass
@@ -21,7 +21,7 @@ class _Conditioned(Flow):
 
 
 def direct_links(
-    flow: Flow, finer: Flow, linked: Mask, test: Test, n_levels: int | None, seed: int
+    flow: Flow, finer: Flow, linked: Mask, test: LinkTest, n_levels: int | None, seed: int
 ) -> Mask:
     """Those of ``linked[target, source]`` that the target's other sources do not explain.
 
@@ -42,7 +42,7 @@ def direct_links(
     return direct
 
 
-def _select(flow: Flow, finer: Flow, test: Test, n_levels: int | None, seed: int) -> list[int]:
+def _select(flow: Flow, finer: Flow, test: LinkTest, n_levels: int | None, seed: int) -> list[int]:
     """Add the strongest source while it is significant; then drop any that later ones explain."""
 
     def best(candidates: list[int], given: list[int]) -> tuple[int, bool]:

@@ -24,7 +24,8 @@ def counted_bits(
     source: Levels, target: Levels, context: Sequence[Levels], n_levels: int, shifts: Indices
 ) -> Floats:
     """Bits over [shift, target, source], from arrays over [sample, neuron]."""
-    from lesionlab.information.plane_kernels import LANES, count_planes
+    from lesionlab.information.lanes import LANES
+    from lesionlab.information.plane_kernels import count_planes
 
     n_samples, n_sources = source.shape
     n_states = n_levels ** (len(context) + 1)

@@ -22,19 +22,21 @@ def activation_input(data: Data) -> tuple[xr.DataArray, list[str]]:
     return activation, [dim for dim in ("trial", "time", "neuron") if dim in activation.dims]
 
 
-def life_inputs(data: Data, *, needs_roles: bool = False) -> Inputs:
-    """What `map_agents` takes for a kernel of ``activation``, ``follows`` and ``is_input``."""
-    require(data, "activation", *["role"] * needs_roles)
+def life_inputs(data: Data) -> Inputs:
+    """What `map_agents` takes for a kernel of ``activation`` and ``follows``."""
     activation, dims = activation_input(data)
     follows = xr.DataArray(_follows(activation["time"].values), dims="time")
-    inputs: Inputs = {"activation": (activation, dims), "follows": (follows, ["time"])}
-    return inputs | role_input(data, activation["neuron"])
+    return {"activation": (activation, dims), "follows": (follows, ["time"])}
 
 
-def role_input(data: Data, nodes: xr.DataArray) -> Inputs:
-    """Which neurons are inputs; none of ``nodes``, if there are no roles."""
+def role_input(data: Data, *, required: bool = False) -> Inputs:
+    """``is_input`` for each neuron. Without roles, none is an input."""
     if isinstance(data, xr.Dataset) and "role" in data:
         return {"is_input": (require(data, "role")[0] == "input", ["neuron"])}
+    if required:
+        raise InputError("These options need a dataset whose 'role' says which neurons are inputs.")
+    has_life = isinstance(data, xr.DataArray) or "activation" in data
+    nodes = data["neuron" if has_life else "source"]
     return {"is_input": (nodes.copy(data=np.zeros(len(nodes), bool)), [str(nodes.dims[0])])}
 
 

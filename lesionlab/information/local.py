@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.errors import InputError
 from lesionlab.information.counting import few_states, joint_states
-from lesionlab.information.flow import Estimator
+from lesionlab.information.estimator import Estimator
 from lesionlab.information.inputs import Data, as_array, life_inputs, neuron_positions
 from lesionlab.information.levels import Bins
 from lesionlab.information.life import Life
@@ -67,14 +67,13 @@ def local_transfer_entropy(
         inputs[end] = (chosen if np.ndim(labels) else chosen[0], [])  # type: ignore[arg-type]
     outputs = {name: dims[:-1], "n_samples": []}
     results = map_agents(partial(_local, options=options), inputs, outputs)
-    arguments = {"bins": options.bins, "binning": binning, "history": history, "lag": lag}
+    arguments = options.recorded("estimator", "input_lag", "corrected")
     return with_provenance(as_array(results, name), name, **ends, **arguments)
 
 
 def _local(
     activation: NDArray[Any],
     follows: Mask,
-    is_input: Mask,
     source: NDArray[Any],
     target: NDArray[Any],
     options: Estimator,

@@ -1,7 +1,7 @@
 """Information that neurons hold, share and pass on."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,9 +10,9 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Mask
-from lesionlab.core.errors import check_choice, check_count
+from lesionlab.core.errors import check_count
 from lesionlab.information.counting import column_entropy
-from lesionlab.information.flow import MAX_LAG, Estimator
+from lesionlab.information.estimator import MAX_LAG, Estimator
 from lesionlab.information.inputs import (
     Data,
     Inputs,
@@ -20,6 +20,7 @@ from lesionlab.information.inputs import (
     life_inputs,
     link_labels,
     neuron_positions,
+    role_input,
 )
 from lesionlab.information.levels import Bins
 from lesionlab.information.life import Life, spread
@@ -52,23 +53,18 @@ def entropy(
     >>> entropy(activation).values
     array([2., 0.])
     """
-    check_choice("corrected", corrected, (True, False))
-    options = Estimator(bins, binning)
-    kernel = partial(_entropy, options=options, corrected=corrected)
-    results = map_agents(kernel, life_inputs(activation), {"entropy": ["neuron"], "n_samples": []})
-    arguments = {"bins": options.bins, "binning": binning, "corrected": corrected}
+    options = Estimator(bins, binning, corrected=corrected)
+    outputs = {"entropy": ["neuron"], "n_samples": []}
+    results = map_agents(partial(_entropy, options=options), life_inputs(activation), outputs)
+    arguments = options.recorded("estimator", "history", "lag", "input_lag")
     return with_provenance(as_array(results, "entropy"), "entropy", **arguments)
 
 
-def _entropy(
-    activation: NDArray[Any], follows: Mask, is_input: Mask, options: Estimator, corrected: bool
-) -> dict[str, Any]:
+def _entropy(activation: NDArray[Any], follows: Mask, options: Estimator) -> dict[str, Any]:
     life = Life.of(activation, follows)
     levels = options.levels(life.values).take(life.samples(0), axis=0)
-    return {
-        "entropy": spread(column_entropy(levels, corrected), life.neurons),
-        "n_samples": len(levels),
-    }
+    bits = spread(column_entropy(levels, options.corrected), life.neurons)
+    return {"entropy": bits, "n_samples": len(levels)}
 
 
 def active_information_storage(
@@ -101,26 +97,18 @@ def active_information_storage(
     array([1.])
     """
     name = "active_information_storage"
-    check_choice("corrected", corrected, (True, False))
-    options = Estimator(bins, binning, estimator, history)
-    kernel = partial(_storage, options=options, corrected=corrected)
-    outputs = {name: ["neuron"], "n_samples": []}
-    results = map_agents(kernel, life_inputs(activation), outputs, seed=seed)
-    arguments = _recorded(options, "lag", "input_lag") | {"corrected": corrected, "seed": seed}
-    return with_provenance(as_array(results, name), name, **arguments)
+    options = Estimator(bins, binning, estimator, history, corrected=corrected)
+    kernel, outputs = partial(_storage, options=options), {name: ["neuron"], "n_samples": []}
+    bits = as_array(map_agents(kernel, life_inputs(activation), outputs, seed=seed), name)
+    return with_provenance(bits, name, **options.recorded("lag", "input_lag"), seed=seed)
 
 
 def _storage(
-    activation: NDArray[Any],
-    follows: Mask,
-    is_input: Mask,
-    seed: int,
-    options: Estimator,
-    corrected: bool,
+    activation: NDArray[Any], follows: Mask, seed: int, options: Estimator
 ) -> dict[str, Any]:
     life = Life.of(activation, follows)
     flow = options.series(life).storage(options.history)
-    bits = spread(estimate(flow, corrected, seed)[:, 0], life.neurons)
+    bits = spread(estimate(flow, options.corrected, seed)[:, 0], life.neurons)
     return {"active_information_storage": bits, "n_samples": len(flow.source)}
 
 
@@ -150,27 +138,20 @@ def mutual_information(
     1.0
     """
     name = "mutual_information"
-    check_choice("corrected", corrected, (True, False))
-    options = Estimator(bins, binning, estimator)
-    kernel = partial(_mutual_information, options=options, corrected=corrected)
+    options = Estimator(bins, binning, estimator, corrected=corrected)
+    kernel = partial(_mutual_information, options=options)
     bits = _over_links(name, kernel, life_inputs(activation), lag, seed)
-    arguments = _recorded(options, "history", "input_lag") | {"lag": lag, "corrected": corrected}
-    return with_provenance(bits, name, **arguments, seed=seed)
+    arguments = options.recorded("history", "input_lag") | {"lag": lag, "seed": seed}
+    return with_provenance(bits, name, **arguments)
 
 
 def _mutual_information(
-    activation: NDArray[Any],
-    follows: Mask,
-    is_input: Mask,
-    lag: NDArray[Any],
-    seed: int,
-    options: Estimator,
-    corrected: bool,
+    activation: NDArray[Any], follows: Mask, lag: NDArray[Any], seed: int, options: Estimator
 ) -> dict[str, Any]:
     life = Life.of(activation, follows)
     flow = options.series(life).flow(0, int(lag))
-    bits = estimate(flow, corrected, seed).T
-    if (corrected or flow.n_levels is None) and lag == 0:
+    bits = estimate(flow, options.corrected, seed).T
+    if (options.corrected or flow.n_levels is None) and lag == 0:
         bits = (bits + bits.T) / 2
         np.fill_diagonal(bits, np.nan)
     bits = spread(bits, life.neurons, life.neurons)
@@ -236,32 +217,31 @@ def transfer_entropy(
            [ 0., nan]])
     """
     name = "transfer_entropy"
-    check_choice("corrected", corrected, (True, False))
-    options = Estimator(bins, binning, estimator, history, input_lag=input_lag)
-    inputs = life_inputs(activation, needs_roles=input_lag is not None)
+    options = Estimator(bins, binning, estimator, history, input_lag=input_lag, corrected=corrected)
+    inputs = life_inputs(activation)
+    if input_lag is not None:
+        inputs |= role_input(activation, required=True)
     given = neuron_positions(inputs, condition_on, "condition_on")
-    kernel = partial(_transfer_entropy, options=options, given=given, corrected=corrected)
-    bits = _over_links(name, kernel, inputs, lag, seed)
-    arguments = asdict(options) | {"lag": lag, "condition_on": condition_on, "corrected": corrected}
-    return with_provenance(bits, name, **arguments, seed=seed)
+    kernel = partial(_transfer_entropy, options=options, given=given)
+    arguments = options.recorded() | {"lag": lag, "condition_on": condition_on, "seed": seed}
+    return with_provenance(_over_links(name, kernel, inputs, lag, seed), name, **arguments)
 
 
 def _transfer_entropy(
     activation: NDArray[Any],
     follows: Mask,
-    is_input: Mask,
     lag: NDArray[Any],
     seed: int,
     options: Estimator,
     given: list[int],
-    corrected: bool,
+    is_input: Mask | None = None,
 ) -> dict[str, Any]:
     life = Life.of(activation, follows)
     if int(lag) != options.lag:
         options = replace(options, lag=int(lag))
     given = given and life.columns_of(given)
     flow = options.transfer(options.series(life), is_input).given(given)
-    bits = estimate(flow, corrected, seed).T
+    bits = estimate(flow, options.corrected, seed).T
     bits.flat[:: len(bits) + 1] = np.nan
     for neuron in given:
         bits[neuron] = bits[:, neuron] = np.nan
@@ -279,7 +259,3 @@ def _over_links(name: str, kernel: Any, inputs: Inputs, lag: Lags, seed: int) ->
     return as_array(
         map_agents(kernel, inputs, outputs, coords=link_labels(inputs), seed=seed), name
     )
-
-
-def _recorded(options: Estimator, *unused: str) -> dict[str, Any]:
-    return {name: value for name, value in asdict(options).items() if name not in unused}

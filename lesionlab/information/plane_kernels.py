@@ -20,7 +20,7 @@ _LOW_BIT_OF_EACH_BYTE = 0x0101010101010101
 
 
 @kernel
-def _aligned(n_rows: int) -> Words:
+def _aligned(n_rows: int | np.int64) -> Words:
     """Rows of lanes that start on a cache line, so that no load or store spans two."""
     memory = np.empty((n_rows + 1) * LANES, np.uint64)
     return memory[-(np.int64(memory.ctypes.data) // 8) % LANES :]
@@ -78,6 +78,17 @@ def _window(planes: Words, plane: int, n_words: int, start: int) -> Any:
     return (low >> splat(offset)) + (high << splat(1) << splat(63 - offset))
 
 
+@inline
+def _part_lanes(planes: Words, n_planes: int, n_words: int, scratch: Words) -> None:
+    """Turn each [word, lane] into [lane, word], so that one neuron's plane is in one piece."""
+    for first in range(0, n_planes * n_words * LANES, n_words * LANES):
+        for word in range(n_words):
+            store(scratch, word * LANES, load(planes, first + word * LANES))
+        for word in range(n_words):
+            for lane in range(LANES):
+                planes[np.uint64(first + lane * n_words + word)] = scratch[word * LANES + lane]
+
+
 @kernel
 def _list_terms(
     targets: Words, n_words: int, n_levels: int, table: Indices, terms: Indices, totals: Indices
@@ -89,14 +100,14 @@ def _list_terms(
     """
     n_targets, n_states, _ = terms.shape
     for target in range(n_targets):
-        n_terms = margins = 0
+        n_terms = margins = np.int64(0)
         for context in range(0, n_states, n_levels):
-            first, pooled = n_terms, 0
+            first, pooled = n_terms, np.int64(0)
             for state in range(context, context + n_levels):
-                start = (target // LANES * n_states + state) * n_words * LANES + target % LANES
-                size = 0
+                start = ((target // LANES * n_states + state) * LANES + target % LANES) * n_words
+                size = np.int64(0)
                 for word in range(n_words):
-                    size += np.int64(popcount(targets[np.uint64(start + word * LANES)]))
+                    size += np.int64(popcount(targets[np.uint64(start + word)]))
                 term = terms[target, n_terms]
                 term[0], term[1], term[2] = start, size, 0
                 n_terms += size > 0
@@ -136,7 +147,7 @@ def _write_cells(
         for level in range(n_levels):
             count = splat(0) if level < n_levels - 1 else rest  # What the other levels leave.
             for word in range(n_words if level < n_levels - 1 else 0):
-                bits = splat(targets[np.uint64(start + word * LANES)])
+                bits = splat(targets[np.uint64(start + word)])
                 count += popcount(bits & load(sources, (word * (n_levels - 1) + level) * LANES))
             store(cells, row * LANES, count)
             store(cells, pooled + level * LANES, load(cells, pooled + level * LANES) + count)
@@ -165,7 +176,7 @@ def _write_four(
         start = terms[target, term, 0]
         at_0 = at_1 = at_2 = splat(0)
         for word in range(n_words):
-            bits = splat(targets[np.uint64(start + word * LANES)])
+            bits = splat(targets[np.uint64(start + word)])
             at_0 += popcount(bits & load(sources, 3 * word * LANES))
             at_1 += popcount(bits & load(sources, (3 * word + 1) * LANES))
             at_2 += popcount(bits & load(sources, (3 * word + 2) * LANES))
@@ -202,8 +213,9 @@ def count_planes(
     n_blocks, n_words, half = totals.shape[2] // LANES, (n_samples + 63) // 64, len(table) // 2
     sources, targets = _pack(levels, n_levels), _pack(states, n_states)
     terms, own = np.empty((n_targets, n_states, 3), np.int64), np.empty((n_targets, 2), np.int64)
-    _list_terms(targets, n_words, n_levels, table, terms, own)
     rolled = _aligned(n_words * n_levels)  # Over [word, level, lane], without the last level.
+    _part_lanes(targets, (n_targets + LANES - 1) // LANES * n_states, n_words, rolled)
+    _list_terms(targets, n_words, n_levels, table, terms, own)
     cells = np.empty(n_states * (n_levels + 1) * LANES, np.uint32)
     for index in range(len(shifts)):
         for block in range(n_blocks):

@@ -11,12 +11,20 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
-from lesionlab.information.flow import Estimator, Flow
-from lesionlab.information.inputs import Data, Inputs, life_inputs, link_labels, neuron_positions
+from lesionlab.information.estimator import Estimator
+from lesionlab.information.flow import Flow
+from lesionlab.information.inputs import (
+    Data,
+    Inputs,
+    life_inputs,
+    link_labels,
+    neuron_positions,
+    role_input,
+)
 from lesionlab.information.levels import Bins
 from lesionlab.information.life import Life, cut, spread
 from lesionlab.information.links import candidate_links
-from lesionlab.information.surrogates import Test
+from lesionlab.information.surrogates import LinkTest
 from lesionlab.mapping import map_agents
 from lesionlab.schema import require, with_provenance
 
@@ -96,7 +104,7 @@ def link_significance(
     check_choice("measure", measure, ("te", "mi", "storage"))
     lag = int(measure == "te") if lag is None else lag
     options = Estimator(bins, binning, estimator, history, lag, input_lag)
-    inputs = life_inputs(activation, needs_roles=input_lag is not None)
+    inputs = life_inputs(activation) | role_input(activation, required=input_lag is not None)
     given = neuron_positions(inputs, condition_on, "condition_on")
     if measure != "te" and (given or input_lag is not None):
         raise InputError("condition_on and input_lag belong to measure='te'.")
@@ -104,13 +112,13 @@ def link_significance(
     if isinstance(surrogates, xr.DataArray):
         inputs |= _own_surrogates(surrogates, inputs, test)
         surrogates = surrogates.sizes["surrogate"]
-    question = _Question(measure, options, given, Test(test, surrogates, alpha, correction))
+    question = _Question(measure, options, given, LinkTest(test, surrogates, alpha, correction))
     coords = {} if measure == "storage" else link_labels(inputs)
-    outputs: dict[str, Any] = dict.fromkeys(_RESULTS, list(coords) or ["neuron"]) | {
-        "n_samples": []
-    }
+    outputs = dict.fromkeys(_RESULTS, tuple(coords) or ("neuron",)) | {"n_samples": ()}
     results = map_agents(question.answer, inputs, outputs, coords=coords, seed=seed)
-    arguments = asdict(options) | asdict(question.test) | {"condition_on": condition_on}
+    arguments = (
+        options.recorded("corrected") | asdict(question.test) | {"condition_on": condition_on}
+    )
     null = "given" if "surrogates" in inputs else "drawn"
     return with_provenance(
         results, "link_significance", **arguments, measure=measure, null=null, seed=seed
@@ -130,7 +138,7 @@ class _Question:
     measure: str
     options: Estimator
     given: list[int]
-    test: Test
+    test: LinkTest
 
     def answer(
         self,

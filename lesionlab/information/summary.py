@@ -10,11 +10,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Mask
-from lesionlab.core.errors import UndefinedError, check_choice, check_count
+from lesionlab.core.errors import UndefinedError, check_count
 from lesionlab.information.complexity import LAST_STEPS, complexity_of
 from lesionlab.information.counting import column_entropy
-from lesionlab.information.flow import Estimator, Flow, Storage
-from lesionlab.information.inputs import Data, life_inputs
+from lesionlab.information.estimator import Estimator
+from lesionlab.information.flow import Flow, Storage
+from lesionlab.information.inputs import Data, life_inputs, role_input
 from lesionlab.information.levels import Bins
 from lesionlab.information.life import Life, as_floats
 from lesionlab.information.links import candidate_links
@@ -83,14 +84,15 @@ def information_summary(
     >>> abs(float(information_summary(noise).mean_transfer_entropy)) < 0.02
     True
     """
-    check_choice("corrected", corrected, (True, False))
-    options = Estimator(bins, binning, estimator, history, lag, input_lag).suited_to(dataset)
+    options = Estimator(bins, binning, estimator, history, lag, input_lag, corrected).suited_to(
+        dataset
+    )
     for name, steps in (("window", window), ("min_steps", min_steps)):
         if steps is not None:
             check_count(name, steps, minimum=4)
     shortest = max(window or 0, min_steps or 0) or _MIN_STEPS
-    settings: dict[str, Any] = {"corrected": corrected, "window": window, "min_steps": shortest}
-    inputs = life_inputs(dataset, needs_roles=input_lag is not None)
+    settings: dict[str, Any] = {"window": window, "min_steps": shortest}
+    inputs = life_inputs(dataset) | role_input(dataset, required=input_lag is not None)
     outputs = dict.fromkeys([*SUMMARY, "n_samples"], ())
     results = map_agents(partial(_summary, options=options, **settings), inputs, outputs, seed=seed)
     return with_provenance(results, "information_summary", **asdict(options), **settings, seed=seed)
@@ -102,7 +104,6 @@ def _summary(
     is_input: Mask,
     seed: int,
     options: Estimator,
-    corrected: bool,
     window: int | None,
     min_steps: int,
 ) -> dict[str, Any]:
@@ -113,6 +114,7 @@ def _summary(
     if window:
         life = life.until(complete[window - 1] + 1)
     series, can_receive = options.series(life), ~is_input[life.neurons]
+    corrected = options.corrected
 
     def over_links(flow: Flow, directed: bool) -> float:
         candidates = candidate_links(can_receive, directed).T[can_receive]

@@ -52,10 +52,8 @@ class Verdict(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Test:
+class LinkTest:
     """The options of a test of links; see `link_significance`."""
-
-    __test__ = False
 
     test: str = "surrogates"
     surrogates: int = 200

@@ -11,7 +11,7 @@ from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
 from lesionlab.graphs.labels import on_shared_nodes
-from lesionlab.information.flow import POLYWORLD_MODELS, Estimator
+from lesionlab.information.estimator import POLYWORLD_MODELS, Estimator
 from lesionlab.information.inputs import Data, Inputs, life_inputs, role_input
 from lesionlab.information.levels import Bins
 from lesionlab.mapping import OK, map_agents
@@ -81,8 +81,9 @@ def compare_views(
     if not isinstance(brains, xr.Dataset) or not {"weight", "wiring", "activation"} & set(brains):
         raise InputError("compare_views needs a dataset with 'weight', 'wiring' or 'activation'.")
     check_choice("signed", signed, (True, False))
-    check_choice("corrected", corrected, (True, False))
-    options = Estimator(bins, binning, estimator, history, lag, input_lag).suited_to(brains)
+    options = Estimator(bins, binning, estimator, history, lag, input_lag, corrected).suited_to(
+        brains
+    )
     contribution = _contribution(fits)
     inputs = _brain_inputs(brains, stage, needs_roles=input_lag is not None)
     inputs |= _element_inputs(elements, fits, brains, contribution, inputs["is_input"])
@@ -91,7 +92,7 @@ def compare_views(
     views = available_views(inputs)
     coords = {"view": np.array(views, object)}
     outputs = {"view_score": ["view", "element"]}
-    scorer = Scorer(views, options, corrected)
+    scorer = Scorer(views, options)
     scores = map_agents(scorer.score, inputs, outputs, coords=coords, seed=seed)["view_score"]
     results = map_agents(
         partial(_correlations, signed=signed),
@@ -100,7 +101,7 @@ def compare_views(
     )
     families = np.array([VIEWS[view][0] for view in views], object)
     results = results.assign(view_score=scores).assign_coords(view_family=("view", families))
-    arguments = {"signed": signed, "stage": stage, "corrected": corrected, "seed": seed}
+    arguments = {"signed": signed, "stage": stage, "seed": seed}
     return with_provenance(results, "compare_views", **asdict(options), **arguments)
 
 
@@ -122,8 +123,8 @@ def _brain_inputs(brains: xr.Dataset, stage: str, needs_roles: bool) -> Inputs:
     if "weight" in inputs:
         inputs.setdefault("wiring", inputs["weight"])
     if "activation" in brains:
-        return life_inputs(brains, needs_roles=needs_roles) | inputs
-    return inputs | role_input(brains, brains["source"])
+        inputs = life_inputs(brains) | inputs
+    return inputs | role_input(brains, required=needs_roles)
 
 
 def _element_inputs(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.graph import Graph
-from lesionlab.information.flow import Estimator
+from lesionlab.information.estimator import Estimator
 from lesionlab.information.life import Life
 from lesionlab.information.surrogates import estimate
 
@@ -38,7 +38,6 @@ def available_views(variables: Collection[str]) -> list[str]:
 class Scorer:
     views: list[str]
     estimator: Estimator
-    corrected: bool
 
     def score(
         self,
@@ -82,7 +81,7 @@ class Scorer:
         values = {}
         for view, flow in flows.items() if len(targets) else ():
             bits = values[view] = np.full((len(is_input),) * 2, np.nan)
-            measured = estimate(flow.into(targets), self.corrected, seed)
+            measured = estimate(flow.into(targets), self.estimator.corrected, seed)
             bits[np.ix_(life.neurons, life.neurons[targets])] = measured.T
             np.fill_diagonal(bits, np.nan)
         return values

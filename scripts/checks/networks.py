@@ -145,12 +145,13 @@ def length_of_life() -> Iterator[str]:
     for memory in (0, 0.9):
         series = labelled(autoregressive(np.random.default_rng(0), (400, 1000, 12), memory))
         for options in ({"corrected": False}, {"corrected": True}, {"window": 50}):
-            long, short = (
-                ll.information_summary(life, **options).drop_vars(["status", "n_samples"]).mean()
-                for life in (series, series[:, -50:])
-            )
+            long, short = (_mean_summary(life, **options) for life in (series, series[:, -50:]))
             changes = (f"{name} {float(value):+.3f}" for name, value in (short - long).items())
             yield f"memory {memory}, {options}: {', '.join(changes)}"
+
+
+def _mean_summary(lives: xr.Dataset | xr.DataArray, **options: Any) -> xr.Dataset:
+    return ll.information_summary(lives, **options).drop_vars(["status", "n_samples"]).mean()
 
 
 def rising_density() -> Iterator[str]:
@@ -173,11 +174,8 @@ def real_agents() -> Iterator[str]:
             folder / "polyworld" / "every_150th", Path(scratch, "run.zarr")
         )
         run = archive[["activation", "wiring", "role"]].compute()
-    ways: list[dict[str, Any]] = [{"recipe": "paper"}, {}, {"input_lag": 0}]
-    for way in [
-        *ways,
-        *({"input_lag": 0, "rule": rule} for rule in ("significance", "conditional")),
-    ]:
+    ways: list[dict[str, Any]] = [{"recipe": "paper"}, {"input_lag": 1}, {}]
+    for way in [*ways, {"rule": "significance"}, {"rule": "conditional"}]:
         means = ll.topology(run, **way).sel(network="te").drop_vars("status").mean()
         cells = (
             f"{name} {means[name]:.2f}" for name in ("overlap", "overlap_chance", "recall", "auc")
@@ -185,6 +183,12 @@ def real_agents() -> Iterator[str]:
         yield f"TE network, {way}: {', '.join(cells)}"
     few, many = (ll.topology(run, **way).modularity for way in ({}, {"starts": 100}))
     yield f"modularity over the best of 100 starts: {(few / many.where(many > 1e-9)).mean():.1%}"
+    lives = run.isel(agent=run.activation[:, 255].notnull().any("neuron"), time=slice(256))
+    for length in (256, 64):
+        parts = [lives.isel(time=slice(first, first + length)) for first in range(0, 256, length)]
+        means = xr.concat([_mean_summary(part) for part in parts], "part").mean()
+        cells = (f"{name} {float(value):.3f}" for name, value in means.items())
+        yield f"{lives.sizes['agent']} lives of 256 steps, in parts of {length}: {', '.join(cells)}"
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information import counting
-from lesionlab.information.flow import Estimator
+from lesionlab.information.estimator import Estimator
 from lesionlab.information.levels import discretise
 from lesionlab.information.life import Life
 from lesionlab.information.measures import (
