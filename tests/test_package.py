@@ -1,7 +1,9 @@
 import inspect
 import pkgutil
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ import xarray as xr
 import lesionlab as ll
 from lesionlab.accessors import Accessor
 from lesionlab.schema import TOPICS, VARIABLES
+
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 def modules_after(code):
@@ -25,6 +29,25 @@ def test_the_command_loads_nothing_heavy():
 def test_accessors_register_in_either_order_and_load_no_kernels(imports):
     loaded = modules_after(f"import {imports}; xarray.Dataset().lesionlab.fca")
     assert not loaded & {"numba", "igraph", "matplotlib", "zarr", "distributed"}
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_dask_works_in_and_after_a_cluster_and_loads_distributed_only_for_workers(workers):
+    code = (
+        "import dask.array; from lesionlab.batch.cluster import cluster\n"
+        f"with cluster(workers={workers}): assert dask.array.ones(2).sum().compute() == 2\n"
+        f"assert not {workers} or dask.array.ones(3).sum().compute() == 3"
+    )
+    assert ("distributed" in modules_after(code)) == bool(workers)
+
+
+def test_the_manual_shows_every_public_name():
+    manual = "".join(
+        page.read_text("utf-8") for page in DOCS.rglob("*.md") if page.stem != "benchmarks"
+    )
+    assert [
+        name for name in ll.__all__ if not re.search(rf"(`|ll\.|\.lesionlab\.){name}\b", manual)
+    ] == []
 
 
 def test_public_names_are_documented_and_differ_from_submodules():

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import dask
+import dask.threaded
 from dask.system import CPU_COUNT
 
 from lesionlab.core.errors import InputError
@@ -41,9 +42,20 @@ def cluster(
         with _connect(scheduler), _named_losses():
             yield
     elif workers:
-        with dask.config.set(_LOCAL_CONFIG), _start(workers), _named_losses():
+        with _local_workers(workers), _named_losses():
             yield
     else:
+        # Unless it is told, Dask imports distributed just to look for a client.
+        with dask.config.set(scheduler=dask.config.get("scheduler", dask.threaded.get)):
+            yield
+
+
+@contextmanager
+def _local_workers(workers: int) -> Iterator[None]:
+    # First, or undoing the settings would also remove the defaults that this import adds.
+    import distributed  # noqa: F401
+
+    with dask.config.set(_LOCAL_CONFIG), _start(workers):
         yield
 
 

@@ -3,6 +3,7 @@
 Command modules import nothing heavy until they run, so that ``--help`` answers at once.
 """
 
+import gc
 import warnings
 from typing import Any
 
@@ -44,6 +45,8 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 @click.version_option(__version__)
 def main() -> None:
     """Lesion, information and topology analysis of evolved neural agents."""
+    # The usual threshold makes full collections a tenth of the time that imports take.
+    gc.set_threshold(100_000)
 
 
 main.add_command(analyse_command, "analyse")

@@ -16,9 +16,11 @@ def info_command(store: str) -> None:
 @click.argument("store")
 def verify_command(store: str) -> None:
     """Check every chunk of a store. Fails if any is damaged, or the store is unfinished."""
+    from lesionlab.batch.cluster import cluster
     from lesionlab.batch.verification import verify
 
-    result = verify(store)
+    with cluster(workers=0):
+        result = verify(store)
     for fault in result.faults:
         click.echo(fault)
     if result.faults:
