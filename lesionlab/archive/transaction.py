@@ -2,6 +2,7 @@
 
 import io
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from hashlib import blake2b
@@ -20,6 +21,8 @@ Checkpoint = Mapping[str, NDArray[Any]]
 
 # Users' own files inside a store are never touched.
 _OUR_FILES = re.compile(r".+/(c(\.\d+)*|zarr\.json)|.*\.partial|checkpoint-[0-9a-f]+\.npz")
+# A rename for each array at each commit would take a fifth of a fast simulator's time.
+_SECONDS_BETWEEN_PUBLICATIONS = 2.0
 
 
 class LockedStore:
@@ -29,6 +32,7 @@ class LockedStore:
         self.location = location
         self.catalogue = Catalogue()
         self._published: dict[str, dict[str, Any]] = {}
+        self._next_publication = 0.0
         self._has_strays = False
         self._release = ExitStack()
         self._refuse_foreign()
@@ -81,11 +85,16 @@ class LockedStore:
         outdated, self.catalogue = self.catalogue.checkpoint, draft.copy()
         if outdated and outdated != draft.checkpoint:
             self.location.delete(outdated)
-        # Readers that ignore the catalogue see each array's own metadata.
+        if draft.finished or time.monotonic() >= self._next_publication:
+            self._publish()
+
+    def _publish(self) -> None:
+        """Renew each array's own metadata, for readers that ignore the catalogue."""
         nodes = self.catalogue.nodes()
         changed = [path for path, node in nodes.items() if self._published.get(path) != node]
         self.location.write({f"{path}/{ROOT_KEY}": encode_json(nodes[path]) for path in changed})
         self._published = nodes
+        self._next_publication = time.monotonic() + _SECONDS_BETWEEN_PUBLICATIONS
 
     def become_copy_of(self, other: "LockedStore") -> None:
         """Replace this store. The other stays whole, so a kill meanwhile loses nothing."""

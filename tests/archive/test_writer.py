@@ -30,6 +30,7 @@ def files(path):
     return {str(file.relative_to(path)): file.read_bytes() for file in found}
 
 
+@pytest.mark.filterwarnings("ignore:Object at writer.lock")
 @settings(max_examples=8)
 @given(st.lists(st.integers(1, 7), min_size=1, max_size=4), st.integers(1, 5))
 def test_any_series_of_appends_reads_back(tmp_path_factory, batches, block_size):
@@ -39,7 +40,7 @@ def test_any_series_of_appends_reads_back(tmp_path_factory, batches, block_size)
         for size, end in zip(batches, ends, strict=True):
             writer.append(make_agents(range(end - size, end)))
     assert_holds(path, range(ends[-1]))
-    xr.testing.assert_equal(plain(path, consolidated=True), make_agents(range(ends[-1])))
+    xr.testing.assert_equal(plain(path, consolidated=False), make_agents(range(ends[-1])))
 
 
 def test_generations_and_shared_variables(path):
