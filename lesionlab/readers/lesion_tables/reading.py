@@ -6,8 +6,8 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_choice
 from lesionlab.lesions.table import lesion_table
 from lesionlab.readers.lesion_tables import columns as roles
@@ -116,13 +116,13 @@ def _unshared(columns: Sequence[Column], others: Sequence[Column]) -> list[Colum
     return [column for column in columns if column.name.casefold() not in names]
 
 
-def _numbers(column: Column) -> NDArray[np.float64]:
+def _numbers(column: Column) -> Floats:
     wrong = column.is_text | np.isinf(column.values)
     column.refuse(wrong, "is not a number. Correct it, or empty the cell to drop the row.")
     return column.values
 
 
-def _mask(column: Column, percent: bool) -> NDArray[np.float64]:
+def _mask(column: Column, percent: bool) -> Floats:
     values = _numbers(column) / np.where(percent | column.is_percent, 100, 1)
     column.refuse(
         (values < 0) | (values > 1 + 1e-9),
@@ -132,9 +132,7 @@ def _mask(column: Column, percent: bool) -> NDArray[np.float64]:
     return np.minimum(values, 1)
 
 
-def _matched(
-    values: NDArray[np.float64], columns: Sequence[Column], others: Sequence[Column]
-) -> NDArray[np.float64]:
+def _matched(values: Floats, columns: Sequence[Column], others: Sequence[Column]) -> Floats:
     """The second file's scores in the order of the first file's rows."""
     by_name = {column.name.casefold(): column for column in columns if column.name}
     for theirs in others:

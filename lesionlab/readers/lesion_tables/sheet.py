@@ -3,7 +3,10 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.errors import InputError
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
@@ -27,21 +31,21 @@ class Column:
 
     name: str
     cells: NDArray[Any]
-    values: NDArray[np.float64]
-    is_text: NDArray[np.bool_]
-    is_percent: NDArray[np.bool_]
-    lines: NDArray[np.intp]
+    values: Floats
+    is_text: Mask
+    is_percent: Mask
+    lines: Indices
     path: Path
 
-    @property
-    def numbers(self) -> NDArray[np.float64]:
+    @cached_property
+    def numbers(self) -> Floats:
         return self.values[~np.isnan(self.values)]
 
     @property
     def is_numeric(self) -> bool:
         return len(self.numbers) > self.is_text.sum()
 
-    def refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
+    def refuse(self, wrong: Mask, problem: str) -> None:
         """Name the first wrong cell, if there is one."""
         if wrong.any():
             row = wrong.argmax()
@@ -57,38 +61,46 @@ def read_sheet(
     """The columns under the header, without titles, comments, and empty rows or columns."""
     path = Path(source)
     is_workbook = path.suffix.lower() in _WORKBOOKS
-    rows = _workbook_rows(path, sheet) if is_workbook else _text_rows(path)
-    rows = {line: row for line, row in rows.items() if "".join(row).strip(" ,;\t\u00a0")}
+    texts, codes, widths = _encoded(
+        _workbook_rows(path, sheet) if is_workbook else _text_rows(path)
+    )
+    has_content = np.array([bool(text.strip(" ,;\t\u00a0")) for text in texts])
+    rows = np.flatnonzero(has_content[codes].any(axis=1))
     if len(rows) < 2:
         raise InputError(f"{path} holds no table: it needs a header and rows of numbers.")
-    lines = np.array(list(rows))
-    widest = max(map(len, rows.values()))
-    grid = np.array([row + [""] * (widest - len(row)) for row in rows.values()], object)
-    flat_codes, distinct = pd.factorize(grid.ravel())
-    codes = flat_codes.reshape(grid.shape)
-    texts = np.array([text.strip() for text in distinct], object)
-    values, is_text, is_percent = _parse(texts, path, decimal)
+    codes, lines = codes[rows], np.flatnonzero(widths)[rows] + 1
+    values, is_text, is_percent, is_summary = _parse(texts, path, decimal)
     filled = (texts != "")[codes]
     numeric = (~np.isnan(values))[codes].mean(axis=0) > 0.4
     header = _header_row(filled, is_text[codes], values[codes], numeric, path)
-    body = np.arange(header + 1, len(codes))
     # Pass over notes, which are one cell of text, rows of totals, and repeats of the header.
-    notes = (filled[body].sum(axis=1) == 1) & is_text[codes[body, 0]] & (filled[header].sum() > 2)
-    first = texts[codes[body, filled[body].argmax(axis=1)]]
-    notes |= np.array([text.lower().rstrip(":") in _SUMMARIES for text in first], bool)
-    body = body[~notes & (codes[body] != codes[header]).any(axis=1)]
+    notes = (filled.sum(axis=1) == 1) & is_text[codes[:, 0]] & (filled[header].sum() > 2)
+    notes |= is_summary[codes[np.arange(len(codes)), filled.argmax(axis=1)]]
+    body = ~notes & (codes != codes[header]).any(axis=1) & (lines > lines[header])
+    lines = lines[body]
     if not is_workbook:
-        _check_widths(path, texts[codes[header]], {n: rows[n] for n in lines[body]}, numeric)
+        _check_widths(path, lines, widths[lines - 1], filled[header], filled[body], numeric)
+    used = filled[header] | filled[body].any(axis=0)
     return [
-        Column(
-            texts[name], texts[own], values[own], is_text[own], is_percent[own], lines[body], path
-        )
-        for name, own in zip(codes[header], codes[body].T, strict=True)
-        if (texts[own] != "").any() or texts[name]
+        Column(texts[name], texts[own], values[own], is_text[own], is_percent[own], lines, path)
+        for name, own in zip(codes[header, used], codes[body].T[used], strict=True)
     ]
 
 
-def _workbook_rows(path: Path, sheet: str | None) -> dict[int, list[str]]:
+def _encoded(rows: Iterable[list[str]]) -> tuple[NDArray[Any], Indices, Indices]:
+    """The distinct texts, their indices for each row that has cells, and every row's width."""
+    cells, widths = [""], []  # The first is for the cells that a short row lacks.
+    for row in rows:
+        cells += row
+        widths.append(len(row))
+    flat, distinct = pd.factorize(np.array(cells, object))
+    counts = np.array(widths, np.intp)
+    codes = np.zeros((np.count_nonzero(counts), counts.max(initial=0)), np.intp)
+    codes[np.arange(codes.shape[1]) < counts[counts > 0, None]] = flat[1:]
+    return np.array([text.strip() for text in distinct], object), codes, counts
+
+
+def _workbook_rows(path: Path, sheet: str | None) -> Iterable[list[str]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -103,29 +115,26 @@ def _workbook_rows(path: Path, sheet: str | None) -> dict[int, list[str]]:
             cells = sheets[sheet or names[0]].to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}") from None
-    return {
-        line: [
-            str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row
-        ]
-        for line, row in enumerate(cells, 1)
-    }
+    return (
+        [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
+        for row in cells
+    )
 
 
-def _text_rows(path: Path) -> dict[int, list[str]]:
+def _text_rows(path: Path) -> Iterable[list[str]]:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or .xlsx.") from None
     try:
-        reader = csv.reader(io.StringIO(text), delimiter=_separator(text), skipinitialspace=True)
-        return dict(enumerate(reader, 1))
+        yield from csv.reader(io.StringIO(text), delimiter=_separator(text), skipinitialspace=True)
     except csv.Error as error:
         raise InputError(f"Cannot read {path} as CSV: {error}") from None
 
 
 def _separator(text: str) -> str:
     """The first separator that splits most lines. The comma is last, as it may mark decimals."""
-    lines = [line for line in text.splitlines()[:_SAMPLED_ROWS] if line.strip()]
+    lines = [line for line in islice(io.StringIO(text), _SAMPLED_ROWS) if line.strip()]
     for separator in "\t;|,":
         rows = list(csv.reader(lines, delimiter=separator))
         width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
@@ -140,10 +149,8 @@ def _separator(text: str) -> str:
     return "\t"
 
 
-def _parse(
-    texts: NDArray[Any], path: Path, decimal: str | None
-) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]:
-    """Each distinct cell's number, whether it is text, and whether it has a percent sign."""
+def _parse(texts: NDArray[Any], path: Path, decimal: str | None) -> tuple[Floats, Mask, Mask, Mask]:
+    """Each distinct cell's number, and whether it is text, a percentage or a word like 'total'."""
     cells = pd.Series(texts, dtype="string[pyarrow]").str.lower().replace(_TRUTH)
     is_percent = cells.str.endswith("%").to_numpy(bool)
     digits = cells.str.replace("[%'\u2019 \u00a0\u202f]", "", regex=True).str.replace("\u2212", "-")
@@ -154,7 +161,9 @@ def _parse(
     valid = digits.str.fullmatch(rf"[+-]?(\d+[{decimal}]?\d*|[{decimal}]\d+)(e[+-]?\d+)?")
     values = digits.where(valid).str.replace(",", ".").astype("float64[pyarrow]")
     is_text = ~valid.to_numpy(bool) & ~cells.isin(_MISSING).to_numpy(bool)
-    return np.asarray(values.to_numpy(float, na_value=np.nan), np.float64), is_text, is_percent
+    is_summary = cells.str.rstrip(":").isin(_SUMMARIES).to_numpy(bool)
+    numbers = np.asarray(values.to_numpy(float, na_value=np.nan), np.float64)
+    return numbers, is_text, is_percent, is_summary
 
 
 def _decimal_mark(digits: "pd.Series[str]", path: Path) -> str:
@@ -174,10 +183,10 @@ def _decimal_mark(digits: "pd.Series[str]", path: Path) -> str:
 
 
 def _header_row(
-    filled: NDArray[np.bool_],
-    is_text: NDArray[np.bool_],
-    values: NDArray[np.float64],
-    numeric: NDArray[np.bool_],
+    filled: Mask,
+    is_text: Mask,
+    values: Floats,
+    numeric: Mask,
     path: Path,
 ) -> int:
     """The row that names the numeric columns, above their first numbers."""
@@ -197,14 +206,12 @@ def _header_row(
 
 
 def _check_widths(
-    path: Path, names: NDArray[Any], rows: dict[int, list[str]], numeric: NDArray[np.bool_]
+    path: Path, lines: Indices, widths: Indices, is_named: Mask, filled: Mask, numeric: Mask
 ) -> None:
     """A row with a cell too many or too few would put its numbers under the wrong names."""
-    named = int(np.flatnonzero(names != "")[-1]) + 1
-    needed = int(np.flatnonzero(numeric)[-1]) + 1
-    for line, row in rows.items():
-        if len(row) < needed or any(map(str.strip, row[named:])):
-            raise InputError(
-                f"{path}, line {line}: there are {len(row)} cells under {named} names. Give each "
-                "column a name, and put quotes around cells that hold the separator."
-            )
+    named, needed = np.flatnonzero(is_named)[-1] + 1, np.flatnonzero(numeric)[-1] + 1
+    if (wrong := (widths < needed) | filled[:, named:].any(axis=1)).any():
+        raise InputError(
+            f"{path}, line {lines[wrong][0]}: there are {widths[wrong][0]} cells under {named} "
+            "names. Give each column a name, and put quotes around cells that hold the separator."
+        )
