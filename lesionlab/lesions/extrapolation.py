@@ -5,8 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from lesionlab.core.aliases import Floats
-from lesionlab.core.errors import UndefinedError
-from lesionlab.lesions.sample import Sample
 
 REACH = 0.75  # How far past either end a prediction is given, in fitted ranges.
 _END = 0.15  # The share of the range that sets the slope past each end.
@@ -25,17 +23,3 @@ def extended(curve: Callable[[Floats], Floats], position: Floats) -> Floats:
     bottom, low, high, top = curve(np.array([0, _END, 1 - _END, 1]))
     below, above = np.minimum(np.array([low - bottom, top - high]) / _END, top - bottom)
     return heights + beyond * np.where(beyond < 0, below, above)
-
-
-def check_lesion_sizes(sample: Sample) -> None:
-    """Shapley values weigh lesions of every size alike, so a table must span half of them."""
-    n, lesioned = sample.n_elements, (1 - sample.intact).sum(axis=0)
-    fewest, most = lesioned.min(), lesioned.max()
-    if most - fewest < n / 2:
-        raise UndefinedError(
-            f"Shapley values weigh lesions of every size alike, from 0 to all {n} elements, but "
-            f"this table's run only from {round(fewest, 1):g} to {round(most, 1):g}. An estimate "
-            "would rest mostly on lesions unlike any observed. Add "
-            f"{'larger' if fewest < n - most else 'smaller'} lesions, or use the contributions "
-            "from fca, which describe the observed range."
-        )

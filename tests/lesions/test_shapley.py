@@ -47,7 +47,7 @@ def test_estimates_from_200_rows_beat_regression_msr(number, regression_msr):
 def test_estimates_of_values_and_pairs_with_and_without_listing(monkeypatch, listed):
     monkeypatch.setattr(estimation, "_MOST_LISTED", listed)
     table = checks.planted(0, noise=0)[0]
-    part = checks.random_rows(table, 400, seed=0)
+    part = table.isel(configuration=(random_design(10, 400) @ 2 ** np.arange(10)).astype(int))
     for analysis in (ll.shapley, ll.shapley_interactions):
         exact = analysis(table)
         assert np.linalg.norm(analysis(part) - exact) < 0.04 * np.linalg.norm(exact)
@@ -63,14 +63,31 @@ def test_the_closed_form_for_the_gaussian_process_is_exact():
         np.testing.assert_allclose(closed, analysis(ll.lesion_table(masks, scores)), atol=1e-12)
 
 
-@pytest.mark.parametrize("listed", [16, 0])
-@pytest.mark.parametrize("rows", [slice(1, None), slice(-1), slice(1, -1)])
-def test_a_missing_extreme_brings_no_bias_and_no_interaction(monkeypatch, listed, rows):
-    monkeypatch.setattr(estimation, "_MOST_LISTED", listed)
-    masks = full_design(4)[rows]
-    table = ll.lesion_table(masks, masks @ [1, 2, 3, 4])
-    np.testing.assert_allclose(ll.shapley(table), [1, 2, 3, 4], atol=0.01)
-    np.testing.assert_allclose(ll.shapley_interactions(table), 0, atol=0.01)
+@pytest.mark.parametrize("analysis", [ll.shapley, ll.shapley_interactions])
+@pytest.mark.parametrize(("option", "row"), [("all_lesioned", 0), ("all_intact", 15)])
+def test_a_missing_extreme_may_hide_a_cliff_so_it_must_be_given(analysis, option, row):
+    masks = full_design(4)
+    scores = masks @ [1, 2, 3, 4]
+    scores[row] = 50
+    whole = ll.lesion_table(masks, scores).assign_coords(configuration=range(16))
+    part = whole.drop_isel(configuration=row)
+    with pytest.raises(InputError, match=f"give its performance as {option}"):
+        analysis(part)
+    for table in (part, whole.assign(performance=whole.performance.where(scores != 50, 7))):
+        np.testing.assert_allclose(analysis(table, **{option: 50}), analysis(whole), atol=1e-12)
+    with pytest.raises(InputError, match="one finite number"):
+        analysis(part, **{option: np.nan})
+
+
+def test_given_extremes_serve_a_padded_lazy_batch():
+    masks = full_design(6)[1:-1:2, 1:]
+    masks = np.delete(masks, [0, 9, 20], axis=0)
+    table = ll.lesion_table(masks, masks @ [1, 2, 3, 4, 5]).reindex(element=range(6))
+    batch = table.assign(performance=table.performance.expand_dims(agent=[3, 4])).chunk(agent=1)
+    assert all("no all-lesioned row" in status for status in ll.shapley(batch).status.values)
+    values = ll.shapley(batch, all_lesioned=0, all_intact=15)
+    assert values.chunks and (values.shapley_method == "estimated").all()
+    np.testing.assert_allclose(values, [[1, 2, 3, 4, 5, np.nan]] * 2, atol=0.01)
 
 
 def test_mild_lesions_alone_say_nothing_of_severe_ones():
@@ -79,16 +96,14 @@ def test_mild_lesions_alone_say_nothing_of_severe_ones():
     size = 8 - masks.sum(axis=1)
     mild = whole.isel(configuration=size <= 2)
     for analysis in (ll.shapley, ll.shapley_interactions):
-        with pytest.raises(InputError, match=r"only from 0 to 2.*Add larger"):
-            analysis(mild)
+        with pytest.raises(InputError, match="none between 2 and 8"):
+            analysis(mild, all_lesioned=0)
     fit = ll.fca(mild)
     with pytest.raises(InputError, match="far outside"):
         ll.predict(fit, masks[0])
     predicted = ll.predict(fit, whole).values
     assert np.isnan(predicted[0]) and not np.isnan(predicted[size <= 4]).any()
     assert np.nanmax(np.abs(predicted - whole.performance.values)) < 0.05
-    anchored = whole.isel(configuration=(size <= 2) | (size == 8))
-    np.testing.assert_allclose(ll.shapley(anchored), np.arange(1, 9), atol=0.01)
 
 
 def test_a_floor_is_not_extrapolated_through():
