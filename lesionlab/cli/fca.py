@@ -1,6 +1,5 @@
 """``lesionlab fca``."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from lesionlab.cli.options import overwrite_option, seed_option
-from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.core.errors import InputError
 from lesionlab.core.files import refuse_existing, replacing
 from lesionlab.lesions.options import SELECTIONS
 
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(path_type=Path)
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_NO_SKILL = 0.95
 
 
 def _count_or_word(value: str) -> int | str:
@@ -90,50 +88,35 @@ def fca_command(
     It may also be a store from run_lesions, or from `lesionlab lesion` with one agent.
     """
     import lesionlab as ll
+    from lesionlab.core.spreadsheet import as_text
+    from lesionlab.lesions.tabulation import list_lesions, tabulate, with_shapley
 
     names = ("order", "compounds", "selection", "target_error", "seed")
     options = {name: reading.pop(name) for name in names}
     _check_outputs(out, plot, overwrite, inputs=[table, reading["scores"]])
-    data = _read_store(table, reading) if table.is_dir() else _read_file(table, reading)
+    data = _read(table, reading)
     if suggest is not None:
         if out or plot:
             raise InputError("--suggest only prints. Leave out --out and --plot.")
-        _print_suggestions(data, ll.suggest_lesions(data, suggest, **options))
+        click.echo(list_lesions(ll.suggest_lesions(data, suggest, **options)))
         return
 
-    if resamples > 0 and options["order"] > 1:
-        click.echo(
-            f"Selecting compounds in each of {resamples:,} resamples, which can take a while. "
-            "--resamples 0 skips them.",
-            err=True,
-        )
     if resamples:
         fit = ll.uncertainty(data, resamples=resamples, **options)
     else:
         fit = ll.fca(data, **options).assign(cv_nmse=ll.cross_validate(data, **options)["cv_nmse"])
-    missing = _add_shapley(fit, data, options["seed"]) if shapley else []
-    failures = _report(fit, out, overwrite)
-    if plot and len(failures) < fit["status"].size:
+    text, frame, failures = tabulate(with_shapley(fit, data, options["seed"]) if shapley else fit)
+    click.echo(text)
+    if out and len(frame):
+        with replacing(out, overwrite=overwrite) as temporary:
+            as_text(frame).to_csv(temporary, sep=_SEPARATORS[out.suffix.lower()], index=False)
+        click.echo(f"Wrote {out}.")
+    if plot and len(frame):
         from lesionlab.plots.files import save_contributions
 
         click.echo(f"Wrote {save_contributions(fit, plot, overwrite=overwrite)}.")
-    if failures or missing:
-        raise InputError("\n".join([*failures, *missing]))
-
-
-def _add_shapley(fit: "xr.Dataset", data: "xr.Dataset", seed: int) -> list[str]:
-    """Returns why any fitted task has no values. Its contributions are still worth reporting."""
-    import lesionlab as ll
-
-    try:
-        values = ll.shapley(data, seed=seed)
-    except UndefinedError as error:
-        return [f"No Shapley values: {error}"]
-    fit["shapley"] = values.drop_vars("status")
-    if "task" not in fit.dims:
-        return []
-    reasons = values["status"].to_series()[fit["status"].values == "ok"]
-    return [f"No Shapley values for {task}: {why}" for task, why in reasons.items() if why != "ok"]
+    if failures:
+        raise InputError("\n".join(failures))
 
 
 def _check_outputs(out: Path | None, plot: Path | None, overwrite: bool, inputs: list[Any]) -> None:
@@ -149,119 +132,16 @@ def _check_outputs(out: Path | None, plot: Path | None, overwrite: bool, inputs:
         check_figure_path(plot, overwrite=overwrite)
 
 
-def _read_store(path: Path, reading: dict[str, Any]) -> "xr.Dataset":
-    import lesionlab as ll
+def _read(path: Path, reading: dict[str, Any]) -> "xr.Dataset":
+    from lesionlab.readers.lesion_tables.reading import read_lesion_table
+    from lesionlab.readers.lesion_tables.sources import describe, read_lesion_store
 
     source = click.get_current_context().get_parameter_source
-    if given := [name for name in reading if source(name) is not ParameterSource.DEFAULT]:
+    given = [name for name in reading if source(name) is not ParameterSource.DEFAULT]
+    if path.is_dir() and given:
         raise InputError(f"--{given[0]} is for files, and {path} is a store. Leave it out.")
-    store = ll.open_archive(path)
-    if not {"intact", "performance"} <= set(store.data_vars):
-        raise InputError(
-            f"{path} holds no lesion experiments. Make some with `lesionlab lesion` or run_lesions."
-        )
-    if (agents := store.sizes.get("agent", 1)) != 1:
-        raise InputError(
-            f"{path} holds {agents:,} agents, and this command fits one. Lesion a single agent, or "
-            "fit them all in Python with fca(open_archive(path))."
-        )
-    data = store[["intact", "performance"]].isel(agent=0, missing_dims="ignore").compute()
-    data = data.dropna("element", how="all", subset=["intact"])
-    click.echo(f"Read {_size(data)}.")
-    return data
-
-
-def _read_file(path: Path, reading: dict[str, Any]) -> "xr.Dataset":
-    import lesionlab as ll
-
-    if reading["ones"] is None:
+    if not path.is_dir() and "ones" not in given:
         raise click.UsageError(f"Say what 1 means in {path}: --ones intact or --ones lesioned.")
-    data = ll.read_lesion_table(path, **reading)
-    click.echo(_describe_file(data))
+    data = read_lesion_store(path) if path.is_dir() else read_lesion_table(path, **reading)
+    click.echo(describe(data))
     return data
-
-
-def _size(data: "xr.Dataset") -> str:
-    return f"{data.sizes['configuration']:,} rows of {data.sizes['element']:,} elements"
-
-
-def _describe_file(data: "xr.Dataset") -> str:
-    read = json.loads(data.attrs["arguments"])
-    better = "lower" if read["deficit"] else "higher"
-    lines = [
-        f"Read {_size(data)}, where {'100%' if read['percent'] else '1'} is {read['ones']}.",
-        f"Score: {data.attrs['score_columns']} ({better} is better).",
-    ]
-    if data.attrs["ignored_columns"]:
-        lines.append(f"Columns not used: {data.attrs['ignored_columns']}.")
-    if data.attrs["dropped_rows"]:
-        lines.append(f"Rows dropped for a missing value: {data.attrs['dropped_rows']:,}.")
-    if gaps := int(data["performance"].isnull().sum()):
-        lines.append(f"Scores missing from single tasks, and left out of them: {gaps:,}.")
-    return "\n".join(lines)
-
-
-def _print_suggestions(data: "xr.Dataset", masks: "xr.DataArray") -> None:
-    click.echo("\nLesion these next:" if len(masks) else "\nEvery configuration has been run.")
-    for number, mask in enumerate(masks.values, 1):
-        names = data["element"].values[mask == 0].astype(str)
-        click.echo(f"{number:3}. {', '.join(names) or '(nothing)'}")
-
-
-def _report(fit: "xr.Dataset", out: Path | None, overwrite: bool) -> list[str]:
-    """Print and save each task's table. Returns why the others have none."""
-    import pandas as pd
-
-    from lesionlab.core.spreadsheet import as_text
-    from lesionlab.lesions.readings import localisation, specialisation
-    from lesionlab.lesions.tabulation import tabulate
-
-    fit = fit.assign(localisation=localisation(fit))
-    several = "task" in fit.dims
-    if fit.sizes.get("task", 1) > 1:
-        fit["specialisation"] = specialisation(fit)
-    frames, failures = [], []
-    for task in fit["task"].values if several else [None]:
-        one = fit.sel(task=task) if several else fit
-        if one["status"].item() != "ok":
-            failures.append(f"{task}: {one['status'].item()}")
-            continue
-        frame = tabulate(one)
-        click.echo(f"\nTask: {task}" if several else "")
-        click.echo(frame.to_string(index=False, na_rep="", float_format=_four_places))
-        click.echo(_describe_fit(one))
-        if several:
-            frame.insert(0, "task", task)
-        extras = [name for name in ("shapley_method", "nmse", "cv_nmse") if name in one]
-        frames.append(frame.assign(**{name: one[name].item() for name in extras}))
-    if out and frames:
-        with replacing(out, overwrite=overwrite) as temporary:
-            separator = _SEPARATORS[out.suffix.lower()]
-            as_text(pd.concat(frames, ignore_index=True)).to_csv(
-                temporary, sep=separator, index=False
-            )
-        click.echo(f"Wrote {out}.")
-    return failures
-
-
-def _four_places(value: float) -> str:
-    return f"{value:z.4f}"
-
-
-def _describe_fit(fit: "xr.Dataset") -> str:
-    lines = [
-        "",
-        f"Normalised MSE: {fit['nmse']:.3g} fitted, {fit['cv_nmse']:.3g} held out, on "
-        f"{fit['n_configurations']:,.0f} distinct configurations.",
-        f"Effective elements: {fit['effective_elements']:.1f}. "
-        f"Localisation: {fit['localisation']:.2f}.",
-    ]
-    if "contribution_low" in fit:
-        lines.append("low and high are 95% bootstrap limits.")
-    if "slot" in fit.dims and fit["compound_contribution"].count():
-        lines.append("net is an element's importance with its compounds; corrected is the paper's.")
-    if "shapley" in fit and fit["shapley"].count():
-        lines.append(f"The Shapley values are {fit['shapley_method'].item()}.")
-    if fit["cv_nmse"] > _NO_SKILL:
-        lines.append("This fit predicts new rows no better than their mean: do not rely on it.")
-    return "\n".join(lines)

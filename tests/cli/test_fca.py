@@ -94,11 +94,7 @@ def test_a_refused_shapley_estimate_spares_the_contributions(tmp_path):
     for tasks in ([], ["--performance", "score", "--performance", "other"]):
         result = fca(path, "--ones", "intact", "--resamples", 0, "--shapley", *tasks)
         assert result.exit_code == 1 and "held out" in result.output
-        assert "No Shapley values" in result.output and "from 0 to 2" in result.output
-
-
-def test_a_slow_bootstrap_is_announced(table):
-    assert "in each of 5 resamples" in fca(*table, "--order", 2).stderr
+        assert "No Shapley values" in result.output and "between 2 and 8" in result.output
 
 
 def test_suggestions_name_the_elements_to_lesion(tmp_path):
