@@ -190,7 +190,7 @@ def _evaluate(
         pull[row] *= weight[row] * error
         shift += pull[row]
         stretch += pull[row] * position[row]
-    penalty = ridge * scale * scale * (c @ c)
+    penalty = ridge * scale * scale * float(c @ c)
     # The two extreme rows set the range, so moving them moves every position.
     stretch -= noise * penalty
     pull[first] += stretch - shift

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from lesionlab.core.aliases import Indices
 from lesionlab.core.progress import progress_bar
 from lesionlab.lesions.model import Model
 from lesionlab.lesions.options import FcaOptions
-from lesionlab.lesions.sample import Sample
+from lesionlab.lesions.sample import LEAST_RANGE, Sample
 from lesionlab.lesions.selection import (
     ERROR_FLOOR,
     LEAST_FALL,
@@ -32,8 +33,10 @@ def held_out_error(
 
 
 def refits(sample: Sample, seed: int, *, options: FcaOptions, resamples: int) -> dict[str, Any]:
-    model, _ = fit_and_summarise(sample, options, seed)
-    models = _resampled_models(sample, model, options, resamples, seed)
+    check_room(sample, options)
+    models = _resampled_models(
+        sample, select(sample, options, seed).model, options, resamples, seed
+    )
     return stacked([contributions(sample, model) for model in models])
 
 
@@ -63,12 +66,18 @@ def _resampled_models(
     rng = np.random.default_rng(seed)
     with progress_bar("bootstrap", total=resamples, unit="resamples") as progress:
         for _ in range(resamples):
-            drawn = np.zeros(sample.size, np.intp)
-            while np.count_nonzero(drawn) < 2:
-                drawn = rng.multinomial(sample.size, np.full(sample.size, 1 / sample.size))
+            drawn = _draw(sample, rng)
             resample = replace(sample, count=sample.count * drawn).take(drawn > 0)
             yield select(resample, options, int(rng.integers(2**63))).model
             progress.update()
+
+
+def _draw(sample: Sample, rng: np.random.Generator) -> Indices:
+    """How often each configuration is drawn. Like a table, a draw needs performance to vary."""
+    while True:
+        drawn = rng.multinomial(sample.size, np.full(sample.size, 1 / sample.size))
+        if np.ptp(sample.target[drawn > 0]) >= LEAST_RANGE:
+            return drawn
 
 
 def errors_by_order(sample: Sample, seed: int, *, options: FcaOptions) -> dict[str, Any]:

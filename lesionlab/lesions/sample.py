@@ -12,6 +12,8 @@ from lesionlab.core.errors import UndefinedError
 
 Compound = tuple[int, ...]
 
+LEAST_RANGE = 1e-9  # Of a target that varies by more than rounding.
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -55,12 +57,12 @@ class Sample:
             scatter=self.scatter[chosen],
         )
 
-    def error(self, predicted: Floats) -> float:
-        """The sum of squared errors over the rows, in units of the whole table's variance."""
-        return float(self.count @ (predicted - self.target) ** 2 + self.scatter.sum())
+    def squares(self, predicted: Floats) -> Floats:
+        """The squared errors of each configuration's rows, over the whole table's variance."""
+        return self.count * (predicted - self.target) ** 2 + self.scatter
 
     def nmse(self, predicted: Floats) -> float:
-        return self.error(predicted) / float(self.count.sum())
+        return float(self.squares(predicted).sum() / self.count.sum())
 
     def padded(self, values: Floats) -> Floats:
         """Values whose last axis is these elements, with NaN for those that the agent lacks."""
@@ -149,6 +151,11 @@ def check_identifiable(sample: Sample) -> None:
     if not sample.spread:
         raise UndefinedError(
             f"Performance is constant ({sample.mean:g}), so no element contributes to it."
+        )
+    if sample.size > 1 and np.ptp(sample.target) < LEAST_RANGE:
+        raise UndefinedError(
+            f"Every configuration has the same mean performance ({sample.mean:g}), so no element "
+            "contributes to it."
         )
     if sample.size <= sample.n_elements:
         raise UndefinedError(

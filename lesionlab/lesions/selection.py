@@ -89,27 +89,26 @@ def _folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> list[Mask]
 def _cross_validated_count(sample: Sample, search: Search) -> tuple[int, list[float]]:
     """Add compounds while each lowers the held-out error by 2%, selecting inside every fold.
 
-    The folds settle only how many, and do that as well without a beam. A tiny table has nothing
-    to spare, so there a compound must halve the training error.
+    The folds settle only how many, and do that as well without a beam. A tiny table has nothing to
+    hold out, so there a compound must halve the training error.
     """
     options, tiny = search.options, sample.size < FEWEST_TO_HOLD_OUT
     folds = _folds(sample, N_FOLDS, search.rng)
-    parts = [(sample.take(~held), sample.take(held)) for held in folds]
-    parts = [(sample, sample)] if tiny else parts
+    parts = [(sample, sample)] if tiny else [(sample.take(~f), sample.take(f)) for f in folds]
     room = min(training.size for training, _ in parts) - sample.n_elements - 1
     most = max(min(options.slots(sample.n_elements), room), 0)
     paths = [islice(search.path(training, width=1), most + 1) for training, _ in parts]
-    errors: list[float] = []
+    shares: list[Floats] = []  # Of the normalised error, by count and then configuration.
     best = 0
     for count, models in enumerate(zip(*paths, strict=False)):
-        squares = sum(
-            held.error(model.predict(held.intact))
-            for model, (_, held) in zip(models, parts, strict=True)
-        )
-        errors.append(squares / sample.count.sum())
-        needed = (count - best) * (0.5 if tiny else LEAST_FALL) * (errors[best] + ERROR_FLOOR)
-        if errors[best] - errors[count] > needed:
+        pairs = zip(models, parts, strict=True)
+        squares = [held.squares(model.predict(held.intact)) for model, (_, held) in pairs]
+        shares.append(np.concatenate(squares) / sample.count.sum())
+        falls, error = shares[best] - shares[count], shares[best].sum()
+        # One extreme configuration can hold most of the error, and be predicted better by luck.
+        fall = falls.sum() - (0 if tiny else falls.max())
+        if fall > (count - best) * (0.5 if tiny else LEAST_FALL) * (error + ERROR_FLOOR):
             best = count
-        if count - best >= PATIENCE or errors[best] <= (options.target_error or -1):
+        if count - best >= PATIENCE or shares[best].sum() <= (options.target_error or -1):
             break
-    return best, [] if tiny else errors
+    return best, [] if tiny else [float(share.sum()) for share in shares]

@@ -101,7 +101,7 @@ class StraightFits:
             moment = np.concatenate([moment, added @ self._target])
         c = inverse @ moment
         squares = self._target @ self._target - c @ moment + LEAST_SQUARES_SUM
-        noise = squares / max(self._sample.size - len(c) - 3, 1)
+        noise = float(squares) / max(self._sample.size - len(c) - 3, 1)
         return Start(Model(compounds, c, np.ones(N_RISES), 0.0, noise, np.inf), inverse)
 
 

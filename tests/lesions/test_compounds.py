@@ -106,6 +106,14 @@ def test_an_effect_that_is_merely_switched_off_is_no_reversal():
     assert types[0, 1] == types[1, 0] == "modulating"
 
 
+@pytest.mark.parametrize("rule", [np.min, np.max])
+def test_one_extreme_configuration_invents_no_compound(rule):
+    """The only row that differs is missed in its fold, by an amount that varies by chance."""
+    table = ll.run_lesions(rule, 8)
+    for seed in range(4):
+        assert not ll.fca(table, order=2, seed=seed).compound_contribution.count()
+
+
 def test_compounds_are_aligned_by_name_across_fits():
     (first, _, ours), (second, _, theirs) = checks.planted(0), checks.planted(1)
     both = first.assign(performance=xr.concat([first.performance, second.performance], "task"))

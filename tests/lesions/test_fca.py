@@ -127,7 +127,7 @@ def analyses(table):
         ll.predict(fit, table),
         ll.interactions(fit),
         ll.localisation(fit),
-        ll.shapley(table.isel(configuration=slice(50))),
+        ll.shapley(table.isel(configuration=slice(50)), all_intact=1),
         ll.shapley_interactions(table),
         ll.uncertainty(table, resamples=5),
         ll.bootstrap(table, resamples=3),
@@ -202,6 +202,7 @@ SCORES = MASKS @ [4, 3, 2, 1]
     ("masks", "scores", "message"),
     [
         (MASKS, SCORES * 0 + 0.1, "constant"),
+        (np.tile(MASKS, (2, 1)), np.repeat([0, 1], 16), "same mean performance"),
         (MASKS[[1, 2, 4, 8, 8]], SCORES[:5], "4 distinct configurations are too few"),
         (MASKS[8:], SCORES[8:], "never lesioned.*'3'"),
         (MASKS[:8], SCORES[:8], "always lesioned.*'3'"),

@@ -56,6 +56,13 @@ def test_single_lesions_alone_give_wide_intervals():
     assert result.contribution_se.isnull().all() and result.cv_nmse > 0.5
 
 
+def test_a_resample_of_constant_performance_is_drawn_again():
+    both_needed = ll.run_lesions(np.prod, 2)
+    draws = ll.bootstrap(both_needed, resamples=50).contribution
+    np.testing.assert_allclose(abs(draws).sum("element"), 1)
+    assert draws.min() > -0.01
+
+
 def test_bad_options():
     table = checks.planted(0)[0]
     with pytest.raises(InputError, match="confidence"):
