@@ -28,6 +28,7 @@ class Graph:
     def __post_init__(self) -> None:
         import igraph
 
+        self.links = np.ascontiguousarray(self.links)
         self.sources, self.targets = np.divmod(self.links.ravel().nonzero()[0], len(self.links))
         once = slice(None) if self.directed else self.sources < self.targets
         edges = zip(self.sources[once].tolist(), self.targets[once].tolist(), strict=True)
@@ -56,7 +57,7 @@ class Graph:
         if not self.directed:
             return np.array(self.igraph.transitivity_local_undirected(mode="zero"))
         shares = np.empty(len(self.links))
-        directed_clustering(np.ascontiguousarray(self.links), shares)
+        directed_clustering(self.links, shares)
         return shares
 
     def closeness(self, mode: str = "out") -> Floats:
@@ -76,24 +77,34 @@ class Graph:
         }
 
     def modules(self, starts: int, seed: int) -> tuple[list[int], float]:
-        """The best of several Leiden partitions: each node's module, and the modularity."""
+        """The best of several fine-tuned Leiden partitions: each node's module, and its Q."""
         import igraph
 
+        from lesionlab.graphs.tuning_kernel import fine_tune
+
+        if not self.sources.size:
+            return list(range(len(self.links))), np.nan
+        outgoing, incoming = (self.igraph.degree(mode=mode) for mode in ("out", "in"))
         # Unless told, igraph takes the out-degree for both ends of a directed link.
         leiden = partial(
             self.igraph.community_leiden,
-            node_weights=self.igraph.degree(mode="out"),
-            node_in_weights=self.igraph.degree(mode="in") if self.directed else None,
+            node_weights=outgoing,
+            node_in_weights=incoming if self.directed else None,
             normalize_resolution=True,
+            # A sparse graph has many modules, and gains from moving groups of nodes again.
+            n_iterations=1 if self.igraph.ecount() > 3 * len(self.links) else 2,
         )
-        if not self.sources.size:
-            return list(range(len(self.links))), np.nan
         with _GENERATOR_LOCK:
             igraph.set_random_number_generator(random.Random(seed))
             try:
-                return max((leiden() for _ in range(starts)), key=itemgetter(1))
+                partitions = np.array([leiden()[0] for _ in range(starts)])
             finally:
                 igraph.set_random_number_generator(random)
+        degrees = np.array(outgoing), np.array(incoming)
+        for partition in partitions:
+            fine_tune(self.links, *degrees, partition)
+        scored = ((each, self.igraph.modularity(each)) for each in partitions.tolist())
+        return max(scored, key=itemgetter(1))
 
 
 def ratio(numerator: Any, denominator: Any) -> float:

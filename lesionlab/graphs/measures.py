@@ -19,7 +19,7 @@ from lesionlab.schema import require, with_provenance
 from lesionlab.schema.graphs import SHAPE_MEASURES, SMALL_WORLD_INDICES
 
 ASSORTATIVITIES = ("out_in", "in_out", "out_out", "in_in", "total_total")
-LEIDEN_STARTS = 3
+LEIDEN_STARTS = 2
 MAX_STARTS = 10_000
 
 
@@ -123,7 +123,7 @@ def graph_measures(
     pooled
         Give both ends one mean and variance, as the Brain Connectivity Toolbox does.
     starts
-        Modularity is the best of this many runs of the Leiden algorithm.
+        Modularity is the best of this many fine-tuned runs of the Leiden algorithm.
     modules
         A module number for each ``neuron``. Modularity is then that of this partition.
     nulls

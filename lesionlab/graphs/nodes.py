@@ -63,7 +63,7 @@ def _node_measures(
         "node_closeness": graph.closeness("out"),
         "node_closeness_in": graph.closeness("in"),
         "betweenness": graph.igraph.betweenness(),
-        "module": graph.modules(starts, seed)[0],
+        "module": np.unique(graph.modules(starts, seed)[0], return_inverse=True)[1],
         **_local_assortativity(graph),
     }
     padded = np.full((len(values), len(adjacency)), np.nan)

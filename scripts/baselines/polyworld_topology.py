@@ -1,8 +1,8 @@
 """Two scripts that take a Polyworld folder to the measures of Lizier et al., without lesionlab.
 
 ``usual_script`` uses the field's usual libraries; ``best_script`` is the fastest that we could
-write without compiling anything. Both make the networks that `topology` makes by default, and
-return five of its measures over [agent, network, measure].
+write without compiling anything. Both make the networks of ``topology(input_lag=1)``, which is as
+much work as the default, and return five of its measures over [agent, network, measure].
 """
 
 import gzip
@@ -18,6 +18,7 @@ from scripts.baselines import matmul_information
 Array = NDArray[Any]
 
 MEASURES = ("assortativity", "modularity", "clustering", "closeness", "density")
+LEIDEN_STARTS = 2
 
 
 def usual_script(run: Path, limit: int | None = None) -> Array:
@@ -124,7 +125,7 @@ def _igraph_measures(links: Array, directed: bool) -> list[float]:
     possible = 2 * (both.sum(axis=1) ** 2 - paths.diagonal())
     return [
         graph.assortativity_degree(),
-        max(graph.community_leiden("modularity", **weights).quality for _ in range(3)),
+        max(graph.community_leiden("modularity", **weights).quality for _ in range(LEIDEN_STARTS)),
         np.mean((paths * both).sum(axis=1) / np.maximum(possible, 1)),
         np.nanmean(1 / np.array(graph.closeness(mode="out"))),
         graph.density(),

@@ -2,11 +2,11 @@
 
 The agents are every 150th of one run, with 39 neurons on average. Each has three graphs: its
 wiring, and its networks of mutual information and transfer entropy. The two scripts
-(`scripts/baselines/polyworld_topology.py`) make the same graphs from Polyworld's text files, and
+(`scripts/baselines/polyworld_topology.py`) make such graphs from Polyworld's text files, and
 take five of the measures: the usual one with pyinform, bctpy and one start of networkx's Louvain,
 and the best one with matrix products and igraph, with as many Leiden starts as lesionlab. Times are
-for one agent, and about half of lesionlab's is igraph's three Leiden starts. The rows on random
-graphs compare `graph_measures` with those five measures from bctpy and networkx.
+for one agent. The rows on random graphs compare `graph_measures` with those five measures from
+bctpy and networkx.
 """
 
 import tempfile
@@ -48,8 +48,6 @@ def _real_agents(source: Path, path: Path, limit: int | None, has_peers: bool) -
     if has_peers:
         usual = cpu_seconds(lambda: scripts.usual_script(source, limit), repeats=1) / count
         yield speedup(work, ours, "the usual script", usual, "25x")
-        single = cpu_seconds(lambda: topology(starts=1)) / count
-        yield speedup(f"{work}, one start", single, "the usual script", usual)
     with_nulls = cpu_seconds(lambda: topology(nulls=10), repeats=2) / count
     peer, cost = f"without nulls: {duration(ours)}", f"{with_nulls / ours:.1f}x the cost"
     yield Figure("`topology` with ten nulls a graph", duration(with_nulls), peer, cost, "under 12x")

@@ -183,7 +183,7 @@ def real_agents() -> Iterator[str]:
         yield f"TE network, {way}: {', '.join(cells)}"
     few, many = (ll.topology(run, **way).modularity for way in ({}, {"starts": 100}))
     yield f"modularity over the best of 100 starts: {(few / many.where(many > 1e-9)).mean():.1%}"
-    lives = run.isel(agent=run.activation[:, 255].notnull().any("neuron"), time=slice(256))
+    lives = run.isel(agent=run.activation[:, 255].notnull().any("neuron").values, time=slice(256))
     for length in (256, 64):
         parts = [lives.isel(time=slice(first, first + length)) for first in range(0, 256, length)]
         means = xr.concat([_mean_summary(part) for part in parts], "part").mean()

@@ -1,13 +1,17 @@
 import random
+from itertools import product
 
 import dask
 import networkx
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.graphs.graph import Graph
 from lesionlab.graphs.measures import graph_measures
 from tests.graphs.cases import close, matrix_of, random_matrix, reference_cases
 
@@ -53,13 +57,31 @@ def test_reference_modularity(cases):
             continue
         partitions = [expected["best_membership"], np.arange(case["n"]) % 2]
         modules = xr.DataArray(partitions, dims=("partition", "neuron"))
-        given = graph_measures(matrix, directed=case["directed"], modules=modules)
-        close(given.modularity, [expected["best_q"], expected["q_of_parity_partition"]])
+        scored = graph_measures(matrix, directed=case["directed"], modules=modules)
+        close(scored.modularity, [expected["best_q"], expected["q_of_parity_partition"]])
         if expected["exact_q"] is not None:
             assert (found.modularity <= expected["exact_q"] + 1e-9).all()
         if expected["best_q"] > 1e-9:
             shares.append(found.modularity.mean() / expected["best_q"])
     assert np.mean(shares) >= 0.98
+
+
+@given(
+    size=st.integers(2, 30),
+    density=st.sampled_from([0.05, 0.2, 0.6, 1]),
+    directed=st.booleans(),
+    seed=st.integers(0, 99),
+)
+def test_no_single_move_improves_a_tuned_partition(size, density, directed, seed):
+    links = (random_matrix(seed, size, density).values > 0) & ~np.eye(size, dtype=bool)
+    graph = Graph(links if directed else links | links.T, directed)
+    assume(links.any())
+    modules, best = graph.modules(1, seed)
+    isolated = np.flatnonzero(graph.degrees("all") == 0)
+    assert all(modules.count(modules[node]) == 1 for node in isolated)
+    for node, module in product(range(size), set(modules)):
+        moved = [module if other == node else own for other, own in enumerate(modules)]
+        assert graph.igraph.modularity(moved) <= best + 1e-12
 
 
 def test_padding_order_and_weights_change_nothing():

@@ -1,0 +1,94 @@
+"""Raise the modularity of a partition by moving single nodes, also through worse partitions.
+
+This is the fine-tuning of Newman (2006), except that a moved node rests for a while and not for a
+whole pass. Leiden stops where no single move gains, which on small dense graphs is too soon.
+"""
+
+import numpy as np
+
+from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.jit import inline, kernel
+
+_BARRED = -(2**61)
+_PATIENCE = 60  # The search ends after this many moves without a new best.
+
+
+@kernel
+def fine_tune(links: Mask, outgoing: Indices, incoming: Indices, best: Indices) -> None:
+    """Replace ``best``, each node's module, with the best partition met. All sums are exact."""
+    size, n_links, n_modules = len(links), 0, 0
+    module, rests_until = np.empty(size, np.int64), np.empty(size, np.int64)
+    for node in range(size):
+        module[node], rests_until[node] = best[node], 0
+        n_links += outgoing[node]
+        n_modules = max(n_modules, min(best[node] + 2, size))  # One to spare.
+    # What each module adds to the modularity by holding each node, times the links squared.
+    pull, is_open = np.empty((n_modules, size), np.int64), np.empty(n_modules, np.bool_)
+    pull.fill(0)
+    is_open.fill(True)
+    affinity, strongest = np.empty(size, np.int64), np.empty(size, np.int64)
+    for node in range(size):
+        _affinities(links, outgoing, incoming, n_links, node, affinity)
+        _add(pull, module[node], affinity, 1)
+        if outgoing[node] + incoming[node] == 0:  # An isolated node stays alone.
+            is_open[module[node]], rests_until[node] = False, -_BARRED
+    step = last_gain = height = 0
+    while step < last_gain + _PATIENCE:
+        step += 1
+        node, gain = _best_mover(pull, is_open, module, rests_until, step, strongest)
+        if node < 0:
+            continue
+        into = 0
+        while into == module[node] or not is_open[into] or pull[into, node] != strongest[node]:
+            into += 1
+        _affinities(links, outgoing, incoming, n_links, node, affinity)
+        _add(pull, module[node], affinity, -1)
+        _add(pull, into, affinity, 1)
+        # Rests of unequal length keep the search from going round in a circle.
+        module[node], rests_until[node] = into, step + size // 4 + 2 + step % 5
+        height += gain
+        if height > 0:
+            height, last_gain = 0, step
+            for node in range(size):
+                best[node] = module[node]
+
+
+@inline
+def _affinities(
+    links: Mask, outgoing: Indices, incoming: Indices, n_links: int, node: int, affinity: Indices
+) -> None:
+    """The links between a node and each other, less those that their degrees would give."""
+    leaving, reaching = outgoing[node], incoming[node]
+    for other in range(len(links)):
+        expected = leaving * incoming[other] + reaching * outgoing[other]
+        affinity[other] = n_links * (links[node, other] + links[other, node]) - expected
+    affinity[node] = 0
+
+
+@inline
+def _add(pull: Indices, module: int, affinity: Indices, sign: int) -> None:
+    for other in range(len(affinity)):
+        pull[np.uint64(module), other] += sign * affinity[other]
+
+
+@inline
+def _best_mover(
+    pull: Indices,
+    is_open: Mask,
+    module: Indices,
+    rests_until: Indices,
+    step: int,
+    strongest: Indices,
+) -> tuple[int, int]:
+    """The node that gains most by a move, or -1, and its gain. Fills ``strongest`` other pulls."""
+    strongest.fill(_BARRED)
+    for other in range(len(pull)):
+        for node in range(len(module) if is_open[other] else 0):
+            offer = pull[other, node]
+            strongest[node] = max(strongest[node], _BARRED if module[node] == other else offer)
+    mover, most = -1, _BARRED // 2
+    for node in range(len(module)):
+        gain = strongest[node] - pull[np.uint64(module[node]), node]
+        if (gain > most) & (rests_until[node] <= step):
+            mover, most = node, gain
+    return mover, most
