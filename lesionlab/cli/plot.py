@@ -35,7 +35,10 @@ def plot_command(store: str, out: str, **options: Any) -> None:
     trends, density, normalised, overlap, comparison, normalised-comparison, networks, weights,
     information, raster and matrices.
     """
+    from lesionlab.batch.cluster import cluster
     from lesionlab.plots.files import save_figures
 
-    for path in save_figures(store, out, **options):
+    with cluster(workers=0):
+        paths = save_figures(store, out, **options)
+    for path in paths:
         click.echo(f"Wrote {path}.")

@@ -11,6 +11,8 @@ from lesionlab.cli.options import overwrite_option
 @overwrite_option
 def report_command(results: str, out: str, overwrite: bool) -> None:
     """Write one self-contained page of RESULTS: figures, tables, methods and settings."""
+    from lesionlab.batch.cluster import cluster
     from lesionlab.reporting.page import report
 
-    click.echo(f"Wrote {report(results, out, overwrite=overwrite)}.")
+    with cluster(workers=0):
+        click.echo(f"Wrote {report(results, out, overwrite=overwrite)}.")

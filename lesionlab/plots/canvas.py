@@ -57,6 +57,7 @@ def panels(
     made = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
     for ax in made:
         ax.spines[["top", "right"]].set_visible(False)
+        ax.spines[:].set_in_layout(False)  # Measuring a spine works out all its ticks again.
         ax.tick_params(labelsize="small")
     return made
 

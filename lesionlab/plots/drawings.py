@@ -11,7 +11,6 @@ from lesionlab.core.errors import UndefinedError
 from lesionlab.lesions.options import SELECTIONS
 from lesionlab.plots import activity, canvas, contributions, fits, graphs, style, trends, worlds
 from lesionlab.plots.stores import Store
-from lesionlab.trends.comparison import twins_of
 
 Draw = Callable[[Store], Any]
 
@@ -25,8 +24,6 @@ def trends_of(analysis: str, *names: str) -> Draw:
 def comparison_of(analysis: str, *names: str) -> Draw:
     def draw(store: Store) -> Any:
         results = store.measures(analysis, names)
-        if not twins_of(results):
-            raise UndefinedError("Analyse driven runs together with their passive twins first.")
         return trends.comparison(results, list(map(str, results)))
 
     return draw
@@ -56,9 +53,10 @@ def overlap(store: Store) -> Any:
     results = store.measures("topology", ["overlap", "overlap_chance"])
     excess = (results["overlap"] - results["overlap_chance"]).drop_attrs(deep=False)
     excess.attrs["long_name"] = "overlap with the wiring, less chance"
-    ax = _trends(store, excess.to_dataset(name="overlap"))
-    ax.axhline(0, color=style.INK, linewidth=0.6)
-    return ax
+    axes = _trends(store, excess.to_dataset(name="overlap"))
+    for ax in np.ravel(axes):
+        ax.axhline(0, color=style.INK, linewidth=0.6)
+    return axes
 
 
 def views(store: Store) -> Any:

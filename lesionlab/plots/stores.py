@@ -143,8 +143,7 @@ class Store:
     @cached_property
     def network_options(self) -> dict[str, Any]:
         used = self.arguments("networks") or self.arguments("topology")
-        options = {name: used[name] for name in signature(ll.networks).parameters if name in used}
-        return options or ({"rule": "significance"} if self.model == "forager" else {})
+        return {name: used[name] for name in signature(ll.networks).parameters if name in used}
 
     @cached_property
     def _lesioned_run(self) -> str:

@@ -13,7 +13,7 @@ from lesionlab.plots.canvas import Data, Panels
 from lesionlab.plots.contributions import readable_block
 from lesionlab.schema import require
 from lesionlab.trends.averages import as_trend, is_trend, trend
-from lesionlab.trends.comparison import compare, twins_of
+from lesionlab.trends.comparison import compare, paired_trend, twins_of
 from lesionlab.trends.measures import mean_and_error, positions
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def comparison(
     measures
         As in `trends`.
     """
-    course = _defined(as_trend(_chosen(results, measures), None))
+    course = _defined(paired_trend(_chosen(results, measures)))
     p_values = compare(course).sel(statistic="p_value", drop=True)
     twins = twins_of(course)
     sides = {"driven": list(twins), "passive": [run for runs in twins.values() for run in runs]}

@@ -153,7 +153,8 @@ def _topology(used: Arguments) -> Iterator[str]:
         "Graphs were binary, without self-loops. We measured assortativity (Newman 2003; between "
         f"{ends} if directed{', pooled over both ends' * used['pooled']}), clustering (Fagiolo "
         "2007), the mean distance to reachable nodes, and modularity (Leicht and Newman 2008) as "
-        f"the best of {count(used['starts'], 'start')} of the Leiden method (Traag et al. 2019)."
+        f"the best of {count(used['starts'], 'start')} of the Leiden method (Traag et al. 2019), "
+        "fine-tuned by moves of single nodes."
     )
     if used["nulls"]:
         kept = "degrees" if used["null_model"] == "degree" else used["null_model"]
@@ -168,6 +169,9 @@ def _information(used: Arguments) -> Iterator[str]:
         f"(Yaeger et al. 2008), were measured over {span} of each life of at least "
         f"{used['min_steps']} steps, and {corrected} corrected for its length."
     )
+    if used["corrected"]:
+        stretch = used["window"] or used["min_steps"]
+        yield f"To that end, entropy and storage were averaged over stretches of {stretch} steps."
 
 
 def _fca(used: Arguments) -> Iterator[str]:
@@ -218,7 +222,7 @@ def _statistics(store: Store) -> Iterator[str]:
     if any(twins_of(store.results(analysis)) for analysis in store.analyses):
         yield (
             "Driven runs were compared with their twins by a paired sign-flip test of the largest "
-            "absolute t over the windows."
+            "absolute t over the windows, which were widened if need be to hold agents of each run."
         )
     yield "The p-values are not corrected for the number of measures."
 

@@ -4,26 +4,40 @@ import base64
 import io
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from lesionlab.archive.location import StorePath
 from lesionlab.core.errors import InputError
 from lesionlab.core.files import refuse_existing, replacing
-from lesionlab.plots.catalogue import FIGURES
+from lesionlab.plots.catalogue import FIGURES, Entry
 from lesionlab.plots.files import render
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count
 from lesionlab.reporting import tables
 from lesionlab.reporting.methods import cited, methods
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_DOTS_PER_INCH = 160
+DOTS_PER_INCH = 160
 _CSS_PIXELS_PER_INCH = 104
 
 
-def report(results: StorePath, out: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+class _Image(NamedTuple):
+    name: str
+    entry: Entry
+    png: bytes
+    width: int
+
+    @property
+    def address(self) -> str:
+        return f"data:image/png;base64,{base64.b64encode(self.png).decode()}"
+
+
+def report(
+    results: StorePath,
+    out: str | os.PathLike[str],
+    *,
+    figures: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> Path:
     """Write one self-contained HTML page of a results store, and return its path.
 
     The page has every figure that the store has the data for, tables of the main numbers, a
@@ -36,13 +50,17 @@ def report(results: StorePath, out: str | os.PathLike[str], *, overwrite: bool =
         The store that `analyse` wrote.
     out
         The page to write. Its name ends in .html.
+    figures
+        A folder that also gets each figure of the page, as a PNG file.
     """
     import jinja2
 
     target = Path(out)
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so end its name in .html, unlike {target}.")
-    refuse_existing(target, overwrite=overwrite)
+    copies = {} if figures is None else {name: Path(figures, f"{name}.png") for name in FIGURES}
+    for path in (target, *copies.values()):
+        refuse_existing(path, overwrite=overwrite)
     store = Store(results)
     if not store.is_results:
         raise InputError(
@@ -56,25 +74,39 @@ def report(results: StorePath, out: str | os.PathLike[str], *, overwrite: bool =
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("page.html").render(_contents(store))
+    images, left_out = _images(store)
+    page = environment.get_template("page.html").render(_contents(store, images, left_out))
+    for name in images.keys() & copies.keys():
+        with replacing(copies[name], overwrite=overwrite) as temporary:
+            temporary.write_bytes(images[name].png)
     with replacing(target, overwrite=overwrite) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return target
 
 
-def _contents(store: Store) -> dict[str, Any]:
-    figures: dict[str, list[dict[str, Any]]] = {entry.section: [] for entry in FIGURES.values()}
-    left_out = []
+def _images(store: Store) -> tuple[dict[str, _Image], list[list[str]]]:
+    """The figures that can be drawn, and for each of the others its name and the reason."""
+    images, left_out = {}, []
     for name, entry in FIGURES.items():
         try:
-            image = _image(entry.figure(store))
+            figure = entry.figure(store)
         except InputError as error:
             left_out.append([name, str(error).replace(str(store.location), store.location.stem)])
-        else:
-            figures[entry.section].append({"name": name, "entry": entry, **image})
+            continue
+        render(figure, buffer := io.BytesIO(), "png", DOTS_PER_INCH)
+        width = round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)
+        images[name] = _Image(name, entry, buffer.getvalue(), width)
+    return images, left_out
+
+
+def _contents(store: Store, images: dict[str, _Image], left_out: list[list[str]]) -> dict[str, Any]:
     sections = [
-        {"title": title, "figures": shown, "tables": list(tables.section_tables(store, title))}
-        for title, shown in figures.items()
+        {
+            "title": title,
+            "figures": [image for image in images.values() if image.entry.section == title],
+            "tables": list(tables.section_tables(store, title)),
+        }
+        for title in dict.fromkeys(entry.section for entry in FIGURES.values())
     ]
     paragraphs = methods(store)
     return {
@@ -89,13 +121,4 @@ def _contents(store: Store) -> dict[str, Any]:
         "references": cited(paragraphs),
         "left_out": tables.Table("Figures left out", "", ["figure", "reason"], left_out, 2),
         "settings": [table for table in tables.settings_tables(store) if table.rows],
-    }
-
-
-def _image(figure: "Figure") -> dict[str, Any]:
-    buffer = io.BytesIO()
-    render(figure, buffer, "png", _DOTS_PER_INCH)
-    return {
-        "png": base64.b64encode(buffer.getvalue()).decode(),
-        "width": round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH),
     }

@@ -78,8 +78,12 @@ def section_tables(store: Store, section: str) -> Iterator[Table]:
         if section == "Lesions":
             yield _contributions(store)
         elif section in FOLLOWED:
-            course = as_trend(store.measures(*FOLLOWED[section]), None)
-            tables = [_changes(course), *([_differences(course)] if twins_of(course) else [])]
+            results = store.measures(*FOLLOWED[section])
+            course = as_trend(results, None)
+            tables = [
+                _changes(course),
+                *([_differences(results, course)] if twins_of(course) else []),
+            ]
             yield from (table for table in tables if table.rows)
 
 
@@ -191,14 +195,14 @@ def _changes(course: xr.Dataset) -> Table:
     return Table("Change over evolution", caption, header, rows, len(labels))
 
 
-def _differences(course: xr.Dataset) -> Table:
-    tests = compare(course).sel(statistic=["difference", "standard_error", "n_pairs", "p_value"])
+def _differences(results: xr.Dataset, course: xr.Dataset) -> Table:
+    tests = compare(results).sel(statistic=["difference", "standard_error", "n_pairs", "p_value"])
     rows = []
     for labels, name, at in _lines(course):
         *numbers, p_value = tests[name].values[at]
         rows.append([*labels, *map(cell, numbers), _p_value(p_value)])
     labels = ["measure", *["network"] * ("network" in course.dims)]
-    caption = "The mean over the run, and the paired sign-flip test over all windows."
+    caption = "The mean over the windows that all pairs share. p tests for a difference in any one."
     if (n_pairs := len(twins_of(course))) < 6:
         caption += f" It takes six pairs to reach p < 0.05, and these results have {n_pairs}."
     header = [*labels, "driven less passive", "standard error", "pairs", "p"]

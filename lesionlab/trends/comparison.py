@@ -1,16 +1,17 @@
 """Selection against drift: driven runs beside their passive twins."""
 
 from functools import lru_cache, partial
+from itertools import chain
 
 import numpy as np
 import xarray as xr
 
 from lesionlab.core.aliases import Floats
-from lesionlab.core.errors import InputError, check_count
+from lesionlab.core.errors import InputError, UndefinedError, check_count
 from lesionlab.schema import Labelled, with_provenance
-from lesionlab.trends.averages import as_trend
+from lesionlab.trends.averages import DEFAULT_WINDOWS, as_trend, is_trend
 from lesionlab.trends.measures import map_measures, mean_and_error, reduce_cells
-from lesionlab.trends.periods import Window
+from lesionlab.trends.periods import Window, births, equal_windows
 
 OVERALL_STATISTICS = ("difference", "standard_error", "t", "p_value", "n_pairs", "time")
 PERIOD_STATISTICS = OVERALL_STATISTICS[:-1]
@@ -39,7 +40,8 @@ def compare(
         Results over ``run`` and ``agent``, or a `trend` of them over windows. Runs with no twin are
         left out, and several twins of one run are averaged.
     window
-        As in `trend`; by default 20 equal windows. Only those in which each pair has a value count.
+        As in `trend`. Only windows in which each pair has a value count, so by default there are
+        20 equal ones, or as many as leave no run out of a window that another fills.
     by_period
         Give each window its own result, with a p-value that allows for all the windows.
     flips, seed
@@ -66,14 +68,8 @@ def compare(
     """
     check_count("flips", flips, maximum=MAX_FLIPS)
     check_count("seed", seed, minimum=0)
-    course = as_trend(results, window)
+    course = paired_trend(results, window)
     twins = twins_of(course)
-    if not twins:
-        raise InputError(
-            "compare needs driven runs with their passive twins, and no run here is the twin_of "
-            "another. Make twins with `lesionlab evolve ecology OUT --passive-of DRIVEN` and open "
-            "or analyse them together, or label yours: assign_coords(twin_of=('run', labels))."
-        )
     if "run" in course["period_start"].dims:
         raise InputError("Blocks are not aligned in time. Use trend(window=...), or the results.")
     middle = ((course["period_start"] + course["period_end"]) / 2).values
@@ -88,6 +84,30 @@ def compare(
     return with_provenance(
         result, "compare", window=window, by_period=by_period, flips=flips, seed=seed
     )
+
+
+def paired_trend(results: Labelled, window: Window | None = None) -> Labelled:
+    """The trend that `compare` tests. Few agents get wide windows, lest most be left out."""
+    birth = None if is_trend(results) else births(results)
+    twins: dict[int, list[int]] = twins_of(results)
+    if not twins:
+        raise UndefinedError(
+            "compare needs driven runs with their passive twins, and no run here is the twin_of "
+            "another. Make twins with `lesionlab evolve ecology OUT --passive-of DRIVEN` and open "
+            "or analyse them together, or label yours: assign_coords(twin_of=('run', labels))."
+        )
+    if birth is None or window is not None:
+        return as_trend(results, window)
+    paired = birth.values[[*twins, *chain(*twins.values())]]
+    runs = [run[~np.isnan(run)] for run in paired if not np.isnan(run).all()]
+    first = max((run.min() for run in runs), default=np.inf)
+    last = min((run.max() for run in runs), default=-np.inf)
+    for count in range(DEFAULT_WINDOWS, 0, -1):
+        edges = equal_windows(birth, count)
+        during = (edges[1:] > first) & (edges[:-1] <= last)
+        if len({(np.histogram(run, edges)[0][during] > 0).tobytes() for run in runs}) < 2:
+            break
+    return as_trend(results, edges)
 
 
 def twins_of(data: xr.Dataset | xr.DataArray) -> dict[int, list[int]]:

@@ -27,9 +27,8 @@ class Periods:
     def part(self, first: int, stop: int) -> tuple[Indices, "Periods"]:
         """The positions of the agents of some periods, and those periods among these agents."""
         bounds = self.bounds[:, first : stop + 1]
-        places = np.minimum(
-            bounds[:, :1] + np.arange(np.ptp(bounds, 1).max() or 1), bounds[:, -1:] - 1
-        )
+        places = bounds[:, :1] + np.arange(np.ptp(bounds, axis=1).max() or 1)
+        places = np.minimum(places, bounds[:, -1:] - 1)  # A run with fewer repeats its last.
         members, order = np.unique(np.take_along_axis(self.order, places, 1), return_inverse=True)
         return members, Periods(order, bounds - bounds[:, :1])
 
@@ -98,10 +97,9 @@ def divide(
             raise InputError(f"No agent was born between {edges[0]:g} and {edges[-1]:g}.")
         start, end = (xr.Variable("period", at, units) for at in (edges[:-1], edges[1:]))
     n_agents = np.diff(bounds)
-    # The padding keeps the last bound inside the array, and an empty period's sum is not used.
-    sums = [
-        np.add.reduceat(np.append(run, 0), at)[:-1] for run, at in zip(times, bounds, strict=True)
-    ]
+    # The added 0 keeps the last bound inside the array. An empty period's sum is not used.
+    padded = np.pad(times, [(0, 0), (0, 1)])
+    sums = [np.add.reduceat(run, at)[:-1] for run, at in zip(padded, bounds, strict=True)]
     coords = {
         "period": xr.Variable("period", np.arange(n_agents.shape[1])),
         "birth": by_period(sums / np.where(n_agents, n_agents, np.nan), birth.attrs),

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import lesionlab as ll
 from lesionlab.cli import main
+from lesionlab.plots.catalogue import FIGURES
 from lesionlab.plots.stores import Store
 from lesionlab.reporting.methods import REFERENCES, cited, methods
 from lesionlab.reporting.tables import section_tables
@@ -111,8 +112,9 @@ def test_agents_without_a_time_still_get_a_report_that_says_what_is_missing(tmp_
     with ll.ArchiveWriter(tmp_path / "run.zarr") as writer:
         writer.append(ll.recording(lives, dims=("time", "neuron"), agents=["a", "b"]))
     ll.analyse(tmp_path / "run.zarr", tmp_path / "r.zarr", only=["information"])
-    page = Page(ll.report(tmp_path / "r.zarr", tmp_path / "a.html"))
+    page = Page(ll.report(tmp_path / "r.zarr", tmp_path / "a.html", figures=tmp_path / "all"))
     assert "--figure raster" in page.texts
+    assert (tmp_path / "all" / "raster.png").read_bytes().startswith(b"\x89PNG")
     assert page.texts[page.texts.index("information") + 1].startswith("No agent has a time")
 
 
@@ -122,6 +124,12 @@ def test_the_example_fit_comes_from_a_run_that_has_lesions(archive, tmp_path):
     (table,) = section_tables(store, "Lesions")
     assert "agent 7 of the run run" in table.caption
     assert store.table.sizes["configuration"] == 8
+
+
+def test_five_conditions_give_a_panel_for_each_network(tmp_path):
+    runs = [write_run(tmp_path / f"{n}.zarr", condition=f"${n}$") for n in range(5)]
+    ll.analyse(runs, tmp_path / "r.zarr", only=["topology"])
+    assert len(FIGURES["overlap"].figure(Store(tmp_path / "r.zarr")).axes) == 2
 
 
 def test_tables_of_a_pair(tmp_path):

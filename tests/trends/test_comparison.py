@@ -57,6 +57,19 @@ def test_uses_only_the_time_that_all_pairs_share():
     np.testing.assert_allclose(compare(short, window=3), compare(trait[:, :60], window=3))
 
 
+def test_few_agents_get_windows_that_all_runs_fill():
+    trait = study(6).isel(agent=slice(12))
+    birth = np.sort(np.random.default_rng(0).uniform(0, 100, trait.shape))
+    birth[:, 0] = 0
+    # The founders are alike, and in 20 windows only they would have partners in every run.
+    sparse = trait.copy(data=(birth > 0) * (np.arange(12) < 6)[:, None] + trait.values / 1000)
+    sparse = sparse.assign_coords(birth=(trait.dims, birth))
+    assert abs(compare(sparse, window=5).sel(statistic="difference")) < 0.4
+    result = compare(sparse).to_series()
+    assert result["difference"] > 0.8
+    assert result["p_value"] == 2 / 64
+
+
 def test_a_run_without_values_or_twin_loses_only_its_pair():
     trait = study(5)
     without = compare(trait.drop_sel(run="passive2"))
