@@ -9,8 +9,8 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Singles
 from lesionlab.core.errors import InputError
 
 MAX_NEURONS = 4096
@@ -53,7 +53,7 @@ class Function:
     """A recorded life. ``loss`` says why rows may be missing from the end, if they may."""
 
     header: Header
-    activation: NDArray[np.float32]
+    activation: Singles
     fitness: float | None
     loss: str
 
@@ -79,7 +79,7 @@ def read_function(path: str) -> Function:
     return Function(header, pairs[..., 1].copy(), float(end[1]) if end else None, loss)
 
 
-def read_anatomy(path: str) -> tuple[Header, NDArray[np.float32], NDArray[np.float32]]:
+def read_anatomy(path: str) -> tuple[Header, Singles, Singles]:
     """The header, ``[source, target]`` weights and biases of a ``brainAnatomy`` file."""
     text, _ = _read(path)
     if re.match(rb"\s*brain .* numneurons=", text):
@@ -93,7 +93,7 @@ def read_anatomy(path: str) -> tuple[Header, NDArray[np.float32], NDArray[np.flo
     return header, cells[:-1, :-1].T, cells[:-1, -1]
 
 
-def read_synapses(path: str) -> tuple[Header, NDArray[np.float32]]:
+def read_synapses(path: str) -> tuple[Header, Singles]:
     """The header of a ``synapses`` file, and its columns: source, target, weight and rate."""
     text, _ = _read(path)
     match = _match(_SYNAPSE_HEADER, text, "synapses")
@@ -104,7 +104,7 @@ def read_synapses(path: str) -> tuple[Header, NDArray[np.float32]]:
     return Header(agent, n_neurons, n_inputs, n_outputs), columns
 
 
-def read_genome(path: str) -> NDArray[np.float32]:
+def read_genome(path: str) -> Singles:
     """The bytes of a ``genome`` file."""
     text, whole = _read(path)
     genes, rest = _numbers(text, 0)
@@ -157,7 +157,7 @@ def _colours(text: bytes) -> tuple[range, ...]:
     return tuple(range(int(first), int(last) + 1) for first, last in _RANGE.findall(text))
 
 
-def _numbers(text: bytes, start: int) -> tuple[NDArray[np.float32], bytes]:
+def _numbers(text: bytes, start: int) -> tuple[Singles, bytes]:
     """The numbers from ``start`` on, and the text from the first thing that is not one."""
     from lesionlab.readers.polyworld.number_kernel import parse_numbers
 
@@ -166,7 +166,7 @@ def _numbers(text: bytes, start: int) -> tuple[NDArray[np.float32], bytes]:
     return numbers[:count], text[start + int(stop) :]
 
 
-def _table(text: bytes, start: int, n_rows: int, n_columns: int) -> NDArray[np.float32]:
+def _table(text: bytes, start: int, n_rows: int, n_columns: int) -> Singles:
     numbers, rest = _numbers(text, start)
     if rest or len(numbers) != n_rows * n_columns:
         raise InputError(

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from lesionlab.archive.padding import stack_padded
+from lesionlab.core.aliases import Array
 from lesionlab.schema import VARIABLES, described
 from lesionlab.schema.recordings import ROLES, STAGES
 
@@ -33,7 +33,7 @@ _PADDED = {
 }
 
 
-def _absent(*shape: int) -> Callable[[], NDArray[Any]]:
+def _absent(*shape: int) -> Callable[[], Array]:
     return partial(np.empty, shape, np.float32)
 
 
@@ -48,17 +48,17 @@ class Life:
     death_cause: str = ""
     parents: tuple[float, float] = (np.nan, np.nan)
     fitness: float = np.nan
-    genome: NDArray[Any] = field(default_factory=_absent(0))
+    genome: Array = field(default_factory=_absent(0))
     role: Sequence[str] = ()
     neuron_group: Sequence[str] = ()
-    bias: NDArray[Any] = field(default_factory=_absent(0))
-    activation: NDArray[Any] = field(default_factory=_absent(0, 0))
-    wiring: NDArray[Any] = field(default_factory=_absent(0, 0))
-    weight: NDArray[Any] = field(default_factory=_absent(len(STAGES), 0, 0))
-    synapse_source: NDArray[Any] = field(default_factory=_absent(0))
-    synapse_target: NDArray[Any] = field(default_factory=_absent(0))
-    synapse_weight: NDArray[Any] = field(default_factory=_absent(0))
-    synapse_rate: NDArray[Any] = field(default_factory=_absent(0))
+    bias: Array = field(default_factory=_absent(0))
+    activation: Array = field(default_factory=_absent(0, 0))
+    wiring: Array = field(default_factory=_absent(0, 0))
+    weight: Array = field(default_factory=_absent(len(STAGES), 0, 0))
+    synapse_source: Array = field(default_factory=_absent(0))
+    synapse_target: Array = field(default_factory=_absent(0))
+    synapse_weight: Array = field(default_factory=_absent(0))
+    synapse_rate: Array = field(default_factory=_absent(0))
 
 
 def neuron_roles(n_neurons: int, n_inputs: int, n_outputs: int) -> list[str]:
@@ -67,9 +67,7 @@ def neuron_roles(n_neurons: int, n_inputs: int, n_outputs: int) -> list[str]:
     return [role for role, count in zip(ROLES, counts, strict=True) for _ in range(count)]
 
 
-def summed_by_pair(
-    source: NDArray[Any], target: NDArray[Any], values: NDArray[Any] | None, n_neurons: int
-) -> NDArray[Any]:
+def summed_by_pair(source: Array, target: Array, values: Array | None, n_neurons: int) -> Array:
     """The ``[source, target]`` matrix of summed values, or of the number of synapses."""
     cells = source.astype(np.intp) * n_neurons + target.astype(np.intp)
     return np.bincount(cells, values, n_neurons**2).reshape(n_neurons, n_neurons)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Singles
 from lesionlab.core.jit import kernel
 
 _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _SEMICOLON, _EXPONENT = b" +-.0;e"
@@ -11,7 +12,7 @@ _POWERS = 10.0 ** np.arange(309)
 
 
 @kernel
-def parse_numbers(text: NDArray[np.uint8], numbers: NDArray[np.float32]) -> tuple[int, np.uint64]:
+def parse_numbers(text: NDArray[np.uint8], numbers: Singles) -> tuple[int, np.uint64]:
     """Fill ``numbers``, and return their count and the offset of the first token that is none.
 
     Tokens end at white space or a semicolon, and so must the text.

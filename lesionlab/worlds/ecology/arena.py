@@ -2,11 +2,11 @@
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array, Singles
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.core.streams import derive_seed
 from lesionlab.readers.polyworld.lives import COLOURS, PAPER_INPUTS, PAPER_OUTPUTS
@@ -50,11 +50,11 @@ class Arena:
             )
         return ("forage", "mate", "roam", "thrift")
 
-    def scores(self, lesion: Lesion, stand_ins: NDArray[np.float32]) -> NDArray[Any]:
+    def scores(self, lesion: Lesion, stand_ins: Singles) -> Array:
         """Energy eaten, matings, distance covered and the negative of the cost, each per step."""
         return self._run(lesion, stand_ins, self.intact[:0])
 
-    def _run(self, lesion: Lesion, stand_ins: NDArray[Any], trace: NDArray[Any]) -> NDArray[Any]:
+    def _run(self, lesion: Lesion, stand_ins: Array, trace: Array) -> Array:
         from lesionlab.worlds.ecology.arena_kernel import run_trial
 
         subject = self._subject

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Indices, Singles
 from lesionlab.core.draws import random_unit
 from lesionlab.core.jit import inline, kernel
 from lesionlab.worlds.ecology.body_kernel import MATE_THRESHOLD, act, eat, grow_food, touching
@@ -17,10 +18,10 @@ def run_trial(
     habitat: Habitat,
     brain: Brain,
     rule: Rule,
-    readout: NDArray[np.intp],
+    readout: Indices,
     keys: NDArray[np.int64],
-    stand_ins: NDArray[np.float32],
-    trace: NDArray[np.float32],
+    stand_ins: Singles,
+    trace: Singles,
 ) -> float:
     """Run the last thing of the habitat, and return what its behaviour cost.
 

@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
+from lesionlab.core.aliases import Floats
 from lesionlab.core.draws import random_unit
 from lesionlab.core.jit import inline, kernel
 from lesionlab.worlds.ecology.chart_kernel import Chart, entries_between
@@ -17,7 +15,7 @@ _WALL_MARGIN = 1.01
 
 
 @kernel
-def act(body: Record, outputs: NDArray[np.float64], habitat: Habitat) -> float:
+def act(body: Record, outputs: Floats, habitat: Habitat) -> float:
     """Move, turn, pay, recolour and age. Returns what the behaviour costs before any scaling."""
     laws = habitat.laws[0]
     move, turn, light = outputs[3], 2 * outputs[4] - 1, outputs[5]
@@ -50,7 +48,7 @@ def face(body: Record, heading: float) -> None:
 
 
 @inline
-def express(body: Record, outputs: NDArray[np.float64]) -> None:
+def express(body: Record, outputs: Floats) -> None:
     """Take on the urges, colours and focus that the outputs set."""
     body.eating, body.mating, body.fighting = outputs[0], outputs[1], outputs[2]
     body.colour = _level(body.fighting) << 16 | _level(body.identity) << 8 | _level(body.mating)

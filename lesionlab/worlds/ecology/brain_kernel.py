@@ -3,23 +3,23 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Singles
 from lesionlab.core.jit import inline, kernel
+from lesionlab.core.vectors import WIDTH, store
 from lesionlab.worlds.ecology.records import Brain, Rule
-from lesionlab.worlds.vectors import WIDTH, store
 
 _HALF = np.float32(0.5)
 
 
 @kernel
-def make_scratch(n_synapses: int, n_neurons: int) -> NDArray[np.float32]:
+def make_scratch(n_synapses: int, n_neurons: int) -> Singles:
     """The room that `think` needs for a brain of at most this size."""
     return np.empty(n_neurons + 2 * n_synapses + WIDTH, np.float32)
 
 
 @kernel
-def think(brain: Brain, n_inputs: int, rule: Rule, scratch: NDArray[np.float32]) -> None:
+def think(brain: Brain, n_inputs: int, rule: Rule, scratch: Singles) -> None:
     """Update every neuron but the inputs at once, and then every synapse by Hebb's rule."""
     source, weight, rate, ends, bias, activation = brain
     # Unsigned offsets spare each read the test for a negative index, so that loops vectorise.

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array
 from lesionlab.worlds.ecology.records import Brain, Records
 
 _SYNAPSE_FIELDS = ("source", "weight", "rate")
@@ -35,7 +35,7 @@ class BrainPool:
         self._used += int(self._n_synapses(slot))
         return self[slot]
 
-    def state(self) -> dict[str, NDArray[Any]]:
+    def state(self) -> dict[str, Array]:
         """Copies of the arrays. This moves the brains, so save the things after it."""
         self._pack(room=len(self.brains.source) - self._used)
         occupied = self._n_neurons > 0
@@ -44,7 +44,7 @@ class BrainPool:
             for name, array in self.brains._asdict().items()
         }
 
-    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+    def restore(self, state: Mapping[str, Array]) -> None:
         """Restore the things before this."""
         for name in ("ends", "bias", "activation"):
             getattr(self.brains, name)[self._n_neurons > 0] = state[name]

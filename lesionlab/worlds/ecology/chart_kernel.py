@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Singles
 from lesionlab.core.jit import inline, kernel
 from lesionlab.worlds.ecology.records import KINDS, VACANT, Records
 
@@ -23,9 +24,9 @@ class Chart(NamedTuple):
     """
 
     thing: NDArray[np.int32]
-    circles: NDArray[np.float32]
+    circles: Singles
     starts: NDArray[np.uint32]
-    largest: NDArray[np.float64]
+    largest: Floats
 
 
 @kernel

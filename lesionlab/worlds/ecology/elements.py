@@ -1,11 +1,10 @@
 """What can be lesioned in an ecology's brain: groups, neurons, pathways and synapses."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
 from lesionlab.worlds.options import (
@@ -75,13 +74,13 @@ class Elements:
         self._parts = np.packbits(np.hstack([synapses, neurons])[self.present], axis=1)
         self._n_synapses, self._n_neurons = len(subject.source), subject.n_neurons
 
-    def lesion(self, intact: NDArray[Any]) -> Lesion:
+    def lesion(self, intact: Array) -> Lesion:
         """The lesion that a mask over the present elements describes."""
         packed = np.bitwise_or.reduce(self._parts[intact == 0], axis=0)
         parts = np.unpackbits(packed, count=self._n_synapses + self._n_neurons).view(bool)
         return Lesion(parts[: self._n_synapses], parts[self._n_synapses :])
 
-    def descriptions(self) -> dict[str, NDArray[Any]]:
+    def descriptions(self) -> dict[str, Array]:
         """The schema's variables over (element, neuron), with NaN for absent elements."""
         is_link = self.targets.any(axis=1, keepdims=True)
         members = {

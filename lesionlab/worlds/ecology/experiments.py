@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array, Singles
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
 from lesionlab.lesions.designs import MAX_MASK_VALUES
@@ -165,7 +165,7 @@ def _check_size(bias: xr.DataArray, mask_values: int) -> None:
 
 def _masks(
     design: str, budget: int | None, lesion_rate: float | None, seed: int, n_elements: int
-) -> NDArray[np.float32]:
+) -> Singles:
     usual = max(_MIN_BUDGET, _ROWS_AN_ELEMENT * n_elements)
     return design_masks(design, budget, lesion_rate, seed, n_elements, usual)
 
@@ -177,14 +177,14 @@ class _Sweep:
     species: Species
     choice: str | Sequence[str]
     names: Sequence[str] | None
-    masks: Callable[[int], NDArray[np.float32]]
+    masks: Callable[[int], Singles]
     method: str
     columns: list[int]
     worlds: int
     steps: int
     seed: int
 
-    def __call__(self, activation: NDArray[Any] | None = None, **arrays: Any) -> dict[str, Any]:
+    def __call__(self, activation: Array | None = None, **arrays: Any) -> dict[str, Any]:
         subject = Subject(self.species, arrays)
         elements = Elements(subject, self.choice, self.names)
         result: dict[str, Any] = elements.descriptions()
@@ -200,7 +200,7 @@ class _Sweep:
         intact[:, elements.present] = masks
         return result | {"intact": intact, "performance": scores[:, self.columns]}
 
-    def _stand_ins(self, intact: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _stand_ins(self, intact: Singles) -> Singles:
         """What each neuron's lesioned synapses carry at each step."""
         if self.method == "stochastic":
             rng = np.random.default_rng(derive_seed(self.seed, "stand-ins"))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats
 from lesionlab.readers.polyworld.lives import INTERNAL, PAPER_INPUTS, PAPER_OUTPUTS
 from lesionlab.worlds.ecology.records import AGENT, SIGHT, Record
 from lesionlab.worlds.ecology.settings import EcologySettings
@@ -45,7 +46,7 @@ class Plan(NamedTuple):
     """
 
     counts: NDArray[np.int64]
-    group_bias: NDArray[np.float64]
+    group_bias: Floats
     pathways: NDArray[np.uint8]
 
     @property

@@ -1,11 +1,10 @@
 """Follow agents from conception to death, and hand over their lives."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array, Singles
 from lesionlab.readers.polyworld.lives import Life, neuron_roles, summed_by_pair
 from lesionlab.worlds.ecology.records import N_OUTPUTS, Brain
 
@@ -17,8 +16,8 @@ TAPE_STEPS = 128
 class _Following:
     life: Life
     collected_to: int
-    pieces: list[NDArray[np.float32]] = field(default_factory=list)
-    weights: list[NDArray[Any]] = field(default_factory=list)
+    pieces: list[Singles] = field(default_factory=list)
+    weights: list[Array] = field(default_factory=list)
 
 
 class Recorder:
@@ -29,9 +28,7 @@ class Recorder:
         self.ended: list[Life] = []
         self._following: dict[int, _Following] = {}
 
-    def begin(
-        self, slot: int, life: Life, n_inputs: int, brain: Brain, incept: NDArray[Any]
-    ) -> None:
+    def begin(self, slot: int, life: Life, n_inputs: int, brain: Brain, incept: Array) -> None:
         """Follow a newborn, whose weights were ``incept`` before gestation."""
         n_neurons = len(brain.ends)
         life.role = neuron_roles(n_neurons, n_inputs, N_OUTPUTS)

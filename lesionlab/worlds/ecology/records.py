@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Floats, Singles
 from lesionlab.worlds.ecology.settings import EcologySettings, Patch
 
 Records = NDArray[np.void]
@@ -77,11 +78,11 @@ class Brain(NamedTuple):
     """
 
     source: NDArray[np.uint16]
-    weight: NDArray[np.float32]
-    rate: NDArray[np.float32]
+    weight: Singles
+    rate: Singles
     ends: NDArray[np.uint32]
-    bias: NDArray[np.float64]
-    activation: NDArray[np.float64]
+    bias: Floats
+    activation: Floats
 
     @classmethod
     def blank(cls, n_synapses: int, neurons: int | tuple[int, int]) -> "Brain":

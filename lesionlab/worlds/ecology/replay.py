@@ -1,10 +1,8 @@
 """Open-loop lesions: how far a brain's outputs stray when it lives its recorded life again."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array, Singles
 from lesionlab.core.errors import UndefinedError
 from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
 
@@ -15,7 +13,7 @@ _MAX_MEAN_ERROR = 0.01
 class Replay:
     """``intact`` is the whole brain's activity, and ``error`` its worst miss of the recording."""
 
-    def __init__(self, subject: Subject, activation: NDArray[Any]) -> None:
+    def __init__(self, subject: Subject, activation: Array) -> None:
         self._subject = subject
         recorded = activation[:, : subject.n_neurons]
         n_steps = int(np.isfinite(recorded).all(axis=1).cumprod().sum())
@@ -33,13 +31,13 @@ class Replay:
     def tasks(species: Species) -> tuple[str, ...]:
         return ("outputs", *species.outputs)
 
-    def scores(self, lesion: Lesion, stand_ins: NDArray[np.float32]) -> NDArray[Any]:
+    def scores(self, lesion: Lesion, stand_ins: Singles) -> Array:
         """One less the mean absolute change: of all the outputs, and then of each."""
         outputs = self._trace(lesion, stand_ins)[:, self._subject.readout(lesion)]
         kept = 1 - abs(outputs - self._outputs).mean(axis=0, dtype=float)
         return np.append(kept.mean(), kept)
 
-    def _trace(self, lesion: Lesion, stand_ins: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _trace(self, lesion: Lesion, stand_ins: Singles) -> Singles:
         from lesionlab.worlds.ecology.replay_kernel import replay
 
         subject = self._subject

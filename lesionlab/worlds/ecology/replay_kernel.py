@@ -1,8 +1,8 @@
 """Drive a brain with the inputs that it had in life."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Singles
 from lesionlab.core.jit import kernel
 from lesionlab.worlds.ecology.brain_kernel import make_scratch, think
 from lesionlab.worlds.ecology.records import Brain, Rule
@@ -13,9 +13,9 @@ def replay(
     brain: Brain,
     n_inputs: int,
     rule: Rule,
-    recorded: NDArray[np.float32],
-    stand_ins: NDArray[np.float32],
-    trace: NDArray[np.float32],
+    recorded: Singles,
+    stand_ins: Singles,
+    trace: Singles,
 ) -> None:
     """Fill ``trace[time]`` with the activations of the neurons and then of their stand-ins."""
     n_steps, n_neurons = recorded.shape

@@ -6,8 +6,8 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.readers.polyworld.lives import INTERNAL, SYNAPSE_VARIABLES
 from lesionlab.readers.polyworld.worldfile import input_groups, output_groups
@@ -69,14 +69,14 @@ def _positive(settings: Mapping[str, Any], name: str, default: float) -> float:
 class Lesion(NamedTuple):
     """Which synapses, and which neurons' effects on the body, carry a stand-in."""
 
-    synapses: NDArray[np.bool_]
-    neurons: NDArray[np.bool_]
+    synapses: Mask
+    neurons: Mask
 
 
 class Subject:
     """One agent's brain at birth, from the padded arrays of an archive."""
 
-    def __init__(self, species: Species, arrays: Mapping[str, NDArray[Any]]) -> None:
+    def __init__(self, species: Species, arrays: Mapping[str, Array]) -> None:
         self.species = species
         self.n_neurons = int(np.isfinite(arrays["bias"]).sum())
         listed = np.isfinite(arrays["synapse_source"])
@@ -104,6 +104,6 @@ class Subject:
         activation = np.full(2 * self.n_neurons, 0.5)
         return Brain(source, self._weight.copy(), self._rate, self._ends, self._bias, activation)
 
-    def readout(self, lesion: Lesion) -> NDArray[np.intp]:
+    def readout(self, lesion: Lesion) -> Indices:
         """Where in that brain's activations the body finds each output."""
         return self.motors + lesion.neurons[self.motors] * self.n_neurons

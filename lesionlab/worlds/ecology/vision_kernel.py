@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats
+from lesionlab.core.aliases import Floats, Singles
 from lesionlab.core.jit import inline, kernel
+from lesionlab.core.vectors import HALF_WIDTH, load_half, single, store, where
 from lesionlab.worlds.ecology.chart_kernel import ROUNDING_MARGIN, SPARE, Chart, entries_between
 from lesionlab.worlds.ecology.records import (
     AGENT,
@@ -20,7 +21,6 @@ from lesionlab.worlds.ecology.records import (
     Record,
     Records,
 )
-from lesionlab.worlds.vectors import HALF_WIDTH, load_half, single, store, where
 
 _MAX_NEARNESS = np.float32(1 / 0.01)
 # Each ray's offset from straight ahead, in pixels. Two spare rays fill the last vector.
@@ -37,9 +37,9 @@ class Retina(NamedTuple):
 
     colours: NDArray[np.int32]
     edges: NDArray[np.int32]  # The nearest edge on each ray, and its nearness, which is 1 / depth.
-    nearness: NDArray[np.float32]
+    nearness: Singles
     in_view: NDArray[np.int32]
-    corners: NDArray[np.float32]  # Of one thing: a vector of depths, and then one of sides.
+    corners: Singles  # Of one thing: a vector of depths, and then one of sides.
 
 
 @kernel

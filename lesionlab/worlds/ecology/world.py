@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.streams import derive_seed
 from lesionlab.readers.polyworld.lives import Life
 from lesionlab.worlds.ecology import world_kernel
@@ -27,7 +27,7 @@ from lesionlab.worlds.ecology.records import (
 )
 from lesionlab.worlds.ecology.settings import EcologySettings
 
-State = dict[str, NDArray[Any]]
+State = dict[str, Array]
 
 
 class Turnover(NamedTuple):
@@ -107,7 +107,7 @@ class World:
             "counters": np.array([self.step, self.n_born, self.n_recorded_deaths]),
         }
 
-    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+    def restore(self, state: Mapping[str, Array]) -> None:
         """Go on from a state. Only agents born from now on reach the recorder."""
         self.things[:], self.habitat.laws[:] = state["things"], state["laws"]
         self.pool.restore(state)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Singles
 from lesionlab.core.draws import random_bits, random_unit
 from lesionlab.core.jit import inline, kernel
 from lesionlab.worlds.ecology.body_kernel import (
@@ -57,7 +58,7 @@ def see_and_think(
     brains: Brain,
     rule: Rule,
     key: int,
-    tape: NDArray[np.float32],
+    tape: Singles,
     row: int,
 ) -> None:
     """Update each brain, and write the activations of those recorded to a row of ``tape[slot]``."""

@@ -8,11 +8,11 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.schema import described, require, to_json
 from lesionlab.worlds.forager.encoding import MAX_NEURONS, MOTORS, SENSORS
 from lesionlab.worlds.forager.settings import ForagerSettings
-from lesionlab.worlds.forager.simulation import Array
 from lesionlab.worlds.options import SettingsSource, recorded_settings
 
 Inputs = dict[str, tuple[xr.DataArray, tuple[str, ...]]]

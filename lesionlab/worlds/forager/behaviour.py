@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.core.streams import derive_seed
 from lesionlab.mapping import map_agents
@@ -14,7 +15,6 @@ from lesionlab.worlds.forager import encoding as code
 from lesionlab.worlds.forager.agents import join, source_names, text, unpack
 from lesionlab.worlds.forager.settings import MAX_WORLDS, ForagerSettings
 from lesionlab.worlds.forager.simulation import (
-    Array,
     Worlds,
     activations,
     draw_worlds,

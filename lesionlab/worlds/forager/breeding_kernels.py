@@ -1,16 +1,13 @@
 """One generation of selection, crossover and mutation."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.draws import random_below, random_bits, random_unit
 from lesionlab.core.jit import inline, kernel
 from lesionlab.worlds.forager.encoding import MAX_WEIGHT
-
-Array = NDArray[Any]
 
 
 @inline

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
 from lesionlab.worlds.forager.agents import neuron_groups, neuron_names, source_names
 from lesionlab.worlds.forager.encoding import SENSORS
-from lesionlab.worlds.forager.simulation import Array
 from lesionlab.worlds.options import ARROW, check_distinct, listed
 
 ElementChoice = str | Sequence[str] | Mapping[str, str | Sequence[str]]

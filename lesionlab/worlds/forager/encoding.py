@@ -10,6 +10,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Singles
+
 MOTORS = ("forward", "turn-left", "turn-right", "mouth")
 SENSORS = ("here", "left", "front", "right", "smell")
 
@@ -63,7 +65,7 @@ def table_recipe(neurons: int, sets: int) -> NDArray[np.int32]:
     return np.concatenate([steps + index * shift for index in range(sets)], dtype=np.int32)
 
 
-def row_numbering(neurons: int) -> tuple[NDArray[np.float32], ...]:
+def row_numbering(neurons: int) -> tuple[Singles, ...]:
     """Each table's first row, and (source, table) offsets for a source that is +1, and -1.
 
     The tables are those of the neurons, then of the view and of the cell underfoot.

@@ -17,6 +17,7 @@ import xarray as xr
 from lesionlab.archive.jobs import JobWriter
 from lesionlab.archive.reading import open_archive
 from lesionlab.archive.writer import ArchiveWriter
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import check_count
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar
@@ -26,7 +27,7 @@ from lesionlab.worlds.forager.agents import anatomy
 from lesionlab.worlds.forager.experiments import lesion_foragers
 from lesionlab.worlds.forager.genetics import Lineage, count_lives
 from lesionlab.worlds.forager.settings import ForagerSettings, gather_settings
-from lesionlab.worlds.forager.simulation import Array, draw_worlds, mean_fitness, recorded
+from lesionlab.worlds.forager.simulation import draw_worlds, mean_fitness, recorded
 from lesionlab.worlds.options import (
     SettingsSource,
 )

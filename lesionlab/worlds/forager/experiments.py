@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
 from lesionlab.core.streams import derive_seed
 from lesionlab.mapping import map_agents
@@ -20,7 +21,6 @@ from lesionlab.worlds.forager.behaviour import command_neurons
 from lesionlab.worlds.forager.elements import ElementChoice, choose_elements
 from lesionlab.worlds.forager.lesioning import TASKS, Protocol, Rates
 from lesionlab.worlds.forager.settings import ForagerSettings
-from lesionlab.worlds.forager.simulation import Array
 from lesionlab.worlds.options import (
     chosen_tasks,
     design_masks,

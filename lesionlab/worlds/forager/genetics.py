@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.streams import derive_seed
 from lesionlab.worlds.forager.encoding import SENSORS
 from lesionlab.worlds.forager.settings import ForagerSettings
-from lesionlab.worlds.forager.simulation import Array, batches, draw_worlds, live, mean_fitness
+from lesionlab.worlds.forager.simulation import batches, draw_worlds, live, mean_fitness
 
 # A generation's own scores rest on a few lives, so its champion is found by heats on new worlds:
 # (worlds, how many go through).

@@ -1,12 +1,11 @@
 """Drawing worlds and living in them. See `encoding` for the layout of cells and tables."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.draws import random_below, random_bits
 from lesionlab.core.jit import inline, kernel
+from lesionlab.core.vectors import WIDTH, bits, load, store, where
 from lesionlab.worlds.forager.encoding import (
     AHEAD,
     GROUP_ROWS,
@@ -24,9 +23,7 @@ from lesionlab.worlds.forager.encoding import (
     WALL,
     ZONE,
 )
-from lesionlab.worlds.vectors import WIDTH, bits, load, store, where
 
-Array = NDArray[Any]
 Count = tuple[int, ...]  # A tuple's length is known when compiling, so loops over it unroll.
 Shape = tuple[Count, Count, Count]  # Groups of neurons, vectors of neurons, and draws a step.
 

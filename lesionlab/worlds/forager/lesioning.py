@@ -9,13 +9,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
 from lesionlab.worlds.forager import encoding as code
 from lesionlab.worlds.forager.elements import Elements
 from lesionlab.worlds.forager.settings import MAX_WORLDS, ForagerSettings
 from lesionlab.worlds.forager.simulation import (
-    Array,
     Worlds,
     batches,
     draw_worlds,

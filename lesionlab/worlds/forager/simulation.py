@@ -9,12 +9,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array
 from lesionlab.worlds.forager import encoding as code
 from lesionlab.worlds.forager.settings import ForagerSettings
-
-Array = NDArray[Any]
 
 # Worlds are drawn in batches of about this many bytes, which stay in the processor's cache.
 _BATCH_BYTES = 600_000
@@ -101,8 +99,8 @@ def trace(weights: Array, worlds: Worlds) -> Array:
 
 
 def _live(weights: Array, worlds: Worlds, shared: bool, record: Array) -> Array:
+    from lesionlab.core.vectors import WIDTH
     from lesionlab.worlds.forager import kernels
-    from lesionlab.worlds.vectors import WIDTH
 
     weights = _narrowed(weights)
     brains, sources, neurons = weights.shape
