@@ -10,7 +10,7 @@ from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.jit import inline, kernel
 
 _BARRED = -(2**61)
-_PATIENCE = 60  # The search ends after this many moves without a new best.
+_PATIENCE = 50  # The search ends after this many moves without a new best.
 
 
 @kernel
@@ -35,7 +35,13 @@ def fine_tune(links: Mask, outgoing: Indices, incoming: Indices, best: Indices) 
     step = last_gain = height = 0
     while step < last_gain + _PATIENCE:
         step += 1
-        node, gain = _best_mover(pull, is_open, module, rests_until, step, strongest)
+        _strongest_offers(pull, is_open, module, strongest)
+        node, gain = -1, _BARRED // 2
+        for mover in range(size):
+            change = strongest[mover] - pull[np.uint64(module[mover]), mover]
+            # A resting node may still move to a new best.
+            if (change > gain) & ((rests_until[mover] <= step) | (height + change > 0)):
+                node, gain = mover, change
         if node < 0:
             continue
         into = 0
@@ -72,23 +78,10 @@ def _add(pull: Indices, module: int, affinity: Indices, sign: int) -> None:
 
 
 @inline
-def _best_mover(
-    pull: Indices,
-    is_open: Mask,
-    module: Indices,
-    rests_until: Indices,
-    step: int,
-    strongest: Indices,
-) -> tuple[int, int]:
-    """The node that gains most by a move, or -1, and its gain. Fills ``strongest`` other pulls."""
+def _strongest_offers(pull: Indices, is_open: Mask, module: Indices, strongest: Indices) -> None:
+    """For each node, the largest pull of a module other than its own."""
     strongest.fill(_BARRED)
     for other in range(len(pull)):
         for node in range(len(module) if is_open[other] else 0):
             offer = pull[other, node]
             strongest[node] = max(strongest[node], _BARRED if module[node] == other else offer)
-    mover, most = -1, _BARRED // 2
-    for node in range(len(module)):
-        gain = strongest[node] - pull[np.uint64(module[node]), node]
-        if (gain > most) & (rests_until[node] <= step):
-            mover, most = node, gain
-    return mover, most
