@@ -7,7 +7,12 @@ TOPICS = {
     "forager": "The forager world",
     "ecology": "The ecology",
     "polyworld": "Polyworld import",
-    "interfaces": "Every interface",
+    "trends": "Trends and figures",
+    "storage": "Stores and exports",
+    "interfaces": "In memory, on threads and on workers",
+    "shapes": "Odd shapes",
+    "calls": "Other functions",
+    "commands": "Commands",
     "scaling": "Large archives",
     "latency": "Start-up and compilation",
 }

@@ -1,142 +1,96 @@
-"""Each analysis through each interface, to show what the interface adds to the kernels. The usual
-input is 128 agents of 20 to 40 neurons and 100 to 200 steps, or 16 lesion tables of 8 elements. The
-tiny one is a single agent, and the large one has ten times the agents. The first column gives CPU
-times in memory. The second gives the CPU time of the large input when it is read lazily from an
-archive, as a multiple of that in memory; it counts every thread and process, the scheduler too.
-Commands run in a fresh process, start-up included, on the large input."""
+"""Each function that maps over agents, to show what an interface adds to the kernels. Brains have
+20 to 40 neurons and 100 to 200 steps, and lesion tables have 8 elements. Such small agents make the
+overheads as large a share as they can be. The first column gives CPU times in memory, for one
+agent, the usual number, and ten times that. The second is for the large input read lazily from an
+archive, and counts every thread and process, the scheduler too. It is a multiple of the floor: the
+time in memory, plus the time that the same scheduler takes to read the input and sum it. The
+multiple of the time in memory alone is in brackets."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import dask
-import numpy as np
-import psutil
 import xarray as xr
-from distributed import get_client
 
 import lesionlab as ll
 from lesionlab.batch.cluster import cluster
-from scripts.benchmarks.scaling import synthetic_agents
-from scripts.benchmarks.timing import Figure, duration
+from scripts.benchmarks import inputs
+from scripts.benchmarks.timing import Figure, all_cpu_seconds, duration
+from scripts.benchmarks.workloads import WORKLOADS, Workload
 
-Analysis = Callable[[xr.Dataset], Any]
-
-ON_BRAINS: dict[str, Analysis] = {
-    "discretise": ll.discretise,
-    "entropy": ll.entropy,
-    "active_information_storage": ll.active_information_storage,
-    "mutual_information": ll.mutual_information,
-    "transfer_entropy": ll.transfer_entropy,
-    "local_transfer_entropy": partial(ll.local_transfer_entropy, source=0, target=1),
-    "link_significance": partial(ll.link_significance, surrogates=20),
-    "neural_complexity": ll.neural_complexity,
-    "information_summary": ll.information_summary,
-    "networks": ll.networks,
-    "topology": ll.topology,
-    "graph_measures": lambda brains: ll.graph_measures(brains.wiring, directed=True),
-    "node_measures": lambda brains: ll.node_measures(brains.wiring, directed=True),
-    "triad_census": lambda brains: ll.triad_census(brains.wiring, directed=True),
-    "trend": lambda brains: ll.trend(brains.wiring.mean(["source", "target"])),
+_MAKERS: dict[str, Callable[[range], xr.Dataset]] = {
+    "brains": partial(inputs.synthetic_agents, (40, 200)),
+    "tables": partial(inputs.lesion_tables, 8),
+    "fits": partial(inputs.two_tasks, 8),
+    "lesioned brains": inputs.lesioned_brains,
 }
-ON_TABLES: dict[str, Analysis] = {
-    "fca": ll.fca,
-    "fca, three pairs": partial(ll.fca, order=2, compounds=3),
-    "fca, then predict": lambda tables: ll.predict(ll.fca(tables), tables.intact),
-    "cross_validate": ll.cross_validate,
-    "uncertainty": partial(ll.uncertainty, resamples=20),
-    "shapley": ll.shapley,
-    "shapley_interactions": ll.shapley_interactions,
-}
-COMMANDS = (
-    "info brains.zarr",
-    "verify brains.zarr",
-    "analyse brains.zarr --out results.zarr --workers 0",
-    "export results.zarr --out tables",
-    "plot results.zarr --out trends.png",
-    "report results.zarr --out report.html",
-)
 
 
-def synthetic_tables(ids: range) -> xr.Dataset:
-    rng = np.random.default_rng(ids.start)
-    intact = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(float)
-    scores = np.tanh(rng.random((len(ids), 8)) @ intact.T - 2) + rng.normal(
-        0, 0.05, (len(ids), 256)
+def make_archive(kind: str, count: int, path: Path) -> xr.Dataset:
+    if kind == "foragers":
+        brief = {"starts": 1, "population": 100, "lesion_worlds": 2, "test_worlds": 2}
+        return ll.evolve("forager", path, generations=10 * count, champions=count, **brief)
+    if kind == "ecology":
+        return ll.evolve("ecology", path, steps=200, record_every=5)
+    with ll.ArchiveWriter(path, tiles={"neuron": 40, "time": 200}) as writer:
+        writer.fill(_MAKERS[kind], range(count))
+    if kind == "fits":
+        results = ll.analyse(path, f"{path}-results", only=["fca"], fca=inputs.THREE_PAIRS)
+        return results["fca"].to_dataset()
+    return ll.open_archive(path)
+
+
+def computed(call: Callable[[xr.Dataset], Any], data: xr.Dataset) -> list[Any]:
+    """Only sums are fetched, since users do not move whole archives to the client."""
+    result = call(data)
+    arrays = result.values() if isinstance(result, xr.Dataset) else [result]
+    lazy = [array.data for array in arrays if array.chunks and array.dtype.kind == "f"]
+    dask.compute([array.sum() for array in lazy])
+    return lazy
+
+
+def lazy_seconds(work: Workload, archive: xr.Dataset) -> tuple[float, float]:
+    """For the large input: the function, and reading just what it reads."""
+    large = archive.isel(agent=slice(10 * work.usual))
+    results = computed(work.call, large)
+    layers = {layer for result in results for layer in result.dask.layers}
+    reads = [name for name in large if large[name].chunks and large[name].data.name in layers]
+    return (
+        all_cpu_seconds(partial(computed, work.call, large)),
+        all_cpu_seconds(partial(computed, lambda data: data[reads], large)),
     )
-    variables = {
-        "intact": (("configuration", "element"), intact),
-        "performance": (("agent", "configuration"), scores),
-    }
-    return xr.Dataset(variables, {"agent": list(ids)})
-
-
-def spent(work: Callable[[], object]) -> float:
-    """CPU seconds of this process and of its children, living or ended."""
-
-    def total() -> float:
-        me = psutil.Process()
-        children = sum(sum(child.cpu_times()[:2]) for child in me.children(recursive=True))
-        return time.process_time() + children + sum(me.cpu_times()[2:4])
-
-    before = total()
-    work()
-    return total() - before
-
-
-def computed(analysis: Analysis, data: xr.Dataset, scheduler: Any = None) -> None:
-    """Means are fetched, since users do not move whole archives to the client."""
-    result = analysis(data)
-    arrays = list(result.values()) if isinstance(result, xr.Dataset) else [result]
-    if data.chunks:
-        dask.compute([a.data.mean() for a in arrays if a.dtype.kind == "f"], scheduler=scheduler)
-
-
-def in_memory(analyses: dict[str, Analysis], path: Path) -> dict[str, list[float]]:
-    large = ll.open_archive(path).compute()
-    count = large.sizes["agent"]
-    inputs = [large.isel(agent=slice(n)) for n in (1, 1, count // 10, count)]
-    return {
-        name: [spent(partial(computed, analysis, data)) for data in inputs][1:]
-        for name, analysis in analyses.items()
-    }
-
-
-def lazily(analyses: dict[str, Analysis], path: Path, scheduler: Any) -> dict[str, float]:
-    run, seconds = ll.open_archive(path), {}
-    for name, analysis in analyses.items():
-        computed(analysis, run.isel(agent=slice(None, None, run.sizes["agent"] // 4)), scheduler)
-        seconds[name] = spent(partial(computed, analysis, run, scheduler))
-    return seconds
 
 
 def run(quick: bool) -> Iterator[Figure]:
-    with tempfile.TemporaryDirectory() as name:
-        brains, tables = Path(name, "brains.zarr"), Path(name, "tables.zarr")
-        with ll.ArchiveWriter(brains, tiles={"neuron": 40, "time": 200}) as writer:
-            writer.fill(partial(synthetic_agents, (40, 200)), range(10 if quick else 1280))
-        with ll.ArchiveWriter(tables, block_size=16) as writer:
-            writer.fill(synthetic_tables, range(10 if quick else 160))
-        cases = [({"entropy": ll.entropy} if quick else ON_BRAINS, brains), (ON_TABLES, tables)]
-        cases = cases[: 1 if quick else None]
-        memory = {k: v for case in cases for k, v in in_memory(*case).items()}
-        threads = {k: v for case in cases for k, v in lazily(*case, "threads").items()}
-        with cluster(workers=0 if quick else 2):
-            scheduler = "threads" if quick else get_client()
-            workers = {k: v for case in cases for k, v in lazily(*case, scheduler).items()}
-        for work, (tiny, usual, large) in memory.items():
-            yield Figure(
-                f"`{work}`",
-                f"tiny {duration(tiny)}, usual {duration(usual)}, large {duration(large)}",
-                f"threads {threads[work] / large:.1f}x, workers {workers[work] / large:.1f}x",
-                f"large is {large / usual:.1f}x usual",
+    workloads = {"entropy": Workload("brains", 1, ll.entropy)} if quick else WORKLOADS
+    counts = {w.takes: 10 * w.usual for w in sorted(workloads.values(), key=lambda w: w.usual)}
+    with tempfile.TemporaryDirectory() as folder:
+        archives = {kind: make_archive(kind, n, Path(folder, kind)) for kind, n in counts.items()}
+        lazy = {}
+        for scheduler, workers in {"threads": 0, "workers": 0 if quick else 2}.items():
+            with cluster(workers=workers):
+                lazy[scheduler] = {
+                    name: lazy_seconds(work, archives[work.takes])
+                    for name, work in workloads.items()
+                }
+        for name, work in workloads.items():
+            loaded = archives[work.takes].compute()
+            tiny, usual, large = (
+                all_cpu_seconds(partial(work.call, loaded.isel(agent=slice(count))))
+                for count in (1, work.usual, 10 * work.usual)
             )
-        for words in COMMANDS[: 1 if quick else None]:
-            program = [sys.executable, "-c", "from lesionlab.cli import main; main()"]
-            call = partial(subprocess.check_output, [*program, *words.split()], cwd=name)
-            yield Figure(f"`lesionlab {words.split()[0]}`", duration(spent(call)), "", "")
+            multiples = (
+                f"{scheduler} {spent / (large + reading):.1f}x ({spent / large:.1f}x)"
+                for scheduler, seconds in lazy.items()
+                for spent, reading in [seconds[name]]
+            )
+            yield Figure(
+                f"`{name}`, {work.usual} of {work.takes}",
+                ", ".join(map(duration, (tiny, usual, large))),
+                ", ".join(multiples),
+                f"large is {large / usual:.1f}x usual",
+                "2x",
+            )

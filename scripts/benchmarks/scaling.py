@@ -11,28 +11,15 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import xarray as xr
 from distributed import get_client
 
 import lesionlab as ll
 from lesionlab.batch.analysing import plan_analysis
 from lesionlab.batch.cluster import cluster
+from scripts.benchmarks.inputs import synthetic_agents
 from scripts.benchmarks.timing import Figure, duration, peak_bytes
 
 SMALL, LARGE = (20, 100), (160, 1000)
-
-
-def synthetic_agents(largest: tuple[int, int], ids: range) -> xr.Dataset:
-    rng = np.random.default_rng(ids.start)
-    neurons, steps = (rng.integers(most // 2, most + 1, len(ids)) for most in largest)
-    return ll.recording(
-        [rng.random(shape, np.float32) for shape in zip(steps, neurons, strict=True)],
-        dims=("time", "neuron"),
-        wiring=[rng.random((n, n)) < 0.2 for n in neurons],
-        agents=list(ids),
-        birth=list(ids),
-    )
 
 
 def make_archive(folder: Path, count: int, largest: tuple[int, int]) -> Path:

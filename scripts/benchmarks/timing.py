@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import dask
+import psutil
 from threadpoolctl import threadpool_limits
 
 
@@ -34,6 +35,28 @@ def cpu_seconds(work: Callable[[], object], *, repeats: int = 3) -> float:
             work()
             times.append(time.process_time() - start)
     return min(times[1:])
+
+
+def all_cpu_seconds(work: Callable[[], object], *, warm_up: bool = False) -> float:
+    """The mean CPU time of a call, in this process and its children.
+
+    The first call counts only if it takes seconds. Quick calls are repeated, because children's
+    times come in hundredths of a second.
+    """
+
+    def total() -> float:
+        me = psutil.Process()
+        children = sum(sum(child.cpu_times()[:2]) for child in me.children(recursive=True))
+        return time.process_time() + children + sum(me.cpu_times()[2:4])
+
+    def mean(repeats: int) -> float:
+        before = total()
+        for _ in range(repeats):
+            work()
+        return (total() - before) / repeats
+
+    first = mean(1)
+    return first if first > 2 and not warm_up else mean(max(1, round(0.25 / first)))
 
 
 def peak_bytes() -> int:
