@@ -13,9 +13,6 @@ from lesionlab.archive.catalogue import is_finished
 from lesionlab.archive.location import Location
 from lesionlab.core.files import refuse_existing
 from lesionlab.core.parallel import run_in_order
-from lesionlab.plots.files import save_figures
-
-_Drawing = tuple[Callable[..., object], Path, Path]
 
 _FULL: dict[str, dict[str, Any]] = {
     "forager": {},
@@ -63,10 +60,7 @@ def demonstrate(folder: Path, *, seed: int, quick: bool, overwrite: bool) -> Ite
     yield from _about_ecology(found["topology"].to_dataset())
 
     yield "5/5 Drawing the figures"
-    drawings: list[_Drawing] = [
-        (save_figures, results[w], folder / f"{w}-figures") for w in _WORLDS
-    ]
-    drawings += [(ll.report, results[world], reports[world]) for world in _WORLDS]
+    drawings = [(results[w], reports[w], folder / f"{w}-figures") for w in _WORLDS]
     list(run_in_order(_draw, drawings))
     yield f"\nThe archives and figures are in {folder}. Open the reports in a browser:"
     yield from (f"    {report}" for report in reports.values())
@@ -77,10 +71,10 @@ def _make(job: Callable[..., object], path: Path, *, overwrite: bool, **options:
         job(path, overwrite=overwrite, **options)
 
 
-def _draw(drawing: _Drawing) -> None:
-    draw, results, out = drawing
+def _draw(paths: tuple[Path, Path, Path]) -> None:
+    results, report, figures = paths
     with dask.config.set(scheduler="synchronous"):
-        draw(results, out, overwrite=True)
+        ll.report(results, report, figures=figures, overwrite=True)
 
 
 def _about_foragers(run: xr.Dataset) -> Iterator[str]:
