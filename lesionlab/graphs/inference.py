@@ -1,12 +1,11 @@
 """The structural and functional networks of one agent."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.labels import among, unpadded
 from lesionlab.graphs.rules import Rule
@@ -43,8 +42,8 @@ class Inference:
         self,
         is_input: Mask,
         seed: int,
-        wiring: NDArray[Any] | None = None,
-        activation: NDArray[Any] | None = None,
+        wiring: Array | None = None,
+        activation: Array | None = None,
         follows: Mask | None = None,
     ) -> list[Network | str]:
         """For each kind, the network or the reason that there is none."""

@@ -1,18 +1,15 @@
 """Line up ``neuron``, ``source`` and ``target`` by label, and find a graph within its padding."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information.inputs import Inputs
 
 NODE_DIMS = ("neuron", "source", "target")
 
 
-def on_shared_nodes(inputs: Inputs) -> tuple[Inputs, NDArray[Any]]:
+def on_shared_nodes(inputs: Inputs) -> tuple[Inputs, Array]:
     """The inputs on the labels that all their node dimensions have, in one order; and the labels.
 
     Selecting along one of the dimensions therefore selects along all.
@@ -40,12 +37,12 @@ def on_shared_nodes(inputs: Inputs) -> tuple[Inputs, NDArray[Any]]:
     return shared, labels.to_numpy()
 
 
-def label_order(labels: NDArray[Any]) -> Indices:
+def label_order(labels: Array) -> Indices:
     """Positions by rising label. Kernels work in this order, so reordering changes no draw."""
     return np.argsort(labels if labels.dtype.kind in "iuf" else labels.astype(str))
 
 
-def unpadded(matrix: NDArray[Any], order: Indices) -> tuple[Indices, Mask]:
+def unpadded(matrix: Array, order: Indices) -> tuple[Indices, Mask]:
     """Those positions of ``order`` at which a node exists; and their links, without loops."""
     known = matrix == matrix
     nodes = order[(known.any(axis=0) | known.any(axis=1))[order]]
@@ -58,5 +55,5 @@ def unpadded(matrix: NDArray[Any], order: Indices) -> tuple[Indices, Mask]:
     return nodes, values != 0
 
 
-def among(matrix: NDArray[Any], nodes: Indices) -> NDArray[Any]:
+def among(matrix: Array, nodes: Indices) -> Array:
     return matrix.take(nodes, axis=0).take(nodes, axis=1)

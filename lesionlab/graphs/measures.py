@@ -2,13 +2,11 @@
 
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.graphs.graph import Graph, mean_of_known, ratio
 from lesionlab.graphs.labels import label_order, on_shared_nodes, unpadded
@@ -173,13 +171,13 @@ def graph_measures(
 
 
 def _graph_measures(
-    adjacency: NDArray[Any],
+    adjacency: Array,
     directed: Mask,
     seed: int,
     order: Indices,
     measures: Measures,
-    can_receive: NDArray[Any] | None = None,
-    modules: NDArray[Any] | None = None,
+    can_receive: Array | None = None,
+    modules: Array | None = None,
 ) -> dict[str, float]:
     nodes, graph = padded_graph(adjacency, directed, order)
     receives = np.ones(len(nodes), bool) if can_receive is None else can_receive[nodes] != 0
@@ -194,7 +192,7 @@ def _graph_measures(
 
 def graph_inputs(
     data: Data, directed: bool | None, extra: Inputs | None = None
-) -> tuple[Inputs, NDArray[Any]]:
+) -> tuple[Inputs, Array]:
     """What `map_agents` takes for a kernel of ``adjacency`` and ``directed``; and node labels."""
     (adjacency,) = require(data, "adjacency")
     if directed is None and "directed" not in adjacency.coords:
@@ -207,7 +205,7 @@ def graph_inputs(
     return on_shared_nodes(links | (extra or {}))
 
 
-def padded_graph(adjacency: NDArray[Any], directed: Mask, order: Indices) -> tuple[Indices, Graph]:
+def padded_graph(adjacency: Array, directed: Mask, order: Indices) -> tuple[Indices, Graph]:
     """The positions of a padded matrix's nodes, and their graph."""
     nodes, links = unpadded(adjacency, order)
     return nodes, Graph(links if directed else links | links.T, bool(directed))

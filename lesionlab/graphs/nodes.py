@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.graphs.graph import Graph
 from lesionlab.graphs.labels import among, label_order
@@ -52,7 +51,7 @@ def node_measures(
 
 
 def _node_measures(
-    adjacency: NDArray[Any], directed: Mask, seed: int, order: Indices, starts: int
+    adjacency: Array, directed: Mask, seed: int, order: Indices, starts: int
 ) -> dict[str, Any]:
     nodes, graph = padded_graph(adjacency, directed, order)
     values = {
@@ -103,7 +102,7 @@ def triad_census(adjacency: Data, *, directed: bool | None = None) -> xr.DataArr
     return with_provenance(as_array(results, "triad_count"), "triad_census", directed=directed)
 
 
-def _triad_census(adjacency: NDArray[Any], directed: Mask, order: Indices) -> dict[str, Any]:
+def _triad_census(adjacency: Array, directed: Mask, order: Indices) -> dict[str, Any]:
     graph = padded_graph(adjacency, directed, order)[1].igraph
     graph.to_directed()
     return {"triad_count": np.array(graph.triad_census())}

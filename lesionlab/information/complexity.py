@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats, Mask
+from lesionlab.core.aliases import Array, Floats, Mask
 from lesionlab.core.errors import UndefinedError, check_choice, check_count
 from lesionlab.information.inputs import Data, as_array, life_inputs, role_input
 from lesionlab.information.life import Life
@@ -81,7 +80,7 @@ def neural_complexity(
 
 
 def _neural_complexity(
-    activation: NDArray[Any], follows: Mask, chosen: Mask, seed: int, last: int, corrected: bool
+    activation: Array, follows: Mask, chosen: Mask, seed: int, last: int, corrected: bool
 ) -> dict[str, Any]:
     life = Life.of(activation, follows)
     bits = complexity_of(life, chosen, last, corrected, seed)

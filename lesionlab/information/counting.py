@@ -6,12 +6,10 @@ kernels sum a fixed-point table of n log2 n, so sums are exact, and equal counts
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats, Indices
+from lesionlab.core.aliases import Array, Floats, Indices
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.levels import Levels
 
@@ -76,7 +74,7 @@ def without_rounding(bits: Floats) -> Floats:
     return bits
 
 
-def joint_states(parts: Sequence[Levels], n_levels: int) -> NDArray[Any]:
+def joint_states(parts: Sequence[Levels], n_levels: int) -> Array:
     """The parts as the digits of one number, in the smallest type that holds it."""
     n_states = n_levels ** len(parts)
     if n_states > 2**62:
@@ -90,7 +88,7 @@ def joint_states(parts: Sequence[Levels], n_levels: int) -> NDArray[Any]:
     return states
 
 
-def few_states(states: NDArray[Any]) -> NDArray[Any]:
+def few_states(states: Array) -> Array:
     """States that can index a table: if they are too many, each row's are numbered by rank."""
     if states.max() < _MOST_STATES_IN_A_TABLE:
         return states

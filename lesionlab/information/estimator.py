@@ -4,9 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import check_choice, check_count
 from lesionlab.information.flow import Flow, Series
 from lesionlab.information.inputs import Data
@@ -58,7 +57,7 @@ class Estimator(Binning):
     def series(self, life: Life) -> Series:
         return Series(life, *self.encoded(life.values))
 
-    def encoded(self, values: NDArray[Any]) -> tuple[NDArray[Any], int | None]:
+    def encoded(self, values: Array) -> tuple[Array, int | None]:
         """The values as this estimator counts them, and the number of levels among them."""
         from lesionlab.information.life_kernels import close_gaps
 

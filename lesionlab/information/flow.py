@@ -1,12 +1,11 @@
 """The samples behind a measure. Every measure is I(source; target | context) of some such set."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats, Indices
+from lesionlab.core.aliases import Array, Floats, Indices
 from lesionlab.information.counting import counted_bits, counted_storage
 from lesionlab.information.gaussian import gaussian_bits, gaussian_storage
 from lesionlab.information.life import Life
@@ -21,9 +20,9 @@ class Flow:
     Each array of the context has a column for each target, or one column for them all.
     """
 
-    source: NDArray[Any]
-    target: NDArray[Any]
-    context: tuple[NDArray[Any], ...]
+    source: Array
+    target: Array
+    context: tuple[Array, ...]
     n_levels: int | None
 
     def bits(self, shifts: Indices = UNSHIFTED) -> Floats:
@@ -64,7 +63,7 @@ class Storage(Flow):
             bits = np.concatenate([bits, self._own(self.source.take(order, axis=0), shifts[1:])])
         return bits[:, :, None]
 
-    def _own(self, present: NDArray[Any], shifts: Indices) -> Floats:
+    def _own(self, present: Array, shifts: Indices) -> Floats:
         past = (self.target, *self.context)
         if self.n_levels is None:
             return gaussian_storage(present, past, shifts)
@@ -84,7 +83,7 @@ class Series:
     """A life's values as an estimator counts them."""
 
     life: Life
-    values: NDArray[Any]
+    values: Array
     n_levels: int | None
 
     def flow(self, history: int, lags: int | Indices) -> Flow:
@@ -101,7 +100,7 @@ class Series:
         own = self.flow(history, 0)
         return Storage(own.target, own.context[0], own.context[1:], self.n_levels)
 
-    def _back(self, rows: Indices, steps: int) -> NDArray[Any]:
+    def _back(self, rows: Indices, steps: int) -> Array:
         first, last = rows.item(0) - steps, rows.item(-1) - steps
         if last - first == len(rows) - 1:
             return self.values[first : last + 1]

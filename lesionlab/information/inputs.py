@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Mask
+from lesionlab.core.aliases import Array, Mask
 from lesionlab.core.errors import InputError
 from lesionlab.schema import require
 
@@ -40,7 +39,7 @@ def role_input(data: Data, *, required: bool = False) -> Inputs:
     return {"is_input": (nodes.copy(data=np.zeros(len(nodes), bool)), [str(nodes.dims[0])])}
 
 
-def _follows(times: NDArray[Any]) -> Mask:
+def _follows(times: Array) -> Mask:
     """Whether each step comes straight after the one before it, going by their labels."""
     follows = np.arange(len(times)) > 0
     if len(times) < 2 or times.dtype.kind not in "iufmM":
@@ -58,7 +57,7 @@ def _follows(times: NDArray[Any]) -> Mask:
     return follows
 
 
-def link_labels(inputs: Inputs) -> dict[str, NDArray[Any]]:
+def link_labels(inputs: Inputs) -> dict[str, Array]:
     labels = inputs["activation"][0]["neuron"].values
     return {"source": labels, "target": labels}
 

@@ -1,32 +1,20 @@
-"""Eight 64-bit integers as one value inside a kernel.
+"""What counting needs beyond `core.vectors`, on vectors of eight 64-bit integers."""
 
-Numba vectorises long loops only, and counting needs short ones that stay in registers. These are
-LLVM's portable vectors, which it lowers to whatever the processor has.
-"""
-
-import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+
+from lesionlab.core.vectors import Vector
 
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 LANES = 8
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, LANES)
-_INDICES = [ir.IntType(32)(lane) for lane in range(LANES)]
-
-
-class _Lanes(types.Type):  # type: ignore[misc]
-    pass
-
-
-_lanes = _Lanes("lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_lanes = Vector(types.int64, LANES)
 
 
 def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
@@ -35,8 +23,8 @@ def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
 
 def _vector(builder: Any, values: list[Any]) -> Any:
     vector = _VECTOR(ir.Undefined)
-    for index, value in zip(_INDICES, values, strict=True):
-        vector = builder.insert_element(vector, value, index)
+    for lane, value in enumerate(values):
+        vector = builder.insert_element(vector, value, _WORD(lane))
     return vector
 
 
@@ -49,14 +37,13 @@ def splat(_: Any, value: Any) -> Any:
 def _lanes_at(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> tuple[Any, Any]:
     """The address of eight elements, and their type."""
     vector = ir.VectorType(ir.IntType(kind.dtype.bitwidth), LANES)
-    return builder.bitcast(
-        _element(context, builder, kind, array, index), vector.as_pointer()
-    ), vector
+    address = _element(context, builder, kind, array, index)
+    return builder.bitcast(address, vector.as_pointer()), vector
 
 
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
-    """The elements of a contiguous array of whole numbers, from the flat position ``start`` on."""
+    """Whole numbers of any width from a contiguous array, from the flat position ``start`` on."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address, _ = _lanes_at(context, builder, array, *values)
@@ -109,23 +96,3 @@ def popcount(_: Any, bits: Any) -> Any:
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
     return bits(bits), emit
-
-
-def _define(instruction: str, *operators: Callable[..., Any]) -> None:
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        return _lanes(left, right), lambda _, builder, __, values: getattr(builder, instruction)(
-            *values
-        )
-
-    for function in operators:
-        overload(function)(
-            lambda left, right: (lambda left, right: apply(left, right)) if left == _lanes else None
-        )
-
-
-_define("add", operator.add, operator.iadd)
-_define("sub", operator.sub, operator.isub)
-_define("and_", operator.and_)
-_define("shl", operator.lshift)
-_define("lshr", operator.rshift)

@@ -10,13 +10,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.information.inputs import Data, activation_input, as_array
 from lesionlab.information.life import Life, spread
 from lesionlab.mapping import map_agents
 from lesionlab.schema import with_provenance
 
-Bins = int | Sequence[float] | NDArray[Any] | None
+Bins = int | Sequence[float] | Array | None
 Levels = NDArray[np.uint8]
 
 MAX_LEVELS = 256
@@ -44,7 +45,7 @@ class Binning:
         bins: Any = self.bins
         return len(bins) - 1 if isinstance(bins, tuple) else bins and int(bins)
 
-    def levels(self, values: NDArray[Any]) -> Levels:
+    def levels(self, values: Array) -> Levels:
         """Levels of ``values[step, neuron]``. Those at NaN are arbitrary, and must not be used."""
         from lesionlab.information.life_kernels import equal_widths, quantiles
 
@@ -73,7 +74,7 @@ def _checked_edges(bins: Any) -> tuple[float, ...]:
     return tuple(map(float, edges))
 
 
-def _between(values: NDArray[Any], edges: tuple[float, ...]) -> Levels:
+def _between(values: Array, edges: tuple[float, ...]) -> Levels:
     # Python floats compare in the data's precision, so float32(0.7) lies on an edge of 0.7.
     if (values < edges[0]).any() or (values > edges[-1]).any():
         raise UndefinedError(
@@ -86,7 +87,7 @@ def _between(values: NDArray[Any], edges: tuple[float, ...]) -> Levels:
     return levels
 
 
-def _symbols(values: NDArray[Any]) -> Levels:
+def _symbols(values: Array) -> Levels:
     """Small whole numbers stay as they are, but for a shift if negative. Others become ranks."""
     lowest = np.fmin.reduce(values)
     values = np.fmax(values, lowest)
@@ -139,7 +140,7 @@ def discretise(activation: Data, *, bins: Bins = 4, binning: str = "width") -> x
     return with_provenance(levels, "discretise", **asdict(rule))
 
 
-def _discretise(activation: NDArray[Any], rule: Binning) -> dict[str, Any]:
+def _discretise(activation: Array, rule: Binning) -> dict[str, Any]:
     life = Life.of(activation, np.ones(1, bool))
     # Adding zero times the values puts their NaN back.
     known = spread(rule.levels(life.values) + 0 * life.values, life.steps, life.neurons)

@@ -1,11 +1,10 @@
 """One agent's recording without its padding."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import UndefinedError
 
 
@@ -16,13 +15,13 @@ class Life(NamedTuple):
     steps that lead up to each one without a break, and is -1 where some neuron lacks a value.
     """
 
-    values: NDArray[Any]
+    values: Array
     steps: Indices
     neurons: Indices
     age: Indices
 
     @classmethod
-    def of(cls, activation: NDArray[Any], follows: Mask) -> Self:
+    def of(cls, activation: Array, follows: Mask) -> Self:
         from lesionlab.information.life_kernels import survey
 
         if not activation.size:
@@ -62,7 +61,7 @@ class Life(NamedTuple):
         return rows
 
 
-def cut(values: NDArray[Any], rows: Indices, columns: Indices) -> NDArray[Any]:
+def cut(values: Array, rows: Indices, columns: Indices) -> Array:
     """The given rows and columns, whose positions rise."""
     return as_floats(values[_as_slice(rows)][:, _as_slice(columns)])
 
@@ -71,7 +70,7 @@ def _as_slice(positions: Indices) -> slice | Indices:
     return slice(len(positions)) if positions[-1] == len(positions) - 1 else positions
 
 
-def as_floats(values: NDArray[Any]) -> NDArray[Any]:
+def as_floats(values: Array) -> Array:
     """Contiguous, read-only floats, so that kernels compile for few types."""
     dtype = np.float32 if values.dtype.char in "f?bBhHe" else np.float64
     values = np.ascontiguousarray(values, dtype).view()
@@ -79,7 +78,7 @@ def as_floats(values: NDArray[Any]) -> NDArray[Any]:
     return values
 
 
-def spread(values: NDArray[Any], *positions: Indices) -> NDArray[Any]:
+def spread(values: Array, *positions: Indices) -> Array:
     """Put ``values`` back at their rising ``positions`` along each axis, with NaN between."""
     shape = tuple([at.item(-1) + 1 for at in positions])
     if shape == values.shape:

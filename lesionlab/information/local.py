@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError
 from lesionlab.information.counting import few_states, joint_states
 from lesionlab.information.estimator import Estimator
@@ -72,10 +71,10 @@ def local_transfer_entropy(
 
 
 def _local(
-    activation: NDArray[Any],
+    activation: Array,
     follows: Mask,
-    source: NDArray[Any],
-    target: NDArray[Any],
+    source: Array,
+    target: Array,
     options: Estimator,
 ) -> dict[str, Any]:
     life = Life.of(activation, follows)
@@ -84,7 +83,7 @@ def _local(
     cause, effect = flow.source[None, :, 0], flow.target[None, :, 1]
     past = [part[None, :, 1] for part in flow.context]
 
-    def count(*parts: NDArray[Any]) -> Indices:
+    def count(*parts: Array) -> Indices:
         states = few_states(joint_states([*past, *parts], flow.n_levels or 1))[0].astype(np.intp)
         return np.bincount(states)[states]
 

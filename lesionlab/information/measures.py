@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Mask
+from lesionlab.core.aliases import Array, Mask
 from lesionlab.core.errors import check_count
 from lesionlab.information.counting import column_entropy
 from lesionlab.information.estimator import MAX_LAG, Estimator
@@ -60,7 +59,7 @@ def entropy(
     return with_provenance(as_array(results, "entropy"), "entropy", **arguments)
 
 
-def _entropy(activation: NDArray[Any], follows: Mask, options: Estimator) -> dict[str, Any]:
+def _entropy(activation: Array, follows: Mask, options: Estimator) -> dict[str, Any]:
     life = Life.of(activation, follows)
     levels = options.levels(life.values).take(life.samples(0), axis=0)
     bits = spread(column_entropy(levels, options.corrected), life.neurons)
@@ -103,9 +102,7 @@ def active_information_storage(
     return with_provenance(bits, name, **options.recorded("lag", "input_lag"), seed=seed)
 
 
-def _storage(
-    activation: NDArray[Any], follows: Mask, seed: int, options: Estimator
-) -> dict[str, Any]:
+def _storage(activation: Array, follows: Mask, seed: int, options: Estimator) -> dict[str, Any]:
     life = Life.of(activation, follows)
     flow = options.series(life).storage(options.history)
     bits = spread(estimate(flow, options.corrected, seed)[:, 0], life.neurons)
@@ -146,7 +143,7 @@ def mutual_information(
 
 
 def _mutual_information(
-    activation: NDArray[Any], follows: Mask, lag: NDArray[Any], seed: int, options: Estimator
+    activation: Array, follows: Mask, lag: Array, seed: int, options: Estimator
 ) -> dict[str, Any]:
     life = Life.of(activation, follows)
     flow = options.series(life).flow(0, int(lag))
@@ -228,9 +225,9 @@ def transfer_entropy(
 
 
 def _transfer_entropy(
-    activation: NDArray[Any],
+    activation: Array,
     follows: Mask,
-    lag: NDArray[Any],
+    lag: Array,
     seed: int,
     options: Estimator,
     given: list[int],

@@ -44,10 +44,10 @@ def _pack(states: NDArray[np.uint8], n_states: int) -> Words:
                 gathered = splat(0)
                 for byte in range(8):
                     row = load(rows, (8 * byte + bit) * n_neurons + block * LANES)
-                    gathered += row << splat(8 * byte)
+                    gathered = gathered + (row << 8 * byte)
                 store(by_bit, bit * LANES, gathered)
             first = block * n_states * stride + word * LANES
-            store(planes, first, splat(-1) >> splat(64 - length))
+            store(planes, first, splat(-1) >> (64 - length))
             digit = 0
             while 1 << digit < n_states:  # Each binary digit splits the states so far in two.
                 ones = _digit(by_bit, digit)
@@ -63,8 +63,8 @@ def _pack(states: NDArray[np.uint8], n_states: int) -> Words:
 def _digit(by_bit: Words, digit: int) -> Any:
     ones = splat(0)
     for bit in range(8):
-        digits = load(by_bit, bit * LANES) >> splat(digit) & splat(_LOW_BIT_OF_EACH_BYTE)
-        ones += digits << splat(bit)
+        digits = load(by_bit, bit * LANES) >> digit & _LOW_BIT_OF_EACH_BYTE
+        ones = ones + (digits << bit)
     return ones
 
 
@@ -75,7 +75,7 @@ def _window(planes: Words, plane: int, n_words: int, start: int) -> Any:
     at = (plane * n_words + word) * LANES
     low = load(planes, at) if 0 <= word < n_words else splat(0)
     high = load(planes, at + LANES) if -1 <= word < n_words - 1 else splat(0)
-    return (low >> splat(offset)) + (high << splat(1) << splat(63 - offset))
+    return (low >> offset) + (high << 1 << (63 - offset))
 
 
 @inline
@@ -148,10 +148,12 @@ def _write_cells(
             count = splat(0) if level < n_levels - 1 else rest  # What the other levels leave.
             for word in range(n_words if level < n_levels - 1 else 0):
                 bits = splat(targets[np.uint64(start + word)])
-                count += popcount(bits & load(sources, (word * (n_levels - 1) + level) * LANES))
+                count = count + popcount(
+                    bits & load(sources, (word * (n_levels - 1) + level) * LANES)
+                )
             store(cells, row * LANES, count)
             store(cells, pooled + level * LANES, load(cells, pooled + level * LANES) + count)
-            rest -= count
+            rest = rest - count
             row += 1
         if terms[target, term, 2]:
             pooled = -1
@@ -177,9 +179,9 @@ def _write_four(
         at_0 = at_1 = at_2 = splat(0)
         for word in range(n_words):
             bits = splat(targets[np.uint64(start + word)])
-            at_0 += popcount(bits & load(sources, 3 * word * LANES))
-            at_1 += popcount(bits & load(sources, (3 * word + 1) * LANES))
-            at_2 += popcount(bits & load(sources, (3 * word + 2) * LANES))
+            at_0 = at_0 + popcount(bits & load(sources, 3 * word * LANES))
+            at_1 = at_1 + popcount(bits & load(sources, (3 * word + 1) * LANES))
+            at_2 = at_2 + popcount(bits & load(sources, (3 * word + 2) * LANES))
         at_3 = splat(terms[target, term, 1]) - at_0 - at_1 - at_2
         row = _put_four(cells, row, at_0, at_1, at_2, at_3)
         all_0, all_1, all_2, all_3 = all_0 + at_0, all_1 + at_1, all_2 + at_2, all_3 + at_3
@@ -223,7 +225,7 @@ def count_planes(
                 for level in range(n_levels - 1):
                     plane, start = block * n_levels + level, 64 * word - shifts[index]
                     bits = _window(sources, plane, n_words, start)
-                    bits += _window(sources, plane, n_words, start + n_samples)
+                    bits = bits + _window(sources, plane, n_words, start + n_samples)
                     store(rolled, (word * (n_levels - 1) + level) * LANES, bits)
             for target in range(n_targets):
                 given = (rolled, targets, terms, target, own[target, 0], n_words)
@@ -232,4 +234,4 @@ def count_planes(
                 else:
                     n_rows = _write_cells(*given, n_levels, half, cells)
                 place = ((index * n_targets + target) * n_blocks + block) * LANES
-                store(totals, place, sum_entries(table, cells, n_rows) + splat(own[target, 1]))
+                store(totals, place, sum_entries(table, cells, n_rows) + own[target, 1])

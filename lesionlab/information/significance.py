@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats, Mask
+from lesionlab.core.aliases import Array, Floats, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.information.estimator import Estimator
 from lesionlab.information.flow import Flow
@@ -142,11 +141,11 @@ class _Question:
 
     def answer(
         self,
-        activation: NDArray[Any],
+        activation: Array,
         follows: Mask,
         is_input: Mask,
         seed: int,
-        surrogates: NDArray[Any] | None = None,
+        surrogates: Array | None = None,
     ) -> dict[str, Any]:
         life = Life.of(activation, follows)
         flow = self._flow(life, is_input)
@@ -190,7 +189,7 @@ class _Question:
         return spread(mirrored, life.neurons, life.neurons)
 
 
-def _with_values(life: Life, surrogate: NDArray[Any]) -> Life:
+def _with_values(life: Life, surrogate: Array) -> Life:
     values = cut(surrogate.reshape(-1, surrogate.shape[-1]), life.steps, life.neurons)
     if not np.isfinite(values[life.age >= 0]).all():
         raise UndefinedError("a surrogate lacks a value where the activation has one")

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Mask
+from lesionlab.core.aliases import Array, Mask
 from lesionlab.core.errors import UndefinedError, check_count
 from lesionlab.information.complexity import LAST_STEPS, complexity_of
 from lesionlab.information.counting import column_entropy
@@ -99,7 +98,7 @@ def information_summary(
 
 
 def _summary(
-    activation: NDArray[Any],
+    activation: Array,
     follows: Mask,
     is_input: Mask,
     seed: int,
@@ -156,7 +155,7 @@ def _mean_storage(life: Life, options: Estimator, stretch: int | None, seed: int
     return estimate(Storage(present, latest, tuple(earlier), n_levels), True, seed, shuffles).mean()
 
 
-def _stretches(life: Life, history: int, size: int) -> NDArray[Any]:
+def _stretches(life: Life, history: int, size: int) -> Array:
     """Runs of ``size`` samples spread over the life, as [(steps back, sample), (run, neuron)].
 
     Each run of a neuron has a column of its own, and is so binned over its own range.

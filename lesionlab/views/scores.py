@@ -7,12 +7,10 @@ disturbs, so neurons, groups, synapses and bundles of synapses are all on one sc
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats, Mask
+from lesionlab.core.aliases import Array, Floats, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.graph import Graph
 from lesionlab.information.estimator import Estimator
@@ -41,14 +39,14 @@ class Scorer:
 
     def score(
         self,
-        element_member: NDArray[Any],
+        element_member: Array,
         is_input: Mask,
         seed: int,
-        element_source: NDArray[Any] | None = None,
-        element_target: NDArray[Any] | None = None,
-        wiring: NDArray[Any] | None = None,
-        weight: NDArray[Any] | None = None,
-        activation: NDArray[Any] | None = None,
+        element_source: Array | None = None,
+        element_target: Array | None = None,
+        wiring: Array | None = None,
+        weight: Array | None = None,
+        activation: Array | None = None,
         follows: Mask | None = None,
     ) -> dict[str, Floats]:
         values = {} if wiring is None else _structure(wiring, weight)
@@ -87,7 +85,7 @@ class Scorer:
         return values
 
 
-def _structure(wiring: NDArray[Any], weight: NDArray[Any] | None) -> dict[str, Floats]:
+def _structure(wiring: Array, weight: Array | None) -> dict[str, Floats]:
     # A synapse can have the weight 0, and then lies on no path.
     strength = np.abs(np.sign(wiring) if weight is None else weight).astype(np.float64)
     links = np.isfinite(strength) & (strength > 0)
@@ -100,7 +98,7 @@ def _structure(wiring: NDArray[Any], weight: NDArray[Any] | None) -> dict[str, F
     return {"weight": strength, "degree": np.abs(np.sign(wiring)), "betweenness": betweenness}
 
 
-def _drive(life: Life, weight: NDArray[Any] | None) -> dict[str, Floats]:
+def _drive(life: Life, weight: Array | None) -> dict[str, Floats]:
     if weight is None:
         return {}
     variation = np.full(len(weight), np.nan)

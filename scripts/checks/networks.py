@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 import lesionlab as ll
+from lesionlab.core.aliases import Array
 from scripts.benchmarks.timing import external_data
 
 Link = tuple[int, int]
@@ -26,7 +27,7 @@ def labelled(values: ArrayLike) -> xr.DataArray:
     return array.assign_coords({dim: np.arange(size) for dim, size in array.sizes.items()})
 
 
-def autoregressive(rng: np.random.Generator, shape: tuple[int, ...], memory: float) -> NDArray[Any]:
+def autoregressive(rng: np.random.Generator, shape: tuple[int, ...], memory: float) -> Array:
     """Independent stationary series over [..., time, neuron]."""
     values = rng.normal(size=shape)
     values[..., 0, :] /= np.sqrt(1 - memory**2)
