@@ -59,7 +59,7 @@ def directed_clustering(links: Mask, shares: Floats) -> None:
                     degree + ways,
                     returns + ways**2,
                 )
-        shares[node] = triangles / max(2 * (degree**2 - returns), 1)
+        shares[node] = triangles / (2 * (degree**2 - returns)) if triangles else 0
 
 
 @kernel

@@ -1,13 +1,15 @@
 """Raise the modularity of a partition by moving single nodes, also through worse partitions.
 
-This is the fine-tuning of Newman (2006), except that a moved node rests for a while and not for a
-whole pass. Leiden stops where no single move gains, which on small dense graphs is too soon.
+Leiden stops where no single move gains, which on small dense graphs is too soon. This tabu search
+always makes the best move, and a node that has moved rests for a while so that it cannot go back.
 """
 
 import numpy as np
 
 from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.jit import inline, kernel
+
+Whole = int | np.int64
 
 _BARRED = -(2**61)
 _PATIENCE = 50  # The search ends after this many moves without a new best.
@@ -16,20 +18,21 @@ _PATIENCE = 50  # The search ends after this many moves without a new best.
 @kernel
 def fine_tune(links: Mask, outgoing: Indices, incoming: Indices, best: Indices) -> None:
     """Replace ``best``, each node's module, with the best partition met. All sums are exact."""
-    size, n_links, n_modules = len(links), 0, 0
+    size, n_links, n_modules = len(links), np.int64(0), np.int64(0)
     module, rests_until = np.empty(size, np.int64), np.empty(size, np.int64)
     for node in range(size):
         module[node], rests_until[node] = best[node], 0
         n_links += outgoing[node]
-        n_modules = max(n_modules, min(best[node] + 2, size))  # One to spare.
+        n_modules = max(n_modules, best[node] + 1)
+    n_modules += n_modules < size  # One to spare.
     # What each module adds to the modularity by holding each node, times the links squared.
-    pull, is_open = np.empty((n_modules, size), np.int64), np.empty(n_modules, np.bool_)
+    # The last row is no module: it is where the nodes first come from.
+    pull, is_open = np.empty((n_modules + 1, size), np.int64), np.empty(n_modules, np.bool_)
     pull.fill(0)
     is_open.fill(True)
-    affinity, strongest = np.empty(size, np.int64), np.empty(size, np.int64)
+    strongest = np.empty(size, np.int64)
     for node in range(size):
-        _affinities(links, outgoing, incoming, n_links, node, affinity)
-        _add(pull, module[node], affinity, 1)
+        _move(links, outgoing, incoming, n_links, node, pull, n_modules, module[node])
         if outgoing[node] + incoming[node] == 0:  # An isolated node stays alone.
             is_open[module[node]], rests_until[node] = False, -_BARRED
     step = last_gain = height = 0
@@ -44,12 +47,10 @@ def fine_tune(links: Mask, outgoing: Indices, incoming: Indices, best: Indices) 
                 node, gain = mover, change
         if node < 0:
             continue
-        into = 0
+        into = np.int64(0)
         while into == module[node] or not is_open[into] or pull[into, node] != strongest[node]:
             into += 1
-        _affinities(links, outgoing, incoming, n_links, node, affinity)
-        _add(pull, module[node], affinity, -1)
-        _add(pull, into, affinity, 1)
+        _move(links, outgoing, incoming, n_links, node, pull, module[node], into)
         # Rests of unequal length keep the search from going round in a circle.
         module[node], rests_until[node] = into, step + size // 4 + 2 + step % 5
         height += gain
@@ -60,28 +61,30 @@ def fine_tune(links: Mask, outgoing: Indices, incoming: Indices, best: Indices) 
 
 
 @inline
-def _affinities(
-    links: Mask, outgoing: Indices, incoming: Indices, n_links: int, node: int, affinity: Indices
+def _move(
+    links: Mask,
+    outgoing: Indices,
+    incoming: Indices,
+    n_links: Whole,
+    node: Whole,
+    pull: Indices,
+    old: Whole,
+    new: Whole,
 ) -> None:
-    """The links between a node and each other, less those that their degrees would give."""
+    """A node takes along its links to each other node, less those that their degrees would give."""
     leaving, reaching = outgoing[node], incoming[node]
     for other in range(len(links)):
         expected = leaving * incoming[other] + reaching * outgoing[other]
-        affinity[other] = n_links * (links[node, other] + links[other, node]) - expected
-    affinity[node] = 0
-
-
-@inline
-def _add(pull: Indices, module: int, affinity: Indices, sign: int) -> None:
-    for other in range(len(affinity)):
-        pull[np.uint64(module), other] += sign * affinity[other]
+        excess = n_links * (links[node, other] + links[other, node]) - expected
+        pull[np.uint64(old), other] -= excess * (other != node)
+        pull[np.uint64(new), other] += excess * (other != node)
 
 
 @inline
 def _strongest_offers(pull: Indices, is_open: Mask, module: Indices, strongest: Indices) -> None:
     """For each node, the largest pull of a module other than its own."""
     strongest.fill(_BARRED)
-    for other in range(len(pull)):
+    for other in range(len(is_open)):
         for node in range(len(module) if is_open[other] else 0):
             offer = pull[other, node]
             strongest[node] = max(strongest[node], _BARRED if module[node] == other else offer)

@@ -35,6 +35,9 @@ def _pack(states: NDArray[np.uint8], n_states: int) -> Words:
     # Spare lanes and bits read beyond the states, so they read from a copy with room for that.
     flat, rows = states.reshape(states.size), np.empty(64 * n_neurons + LANES, np.uint8)
     by_bit = _aligned(np.int64(8))  # Byte b of row r holds sample 8 b + r.
+    n_digits = 0
+    while 1 << n_digits < n_states:
+        n_digits += 1
     for word in range(n_words):
         length = min(64, n_samples - 64 * word)
         for at in range(length * n_neurons):
@@ -48,14 +51,12 @@ def _pack(states: NDArray[np.uint8], n_states: int) -> Words:
                 store(by_bit, bit * LANES, gathered)
             first = block * n_states * stride + word * LANES
             store(planes, first, splat(-1) >> (64 - length))
-            digit = 0
-            while 1 << digit < n_states:  # Each binary digit splits the states so far in two.
+            for digit in range(n_digits):  # Each binary digit splits the states so far in two.
                 ones = _digit(by_bit, digit)
                 for state in range(min(1 << digit, n_states - (1 << digit))):
                     both = load(planes, first + state * stride)
                     store(planes, first + state * stride, both - (both & ones))
                     store(planes, first + (state + (1 << digit)) * stride, both & ones)
-                digit += 1
     return planes
 
 
