@@ -22,8 +22,42 @@ _LEAST_SLOPE = 0.05
 _LEAST_NOISE = 0.1
 
 
-class _Variance:
-    """I-optimal: the fall in the variance of the predictions, summed over the pool."""
+class _Variances:
+    """The variance of a linear model's prediction for each column of a pool, as they are run."""
+
+    def __init__(self, information: Floats, pool: Floats) -> None:
+        self._pool, self._covariance = pool, np.linalg.inv(information)
+        self._variances = np.einsum("ij,ij->j", self._covariance @ pool, pool)
+
+    def _observe(self, index: int) -> tuple[Floats, Floats]:
+        """The vector whose outer product the covariance loses, and its image in the pool."""
+        lost = self._covariance @ self._pool[:, index]
+        lost /= np.sqrt(1 + lost @ self._pool[:, index])
+        shared = lost @ self._pool
+        self._covariance -= lost[:, None] * lost
+        self._variances -= shared**2
+        return lost, shared
+
+
+class _Coverage(_Variances):
+    """Before any fit: both extremes, and then what a linear model would know least about."""
+
+    def __init__(self, intact: Floats, pool: Floats) -> None:
+        seen, rows = (np.vstack([masks.T - 0.5, np.ones(len(masks))]) for masks in (intact, pool))
+        super().__init__(seen @ seen.T + 0.01 * np.eye(len(seen)), rows)
+        totals = pool.sum(axis=1)
+        self._first = np.zeros(len(pool))
+        self._first[[totals.argmin(), totals.argmax()]] = 1e9, 2e9
+
+    def gains(self) -> Floats:
+        return self._first + self._variances
+
+    def add(self, index: int) -> None:
+        self._observe(index)
+
+
+class _IOptimal(_Variances):
+    """The fall in the variance of the predictions, summed over the pool."""
 
     def __init__(self, sample: Sample, model: Model, pool: Floats, order: int) -> None:
         # The likeliest compounds that the model lacks count as unknowns too, so they can be found.
@@ -35,23 +69,23 @@ class _Variance:
             slope = model.slope(position) + _LEAST_SLOPE
             return np.concatenate([term_states(intact, compounds) * slope, ramps(position)])
 
-        seen, self._pool = gradients(sample.intact), gradients(pool)
+        seen, rows = gradients(sample.intact), gradients(pool)
         n_terms, noise = len(seen) - N_RISES, max(model.noise, _LEAST_NOISE)
         information = (seen * sample.count) @ seen.T
         information[:n_terms, :n_terms] += noise * RIDGE * n_terms * np.eye(n_terms)
         information[n_terms:, n_terms:] += noise * ROUGHNESS
-        self._solved = np.linalg.inv(information) @ self._pool
-        self._averaged = self._pool @ self._pool.T @ self._solved
+        super().__init__(information, rows)
+        self._moments, solved = rows @ rows.T, self._covariance @ rows
+        self._explained = np.einsum("ij,ij->j", self._moments @ solved, solved)
 
     def gains(self) -> Floats:
-        explained = np.einsum("ij,ij->j", self._solved, self._averaged)
-        return explained / (1 + np.einsum("ij,ij->j", self._solved, self._pool))
+        return self._explained / (1 + self._variances)
 
     def add(self, index: int) -> None:
-        shared = self._pool[:, index] @ self._solved
-        shared /= 1 + shared[index]
-        self._solved -= np.outer(self._solved[:, index], shared)
-        self._averaged -= np.outer(self._averaged[:, index], shared)
+        lost, shared = self._observe(index)
+        image = self._moments @ lost
+        remaining = self._covariance @ image @ self._pool
+        self._explained -= shared * (2 * remaining + shared * (lost @ image))
 
 
 class _Distance:
@@ -96,7 +130,7 @@ def choose(
     order = np.random.default_rng(seed).permutation(len(pool))  # It breaks ties.
     pool = pool[order]
     unused = ~np.isin(configuration_keys(pool), configuration_keys(intact))
-    rule = _Distance if design == "paper" else _Variance
+    rule = _Distance if design == "paper" else _IOptimal
     rules: list[Any] = [
         rule(
             sample, select(sample, options, seed).model, np.ascontiguousarray(pool.T), options.order
@@ -111,26 +145,6 @@ def choose(
         for each in rules:
             each.add(index)
     return chosen
-
-
-class _Coverage:
-    """Before any fit: both extremes, and then what a linear model would know least about."""
-
-    def __init__(self, intact: Floats, pool: Floats) -> None:
-        seen, self._pool = (
-            np.vstack([masks.T - 0.5, np.ones(len(masks))]) for masks in (intact, pool)
-        )
-        self._solved = np.linalg.inv(seen @ seen.T + 0.01 * np.eye(len(seen))) @ self._pool
-        totals = pool.sum(axis=1)
-        self._first = np.zeros(len(pool))
-        self._first[[totals.argmin(), totals.argmax()]] = 1e9, 2e9
-
-    def gains(self) -> Floats:
-        return self._first + np.einsum("ij,ij->j", self._solved, self._pool)
-
-    def add(self, index: int) -> None:
-        shared = self._pool[:, index] @ self._solved
-        self._solved -= np.outer(self._solved[:, index], shared / (1 + shared[index]))
 
 
 def fittable_samples(intact: Floats, performance: Floats) -> list[Sample]:

@@ -92,7 +92,7 @@ class Logbook:
         )
 
     def table(self, end: int, start: int = 0) -> xr.Dataset:
-        masks, scores = np.array(self._masks[start:end]), np.array(self._scores[start:end])
+        masks, scores = self._masks[start:end], self._scores[start:end]
         table = lesion_table(masks, scores, elements=self._elements, tasks=self._tasks)
         return table.assign_coords(configuration=np.arange(start, end)).assign_attrs(self._attrs)
 

@@ -105,8 +105,8 @@ def make_plan(
         raise InputError("tolerance must lie between 0 and 1, with a random or adaptive design.")
     if not isinstance(design, str):
         masks = matching_masks(design, xr.DataArray(labels, dims="element"))
-        fixed = masks.transpose("configuration", "element").values.astype(np.float64)
-        name = f"own {blake2b(fixed.tobytes(), digest_size=8).hexdigest()}"
+        fixed = np.ascontiguousarray(masks.transpose("configuration", "element"), np.float64)
+        name = f"own {blake2b(fixed.data, digest_size=8).hexdigest()}"
         return Plan(name, fixed, len(fixed[:budget]), tolerance, batch, options, seed)
     check_choice("design", design, (*FIXED_DESIGNS, *ADAPTIVE_DESIGNS))
     if design in FIXED_DESIGNS:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.lesions.extrapolation import REACH, extended
+from lesionlab.lesions.table import lesion_table, numbers
 from lesionlab.mapping import map_agents
 from lesionlab.schema import VARIABLES, require, with_provenance
 
@@ -68,10 +69,8 @@ def _apply(fit: xr.Dataset, intact: Any, *curve: str) -> xr.DataArray:
 def matching_masks(intact: Any, elements: xr.DataArray) -> xr.DataArray:
     """Masks in any accepted form, labelled and with their elements in this order."""
     if not isinstance(intact, xr.Dataset | xr.DataArray):
-        from lesionlab.lesions.table import lesion_table
-
         named = hasattr(intact, "columns")
-        masks = intact if named else np.atleast_2d(np.array(intact, object))
+        masks = intact if named else np.atleast_2d(numbers("intact", intact))
         names = None if named else list(elements.values)
         intact = lesion_table(masks, np.zeros(len(masks)), elements=names)
     (masks,) = require(intact, "intact")

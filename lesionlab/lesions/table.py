@@ -43,8 +43,8 @@ def lesion_table(
     >>> dict(table.sizes)
     {'configuration': 3, 'element': 2}
     """
-    masks = _numbers("intact", intact, ("configuration", "element"))
-    scores = _numbers("performance", performance, ("configuration", "task"))
+    masks = numbers("intact", intact, ("configuration", "element"))
+    scores = numbers("performance", performance, ("configuration", "task"))
     if masks.ndim != 2 or scores.ndim not in (1, 2) or len(masks) != len(scores) or not masks.size:
         raise InputError(
             "intact must have the shape (configuration, element), and performance (configuration) "
@@ -84,7 +84,8 @@ def labels_of(what: str, names: int | Sequence[Any]) -> NDArray[Any]:
     return index.to_numpy()
 
 
-def _numbers(name: str, values: Any, dims: Sequence[str]) -> Floats:
+def numbers(name: str, values: Any, dims: Sequence[str] = ()) -> Floats:
+    """A copy as floats. A labelled array is put in the order of ``dims``."""
     if isinstance(values, xr.DataArray):
         values = values.transpose(*dims, ..., missing_dims="ignore")
     try:

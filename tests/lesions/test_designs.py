@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lesionlab.core.errors import InputError
+from lesionlab.lesions import choosing
 from lesionlab.lesions.designs import make_design, random_design
+from lesionlab.lesions.solver import fit_model
 
 
 def test_full_design_counts_in_binary():
@@ -40,3 +42,22 @@ def test_random_design_follows_its_rate_or_mixes_rates():
 def test_refusals(design, n_elements, budget, message):
     with pytest.raises(InputError, match=message):
         make_design(design, n_elements, budget=budget)
+
+
+def test_updated_gains_are_those_of_the_definition():
+    """The gain of a row is the fall in the summed variance of the predictions."""
+    rng = np.random.default_rng(0)
+    pool = rng.random((4, 30))
+    (sample,) = choosing.fittable_samples(pool.T[:12], np.tanh(pool.T[:12] @ [[3], [2], [1], [0]]))
+    rule = choosing._IOptimal(sample, fit_model(sample), pool, order=1)
+    rows, information = rule._pool, np.linalg.inv(rule._covariance)
+
+    def total(added):
+        return np.trace(
+            rows.T @ np.linalg.solve(information + rows[:, added] @ rows[:, added].T, rows)
+        )
+
+    for index in (20, 3, 25):
+        rule.add(index)
+    falls = [total([20, 3, 25]) - total([20, 3, 25, index]) for index in range(30)]
+    np.testing.assert_allclose(rule.gains(), falls, rtol=1e-5)

@@ -13,7 +13,8 @@ import lesionlab as ll
 from lesionlab.core.errors import InputError
 from lesionlab.lesions.blas import one_blas_thread
 from lesionlab.lesions.designs import full_design, single_design
-from lesionlab.lesions.kernels import solve_rises
+from lesionlab.lesions.kernels import N_RISES, ROUGHNESS, _evaluate, solve_rises
+from lesionlab.lesions.model import ramps
 from lesionlab.lesions.prediction import summed_contribution
 from scripts.checks import lesions as checks
 
@@ -32,6 +33,27 @@ def test_the_curve_solver_agrees_with_scipy(seed):
     solve_rises(rows @ rows.T, rises)
     expected = lsq_linear(rows[:-1].T, rows[-1], ([-np.inf] + [0] * 7, np.inf), method="bvls")
     np.testing.assert_allclose(rises, expected.x, atol=1e-9)
+
+
+@given(st.integers(0, 10**6))
+def test_the_compiled_loss_and_gradient_agree_with_scipy(seed):
+    rng = np.random.default_rng(seed)
+    terms, weight, c = rng.random((3, 40)), rng.uniform(0.5, 2, 40), rng.uniform(0.2, 1, 3)
+    target, ridge, noise = np.tanh(terms.sum(axis=0) - 1) + rng.normal(0, 0.1, 40), 0.9, 0.05
+    bends = np.sqrt(noise * ROUGHNESS[1, 1]) * np.diff(np.eye(N_RISES)[1:], axis=0)
+
+    def loss(c):
+        c = c / np.ptp(c @ terms)
+        rows = np.vstack([(ramps(c @ terms - min(c @ terms)) * weight**0.5).T, bends])
+        wanted = np.r_[target * weight**0.5, np.zeros(len(bends))]
+        best = lsq_linear(rows, wanted, ([-np.inf] + [0] * (N_RISES - 1), np.inf), method="bvls")
+        return 2 * best.cost + noise * ridge * c @ c
+
+    downhill = np.empty(3)
+    found = _evaluate(terms, weight, target, ridge, noise, c, np.ones(N_RISES), downhill)
+    assert found[0] + noise * found[1] == pytest.approx(loss(c))
+    slopes = [(loss(c + step) - loss(c - step)) / 2e-6 for step in 1e-6 * np.eye(3)]
+    np.testing.assert_allclose(-2 * downhill, slopes, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("curve", checks.CURVES)
