@@ -2,7 +2,8 @@
 
 import tracemalloc
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -19,7 +20,9 @@ def run(quick: bool) -> Iterator[Figure]:
     if find_spec("shapiq"):
         for n_elements, agents in [(5, 2)] if quick else [(10, 64), (16, 4)]:
             yield _shapley(n_elements, agents)
-    yield _large_fca(*((20, 200) if quick else (150, 5000)))
+    yield from _with_pairs(quick)
+    for n_elements, rows in [(20, 200)] if quick else [(150, 5000), (500, 5000)]:
+        yield _large_fca(n_elements, rows)
 
 
 def _batch(table: xr.Dataset, agents: int) -> xr.Dataset:
@@ -37,6 +40,21 @@ def _fca(quick: bool) -> Figure:
     error = "" if quick else f", at {error_against_literal(table, 1):.2f}x its held-out error"
     work = f"FCA, 10 elements, 1,024 rows{error}"
     return speedup(work, ours, "the paper's algorithm", theirs, "200x, at 1.05x the error")
+
+
+def _with_pairs(quick: bool) -> Iterator[Figure]:
+    """The two reference foragers, which need more pairs than most tables. No peer selects pairs."""
+    tables = [planted(0, n_elements=4)[0]] if quick else [forager_table(1), forager_table(4)]
+    works: dict[str, Callable[[xr.Dataset], object]] = {
+        'Order-2 FCA with compounds="auto"': partial(ll.fca, order=2),
+        "`dimensionality`, to order 3": ll.dimensionality,
+        "Order-2 `uncertainty`, 200 resamples": partial(
+            ll.uncertainty, order=2, resamples=2 if quick else 200
+        ),
+    }
+    for name, work in works.items():
+        times = [duration(cpu_seconds(partial(work, table), repeats=1)) for table in tables]
+        yield Figure(f"{name}, two foragers of 1,024 rows", ", ".join(times), "", "")
 
 
 def _shapley(n_elements: int, agents: int) -> Figure:
@@ -72,5 +90,5 @@ def _large_fca(n_elements: int, rows: int) -> Figure:
         duration(seconds),
         "",
         f"{peak / 1e6:.0f} MB allocated, {found} of {len(pairs)} planted pairs found",
-        "seconds, under 1 GB",
+        "seconds, under 1 GB" if n_elements == 150 else "",
     )

@@ -12,14 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 import lesionlab as ll
+from lesionlab.core.aliases import Floats
 from lesionlab.lesions.designs import full_design, random_design
 from scripts.baselines import literal_fca
 from scripts.benchmarks.timing import external_data
 
-Array = NDArray[np.float64]
 Pairs = dict[tuple[int, int], float]
 
 CURVES = {
@@ -41,7 +40,7 @@ def planted(
     noise: float = 0.1,
     n_elements: int = 10,
     rows: int | None = None,
-) -> tuple[xr.Dataset, Array, Pairs]:
+) -> tuple[xr.Dataset, Floats, Pairs]:
     """A table from the FCA model itself, with its true contributions and pairs, normalised."""
     rng = np.random.default_rng(seed)
     masks = full_design(n_elements) if rows is None else random_design(n_elements, rows, seed=seed)
@@ -128,19 +127,19 @@ def error_against_literal(table: xr.Dataset, splits: int = 3) -> float:
     return ours / theirs
 
 
-def shapley_error(values: Array, table: xr.Dataset) -> float:
+def shapley_error(values: Floats, table: xr.Dataset) -> float:
     exact = ll.shapley(table).values
     return float(np.linalg.norm(values - exact) / np.linalg.norm(exact))
 
 
-def against_regression_msr(table: xr.Dataset, *, uniform: bool) -> Array:
+def against_regression_msr(table: xr.Dataset, *, uniform: bool) -> Floats:
     """Our median error and RegressionMSR's, on the 200 rows that it chose."""
     from shapiq.approximator import RegressionMSR
 
     sizes = np.array([comb(10, size) for size in range(11)], float) if uniform else None
     rows: list[int] = []
 
-    def game(coalitions: Array) -> Array:
+    def game(coalitions: Floats) -> Floats:
         rows[:] = coalitions.astype(int) @ 2 ** np.arange(10)
         return table["performance"].values[rows]
 
