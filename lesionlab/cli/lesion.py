@@ -28,7 +28,7 @@ from lesionlab.cli.options import (
     "--method", help="stochastic (the default), silence, clamp (forager), mean (ecology)."
 )
 @click.option("--task", "tasks", multiple=True, metavar="NAME", help="What to score. Repeatable.")
-@click.option("--design", help="full, random or single.")
+@click.option("--design", help="auto (the default), full, random, single or intact.")
 @click.option("--budget", type=int, help="Configurations in a random design.")
 @click.option("--worlds", type=int, help="Lives behind each score.")
 @click.option("--strength", type=float, help="Below 1, lesions are partial (forager).")

@@ -21,8 +21,12 @@ class Settings(pydantic.BaseModel):
         """Merge mappings and TOML files, of which later ones win, and validate the result."""
         values: dict[str, Any] = {}
         for source in sources:
-            if source is not None:
-                values |= source if isinstance(source, Mapping) else _read_toml(Path(source))
+            if isinstance(source, str | PathLike):
+                values |= _read_toml(Path(source))
+            elif isinstance(source, Mapping):
+                values |= source
+            elif source is not None:
+                raise InputError(f"settings must be a dict or a TOML file's path, not {source!r}.")
         try:
             return cls.model_validate(values)
         except pydantic.ValidationError as error:

@@ -56,5 +56,7 @@ def test_settings_merge_and_name_every_problem(tmp_path):
     assert Sizes.gather(tmp_path / "s.toml", {"height": 4}) == Sizes(width=2, height=4)
     with pytest.raises(InputError, match=r"width: .*integer.*; depth is not a setting"):
         Sizes.gather({"width": "wide", "depth": 1})
+    with pytest.raises(InputError, match="must be a dict or a TOML"):
+        Sizes.gather(5)
     with pytest.raises(InputError, match=r"absent\.toml"):
         Sizes.gather(tmp_path / "absent.toml")
