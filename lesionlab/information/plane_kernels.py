@@ -70,13 +70,26 @@ def _digit(by_bit: Words, digit: int) -> Any:
 
 
 @inline
-def _window(planes: Words, plane: int, n_words: int, start: int) -> Any:
-    """The 64 bits of each lane from bit ``start`` on, with zeros beyond either end."""
-    word, offset = start >> 6, start & 63
-    at = (plane * n_words + word) * LANES
-    low = load(planes, at) if 0 <= word < n_words else splat(0)
-    high = load(planes, at + LANES) if -1 <= word < n_words - 1 else splat(0)
-    return (low >> offset) + (high << 1 << (63 - offset))
+def _roll(
+    sources: Words, block: int, shift: int, n_samples: int, n_levels: int, rolled: Words
+) -> None:
+    """Write a block's planes, ``shift`` samples later, over [word, level but the last, lane]."""
+    n_words, step = (n_samples + 63) // 64, (n_levels - 1) * LANES
+    for level in range(n_levels - 1):
+        plane, place = (block * n_levels + level) * n_words * LANES, level * LANES
+        # The last samples come round to the front, as far as the word in which the first follow.
+        lap, offset = (n_samples - shift) >> 6, (n_samples - shift) & 63
+        for word in range(n_words - lap):
+            at = plane + (lap + word) * LANES
+            low = load(sources, at)
+            high = load(sources, at + LANES) if lap + word + 1 < n_words else splat(0)
+            store(rolled, place + word * step, (low >> offset) + (high << 1 << (63 - offset)))
+        lap, offset = shift >> 6, shift & 63
+        carried = load(rolled, place + lap * step) if offset else splat(0)
+        for word in range(n_words - lap):
+            bits = load(sources, plane + word * LANES)
+            store(rolled, place + (lap + word) * step, carried + (bits << offset))
+            carried = bits >> 1 >> (63 - offset)
 
 
 @inline
@@ -216,18 +229,13 @@ def count_planes(
     n_blocks, n_words, half = totals.shape[2] // LANES, (n_samples + 63) // 64, len(table) // 2
     sources, targets = _pack(levels, n_levels), _pack(states, n_states)
     terms, own = np.empty((n_targets, n_states, 3), np.int64), np.empty((n_targets, 2), np.int64)
-    rolled = _aligned(n_words * n_levels)  # Over [word, level, lane], without the last level.
+    rolled = _aligned(n_words * n_levels)
     _part_lanes(targets, (n_targets + LANES - 1) // LANES * n_states, n_words, rolled)
     _list_terms(targets, n_words, n_levels, table, terms, own)
     cells = np.empty(n_states * (n_levels + 1) * LANES, np.uint32)
     for index in range(len(shifts)):
         for block in range(n_blocks):
-            for word in range(n_words):
-                for level in range(n_levels - 1):
-                    plane, start = block * n_levels + level, 64 * word - shifts[index]
-                    bits = _window(sources, plane, n_words, start)
-                    bits = bits + _window(sources, plane, n_words, start + n_samples)
-                    store(rolled, (word * (n_levels - 1) + level) * LANES, bits)
+            _roll(sources, block, shifts[index], n_samples, n_levels, rolled)
             for target in range(n_targets):
                 given = (rolled, targets, terms, target, own[target, 0], n_words)
                 if n_levels == 4:

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information import counting
 from lesionlab.information.estimator import Estimator
+from lesionlab.information.flow import Flow
 from lesionlab.information.levels import discretise
 from lesionlab.information.life import Life
 from lesionlab.information.measures import (
@@ -71,6 +72,14 @@ def test_storage_follows_the_definition(bins, history):
     expected = [bits(own[:, :-1]) + bits(own[:, -1]) - bits(own) for own in windows.swapaxes(0, 1)]
     found = active_information_storage(labelled(levels), bins=None, history=history)
     assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_samples", [2, 63, 64, 65, 128, 150])
+def test_every_shift_rolls_the_sources(n_samples):
+    source, target = np.random.default_rng(0).integers(4, size=(2, n_samples, 9), dtype=np.uint8)
+    shifts = np.arange(n_samples)
+    expected = [Flow(np.roll(source, shift, 0), target, (), 4).bits()[0] for shift in shifts]
+    assert_array_equal(Flow(source, target, (), 4).bits(shifts), expected)
 
 
 def test_values_that_must_be_zero_or_equal_are_exactly_so(noise):
