@@ -11,12 +11,14 @@ from lesionlab.core.aliases import Floats, Indices
 from lesionlab.lesions.model import Model, compound_states
 from lesionlab.lesions.options import MAX_AUTO_COMPOUNDS, count_candidates
 from lesionlab.lesions.sample import Compound, Sample
-from lesionlab.lesions.solver import Start, StraightFits, Tangent
+from lesionlab.lesions.solver import Start, StraightFits, Tangent, descend
 
 # From some compounds' states and their order, the gain of extending each by each element.
 Gains = Callable[[Floats, int], Floats]
 
 SHORTLIST = 48
+_PRUNING_DAMPING = 0.2
+_COST_BEFORE_REFIT = 0.05
 _CERE_OFFSETS = np.outer([-1, 1], np.geomspace(0.002, 0.5, 16)).ravel()
 
 
@@ -91,17 +93,27 @@ def extensions(sample: Sample, models: Sequence[Model], order: int, keep: int) -
     return list(starts.values())
 
 
-def pruned(sample: Sample, rich: Model) -> list[Start]:
-    """Starts with 1, 2, ... of a model's compounds, left by dropping the least needed in turn."""
-    n, starts = sample.n_elements, []
-    compounds, c, inverse = rich.compounds, rich.c, Tangent(sample, rich).inverse_on_c
-    while compounds:
+def pruned(sample: Sample, model: Model) -> list[Start]:
+    """Starts with 1, 2, ... of a model's compounds, left by dropping the least needed in turn.
+
+    The other terms make up for each loss by a damped linear step, because a long one lands in a
+    worse minimum. Once those steps have cost enough, the model is fitted again.
+    """
+    n, starts, cost = sample.n_elements, [], 0.0
+    inverse = Tangent(sample, model, _PRUNING_DAMPING).inverse_on_c
+    while model.compounds:
+        if cost > _COST_BEFORE_REFIT * model.loss:
+            model, cost = descend(sample, Start(model, inverse)), 0.0
+            inverse = Tangent(sample, model, _PRUNING_DAMPING).inverse_on_c
+        compounds, c = model.compounds, model.c
         if len(compounds) <= MAX_AUTO_COMPOUNDS:
-            starts.append(Start(rich._replace(compounds=compounds, c=c), inverse))
-        weakest = int((c**2 / inverse.diagonal())[n:].argmin())
+            starts.append(Start(model, inverse))
+        costs = (c**2 / inverse.diagonal())[n:]
+        weakest = int(costs.argmin())
+        cost += costs[weakest]
         compounds, term = compounds[:weakest] + compounds[weakest + 1 :], n + weakest
         kept, shift = np.arange(len(c)) != term, inverse[term] / inverse[term, term]
-        c = (c - shift * c[term])[kept]
+        model = model._replace(compounds=compounds, c=(c - shift * c[term])[kept])
         inverse = (inverse - shift[:, None] * inverse[term])[kept][:, kept]
     return starts[::-1]
 

@@ -28,14 +28,14 @@ class Start(NamedTuple):
 def fit_model(sample: Sample, compounds: tuple[Compound, ...] = ()) -> Model:
     """Fit from the linear solution.
 
-    Local minima are common in a poor fit, so there "every element helps" is tried too. It is the
-    only start where no term has a linear effect, as in an exclusive or.
+    Local minima are common with compounds and in a poor fit, so there "every element helps" is
+    tried too. It is the only start where no term has a linear effect, as in an exclusive or.
     """
     linear = StraightFits(sample).start(compounds)
     fits = []
     if np.abs(linear.model.c).max() > 1e-9:
         fits.append(converged(sample, descend(sample, linear)))
-    if not fits or fits[0].noise > POOR_FIT:
+    if compounds or not fits or fits[0].noise > POOR_FIT:
         equal = (np.arange(len(linear.inverse)) < sample.n_elements).astype(np.float64)
         at_rest = Start(linear.model._replace(c=equal), 0 * linear.inverse)
         fits.append(converged(sample, descend(sample, at_rest)))
@@ -128,7 +128,7 @@ class Tangent:
     Stiff penalties hold the span of m.c at 1, and hold at 0 the rises that are there.
     """
 
-    def __init__(self, sample: Sample, model: Model) -> None:
+    def __init__(self, sample: Sample, model: Model, damping: float = 0.0) -> None:
         terms, n = term_states(sample.intact, model.compounds), len(model.c)
         position = model.c @ terms
         self._first, self._last = position.argmin(), position.argmax()
@@ -148,7 +148,7 @@ class Tangent:
         hessian[n:, n:] += model.noise * ROUGHNESS
         hessian[:n, :n] += self._span[:, None] * (self._stiff * self._span)
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
-        diagonal[:n] += self._ridge
+        diagonal[:n] += self._ridge + damping * sample.size
         diagonal[n + 1 :] += (model.rises[1:] == 0) * self._stiff
         self._inverse = _inverse(hessian)
         self.inverse_on_c = self._inverse[:n, :n]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -42,6 +44,15 @@ def test_eight_pairs_describe_a_forager(number, whole, part):
     assert fit.nmse <= whole
     assert checks.table_error(fit, table) == pytest.approx(fit.nmse.item(), rel=0.02)
     assert checks.error_from_200_rows(table, 8) <= part
+
+
+@pytest.mark.parametrize("compounds", [8, "all"])
+def test_the_search_leaves_the_shallow_minima_of_a_hard_forager(compounds):
+    """Those lie at 0.011 and above. In the deep ones, essential neurons alone count as harmful."""
+    scores = np.loadtxt(Path(__file__).with_name("hard_forager.txt"))
+    table = ll.lesion_table(full_design(10), scores)
+    parts = (checks.random_rows(table, 1020, seed) for seed in range(5))
+    assert np.median([ll.fca(part, order=2, compounds=compounds).nmse for part in parts]) < 0.008
 
 
 def test_net_contributions_keep_the_one_dimensional_picture():
