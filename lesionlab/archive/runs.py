@@ -14,6 +14,7 @@ from lesionlab.archive.location import Location
 from lesionlab.archive.padding import check_one_clock
 from lesionlab.archive.stored import StoredGroup
 from lesionlab.core.errors import InputError
+from lesionlab.schema.models import joint_model
 
 
 def run_labels(locations: Sequence[Location]) -> list[str]:
@@ -99,6 +100,7 @@ def join_runs(
             joined = joined.sel({dim: list(order)})
     for name in ("seed", "condition", "twin_of"):
         joined.attrs.pop(name, None)
+    joined.attrs |= joint_model(layout.attrs for layout in layouts)
     coords = run_coordinates({label: facts[label] for label in groups})
     # A variable of the user's own, such as a condition for each agent, keeps its name.
     coords = {name: labels for name, labels in coords.items() if name not in joined.variables}

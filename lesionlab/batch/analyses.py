@@ -88,11 +88,8 @@ def choose_analyses(
         raise InputError(
             f"{archive.location} has nothing to analyse: no activation, wiring or performance."
         )
-    model = archive.layout.attrs.get("model", "")
     return {
-        name: _arguments(name, options.get(name, {}), model, seed)
-        for name in ANALYSES
-        if name in names
+        name: _arguments(name, options.get(name, {}), seed) for name in ANALYSES if name in names
     }
 
 
@@ -136,15 +133,11 @@ def _lack(name: str, archive: StoredGroup, lesioned: StoredGroup) -> str | None:
     return None
 
 
-def _arguments(name: str, given: Mapping[str, Any], model: str, seed: int) -> dict[str, Any]:
+def _arguments(name: str, given: Mapping[str, Any], seed: int) -> dict[str, Any]:
     if not isinstance(given, Mapping):
         raise InputError(f"Give the options of {name} as a dict, such as {name}={{}}.")
     function = ANALYSES[name].function
     signature = inspect.signature(getattr(ll, function)) if function else inspect.Signature()
     check_keywords(name, given, signature)
     defaults: dict[str, Any] = {"seed": seed} if "seed" in signature.parameters else {}
-    chooses_rule = {"rule", "density", "threshold"} & set(given)
-    if model == "forager" and name in ("topology", "networks") and not chooses_rule:
-        # A forager's brain is fully connected, so to match its wiring would link every pair.
-        defaults["rule"] = "significance"
     return defaults | dict(given)

@@ -138,7 +138,8 @@ def plan_analysis(
         lesioned = lesion_stores.get(run, archive)
         chosen = choose_analyses(archive, lesioned, only=only, options=options, seed=seed)
         passes += _passes(archive, lesioned, chosen, every, f"/{run}" if len(runs) > 1 else "")
-    _rehearse(passes)
+    passes = [one.rehearsed() for one in passes]
+    _check_same_arguments(passes)
     used = {name: given for one in passes for name, given in one.options.items()}
     return AnalysisJob(runs, lesion_stores, passes, {"every": every, "seed": seed, **used})
 
@@ -156,11 +157,11 @@ def _passes(
         yield Pass(lesioned, archive, np.arange(len(in_archive)), of_lesions, suffix, in_archive)
 
 
-def _rehearse(passes: list[Pass]) -> None:
+def _check_same_arguments(passes: list[Pass]) -> None:
     """Defaults can depend on the data, and runs that share a result must share its arguments."""
     settled: dict[str, dict[str, Any]] = {}
     for one in passes:
-        for name, arguments in one.rehearse().items():
+        for name, arguments in one.settled.items():
             first = settled.setdefault(name, arguments)
             if differing := [key for key in first if first[key] != arguments.get(key)]:
                 key = differing[0]

@@ -1,7 +1,8 @@
 """One pass over a run's agents, in which several analyses share each block that is read."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import xarray as xr
@@ -28,10 +29,11 @@ class Pass:
     options: Options
     suffix: str
     archive_positions: Indices
+    settled: Options = field(default_factory=dict)  # Each analysis's arguments, once rehearsed.
 
     @property
     def seconds_an_agent(self) -> float:
-        return sum(ANALYSES[name].seconds(options) for name, options in self.options.items())
+        return sum(ANALYSES[name].seconds(settled) for name, settled in self.settled.items())
 
     @property
     def step(self) -> int:
@@ -39,15 +41,13 @@ class Pass:
         most = self.source.rows_at_once("agent")
         return int(np.clip(_MOST_SECONDS_A_STEP / self.seconds_an_agent, 1, most))
 
-    def rehearse(self) -> Options:
-        """Set the analyses up lazily, so that a bad option fails before anything is written.
-
-        Returns the arguments that each would use.
-        """
+    def rehearsed(self) -> Self:
+        """Set the analyses up lazily, so that a bad option fails before anything is written."""
         agents, brains = self._read(self.positions[:1], self.archive_positions[:1])
         with blaming_options():
             results = apply_analyses(self.options, agents.chunk(), brains.chunk())
-        return {name: json.loads(r.attrs.get("arguments", "{}")) for name, r in results.items()}
+        settled = {name: json.loads(r.attrs.get("arguments", "{}")) for name, r in results.items()}
+        return replace(self, settled=settled)
 
     def filling(self) -> Filling:
         steps = np.clip(len(self.positions) // (self.step * _TASKS_A_RUN), 1, _MOST_STEPS_A_TASK)

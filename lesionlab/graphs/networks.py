@@ -22,6 +22,7 @@ from lesionlab.information.levels import Bins
 from lesionlab.information.surrogates import LinkTest
 from lesionlab.mapping import OK, map_agents
 from lesionlab.schema import require, with_provenance
+from lesionlab.schema.models import comes_from
 
 
 def networks(
@@ -158,15 +159,19 @@ def _plan(dataset: Data, recipe: str, nodes: str, **options: Any) -> tuple[Infer
     test = LinkTest(**{name: options[name] for name in signature(LinkTest).parameters})
     inputs = _inputs(dataset, needs_roles=nodes != "all" or estimator.input_lag is not None)
     implied = [name for name in ("density", "threshold") if options[name] is not None]
-    # A forager's brain is fully connected, so to match its wiring would link every pair.
-    can_match = "wiring" in inputs and dataset.attrs.get("model") != "forager"
-    rule = options["rule"] or [*implied, "match-wiring" if can_match else "significance"][0]
+    rule = options["rule"] or next(iter(implied), None) or _usual_rule(dataset, inputs)
     if rule == "match-wiring" and "wiring" not in inputs:
         raise InputError("rule='match-wiring' needs the variable 'wiring'; try 'significance'.")
     chooser = Rule(rule, options["density"], options["threshold"], test, estimator)
     kinds = ("structural",) * ("wiring" in inputs) + ("mi", "te") * ("activation" in inputs)
     inputs, labels = on_shared_nodes(inputs)
     return Inference(estimator, chooser, recipe, nodes, kinds, label_order(labels)), inputs, labels
+
+
+def _usual_rule(dataset: Data, inputs: Inputs) -> str:
+    # A forager's brain is fully connected, so to match its wiring would link every pair.
+    can_match = "wiring" in inputs and not comes_from(dataset, ["forager"], deciding="rule")
+    return "match-wiring" if can_match else "significance"
 
 
 def _inputs(dataset: Data, needs_roles: bool) -> Inputs:

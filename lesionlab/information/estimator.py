@@ -11,11 +11,10 @@ from lesionlab.information.flow import Flow, Series
 from lesionlab.information.inputs import Data
 from lesionlab.information.levels import MAX_LEVELS, Binning
 from lesionlab.information.life import Life
+from lesionlab.schema.models import POLYWORLD_MODELS, comes_from
 
 MAX_HISTORY = 64
 MAX_LAG = 10**9
-# Their neurons respond to the inputs of the same step, and to other neurons a step later.
-POLYWORLD_MODELS = ("polyworld", "ecology")
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,9 @@ class Estimator(Binning):
 
     def suited_to(self, data: Data) -> Self:
         """With the lag of inputs that the data's model calls for, unless one was given."""
-        is_early = getattr(data, "attrs", {}).get("model") in POLYWORLD_MODELS
-        if self.input_lag is None and is_early and "role" in getattr(data, "variables", ()):
+        is_open = self.input_lag is None and "role" in getattr(data, "variables", ())
+        # Those models' neurons respond to inputs at once, and to other neurons a step later.
+        if is_open and comes_from(data, POLYWORLD_MODELS, deciding="input_lag"):
             return replace(self, input_lag=max(self.lag - 1, 0))
         return self
 

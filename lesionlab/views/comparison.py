@@ -11,11 +11,12 @@ from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
 from lesionlab.graphs.labels import on_shared_nodes
-from lesionlab.information.estimator import POLYWORLD_MODELS, Estimator
+from lesionlab.information.estimator import Estimator
 from lesionlab.information.inputs import Data, Inputs, life_inputs, role_input
 from lesionlab.information.levels import Bins
 from lesionlab.mapping import OK, map_agents
 from lesionlab.schema import require, with_provenance
+from lesionlab.schema.models import POLYWORLD_MODELS, comes_from
 from lesionlab.views.scores import VIEWS, Scorer, available_views
 
 _CONTRIBUTIONS = ("net_contribution", "contribution", "shapley")
@@ -142,7 +143,7 @@ def _element_inputs(
         if set(labels).issubset(table["element"].values):
             chosen = {} if table["element"].equals(contribution["element"]) else {"element": labels}
             return {str(array.name): (array.sel(chosen), dims) for array in arrays}
-    elif table is None and brains.attrs.get("model") not in POLYWORLD_MODELS:
+    elif table is None and not comes_from(brains, POLYWORLD_MODELS, deciding="elements"):
         neurons = nodes[0][nodes[1][0]].values
         if set(labels).issubset(neurons):
             coords = {"element": labels, "neuron": neurons}

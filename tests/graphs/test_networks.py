@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -72,6 +74,19 @@ def test_analyse_reads_inputs_as_topology_does(tmp_path):
     stored = ll.analyse(tmp_path / "run.zarr", tmp_path / "results.zarr", only=["topology"])
     expected = topology(ll.open_archive(tmp_path / "run.zarr"), input_lag=0)
     assert_array_equal(stored["topology"].auc.squeeze(), expected.auc)
+
+
+def test_runs_of_several_models_share_a_default_or_ask_for_the_option(tmp_path):
+    paths = {model: tmp_path / f"run-{model}.zarr" for model in ("polyworld", "ecology", "")}
+    for model, path in paths.items():
+        with ll.ArchiveWriter(path, attrs={"model": model} if model else {}) as writer:
+            writer.append(population(brain(0), brain(1)))
+    alike = ll.open_archive([paths["polyworld"], paths["ecology"]])
+    assert json.loads(ll.topology(alike).arguments)["input_lag"] == 0
+    mixed = ll.open_archive([paths["polyworld"], paths[""]])
+    with pytest.raises(ll.InputError, match=r"polyworld \+ unnamed.*Give input_lag="):
+        ll.topology(mixed)
+    assert json.loads(ll.topology(mixed, input_lag=1).arguments)["input_lag"] == 1
 
 
 def test_the_complete_wiring_of_a_forager_is_not_matched():
