@@ -105,9 +105,9 @@ def _cross_validated_count(sample: Sample, search: Search) -> tuple[int, list[fl
         squares = [held.squares(model.predict(held.intact)) for model, (_, held) in pairs]
         shares.append(np.concatenate(squares) / sample.count.sum())
         falls, error = shares[best] - shares[count], shares[best].sum()
+        needed = (count - best) * (0.5 if tiny else LEAST_FALL) * (error + ERROR_FLOOR)
         # One extreme configuration can hold most of the error, and be predicted better by luck.
-        fall = falls.sum() - (0 if tiny else falls.max())
-        if fall > (count - best) * (0.5 if tiny else LEAST_FALL) * (error + ERROR_FLOOR):
+        if falls.sum() > needed and (tiny or falls.sum() - falls.max() > needed / 2):
             best = count
         if count - best >= PATIENCE or shares[best].sum() <= (options.target_error or -1):
             break
