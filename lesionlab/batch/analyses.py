@@ -36,7 +36,7 @@ class Analysis:
 
     def seconds(self, options: Mapping[str, Any]) -> float:
         """A rough cost, which decides the size of tasks and whether workers are worth starting."""
-        searches = 200 if options.get("order", 1) != 1 else 1
+        searches = 100 if options.get("order", 1) != 1 else 1
         tests = 20 if options.get("rule") in ("significance", "conditional") else 1
         nulls = options.get("nulls")
         return self.seconds_an_agent * (searches * tests + (nulls if isinstance(nulls, int) else 0))
@@ -44,9 +44,9 @@ class Analysis:
 
 ANALYSES = {
     "agents": Analysis(None, _FACTS, _FACTS, 1e-4, usual=True),
-    "topology": Analysis("topology", _BRAIN[:2], _BRAIN, 0.003, usual=True),
+    "topology": Analysis("topology", _BRAIN[:2], _BRAIN, 0.002, usual=True),
     "information": Analysis("information_summary", _ACTIVITY[:1], _ACTIVITY, 0.004, usual=True),
-    "fca": Analysis("fca", _LESIONS[:1], _LESIONS, 0.005, usual=True),
+    "fca": Analysis("fca", _LESIONS[:1], _LESIONS, 0.002, usual=True),
     "shapley": Analysis("shapley", _LESIONS[:1], _LESIONS, 0.02, usual=True),
     "views": Analysis("compare_views", _LESIONS[:1], _LESIONS + _MEMBERS, 0.02, usual=True),
     "networks": Analysis("networks", _BRAIN[:2], _BRAIN, 0.002),

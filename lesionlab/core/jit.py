@@ -8,17 +8,13 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Dask does all the parallelism, so kernels release the GIL and never start threads.
+# There is no fastmath: such code can round differently once it is loaded from the cache.
 _OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call and keep the machine code on disk."""
     return numba.njit(**_OPTIONS)(function)
-
-
-def vector_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered so that they vectorise. NaN keeps its meaning."""
-    return numba.njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})(function)
 
 
 def inline(function: Function) -> Function:
