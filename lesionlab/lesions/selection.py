@@ -107,7 +107,9 @@ def _cross_validated_count(sample: Sample, search: Search) -> tuple[int, list[fl
         falls, error = shares[best] - shares[count], shares[best].sum()
         needed = (count - best) * (0.5 if tiny else LEAST_FALL) * (error + ERROR_FLOOR)
         # One extreme configuration can hold most of the error, and be predicted better by luck.
-        if falls.sum() > needed and (tiny or falls.sum() - falls.max() > needed / 2):
+        is_shared = tiny or falls.sum() - falls.max() > needed / 2
+        beats_the_mean = shares[count].sum() < 1
+        if falls.sum() > needed and is_shared and beats_the_mean:
             best = count
         if count - best >= PATIENCE or shares[best].sum() <= (options.target_error or -1):
             break

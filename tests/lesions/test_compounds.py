@@ -117,11 +117,11 @@ def test_an_effect_that_is_merely_switched_off_is_no_reversal():
     assert types[0, 1] == types[1, 0] == "modulating"
 
 
-def test_one_extreme_configuration_seldom_invents_a_compound():
+def test_one_extreme_configuration_invents_no_compound():
     """The only row that differs is missed in its fold, by an amount that varies by chance."""
     tables = [ll.run_lesions(rule, n) for rule in (np.min, np.max) for n in (4, 6, 8)]
     fits = [ll.fca(table, order=2, seed=seed) for table in tables for seed in range(6)]
-    assert np.mean([fit.compound_contribution.count() == 0 for fit in fits]) >= 0.9
+    assert not any(fit.compound_contribution.count() for fit in fits)
 
 
 def test_compounds_are_aligned_by_name_across_fits():
