@@ -21,6 +21,8 @@ from lesionlab.core.errors import InputError, StoreError
 
 Box = tuple[slice, ...]
 
+_CRC_RESIDUE = 0x48674BC7  # The CRC-32C of any bytes followed by their own CRC-32C.
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -125,7 +127,7 @@ def chunk_fault(content: bytes | None) -> str | None:
     """What is wrong with a chunk, whose last four bytes are the checksum of the rest."""
     if content is None:
         return "missing"
-    if len(content) <= 4 or _checksum(content[:-4]) != content[-4:]:
+    if len(content) <= 4 or google_crc32c.value(content) != _CRC_RESIDUE:
         return "corrupt or cut short"
     return None
 
@@ -163,18 +165,15 @@ def to_stored(values: NDArray[Any], name: str, layout: ArrayLayout) -> NDArray[A
 def _encode(tile: NDArray[Any]) -> bytes:
     flat = tile.reshape(-1)
     packed = Zstd(ZSTD_LEVEL).encode(VLenUTF8().encode(flat) if tile.dtype.hasobject else flat)
-    return packed + _checksum(packed)
+    return packed + google_crc32c.value(packed).to_bytes(4, "little")
 
 
 def _decode(content: bytes, tile: NDArray[Any]) -> None:
+    packed = memoryview(content)[:-4]
     if tile.dtype.hasobject:
-        tile.reshape(-1)[:] = VLenUTF8().decode(Zstd().decode(content[:-4]))
+        tile.reshape(-1)[:] = VLenUTF8().decode(Zstd().decode(packed))
     else:
-        Zstd().decode(content[:-4], out=tile.reshape(-1))
-
-
-def _checksum(content: bytes) -> bytes:
-    return google_crc32c.value(content).to_bytes(4, "little")
+        Zstd().decode(packed, out=tile.reshape(-1))
 
 
 def _placed(shape: Sequence[int], first_row: int) -> Box:

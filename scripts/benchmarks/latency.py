@@ -2,6 +2,7 @@
 second process, which must find everything compiled."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ FIRST_CALLS = {
     "evolve forager": f"ll.evolve('forager', 'f.zarr', overwrite=True, {_SMALL_FORAGERS})",
     "evolve ecology": "ll.evolve('ecology', 'e.zarr', overwrite=True, steps=30, record_every=90)",
     "lesion, in the arena": "ll.lesion('e.zarr', 'l.zarr', overwrite=True, sample=1, worlds=1)",
+    "analyse, with lesions": "ll.analyse('e.zarr', 'r.zarr', lesions='l.zarr', overwrite=True)",
 }
 _TIMED = """
 import numpy as np, lesionlab as ll
@@ -57,6 +59,7 @@ def run(quick: bool) -> Iterator[Figure]:
         seconds = least("from lesionlab.cli import main; main(['--help'])")
         yield Figure("`lesionlab --help`", duration(seconds), "", "", "at once")
         for work, call in list(FIRST_CALLS.items())[: 0 if quick else None]:
+            shutil.rmtree(Path(folder, "cache"), ignore_errors=True)
             cold, _ = python(_TIMED.format(call=call), folder)
             warm, compiled_again = python(_TIMED.format(call=call), folder)
             again = "COMPILES AGAIN" if compiled_again else "nothing compiles again"

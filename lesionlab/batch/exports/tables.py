@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 import pyarrow.csv
-import pyarrow.parquet
 import xarray as xr
+from pyarrow.parquet import ParquetWriter
 
 from lesionlab.batch.exports.source import Source
 from lesionlab.core.files import refuse_existing, replacing
@@ -51,9 +51,11 @@ def write_parquet(
 ) -> list[Path]:
     table = stem.with_name(stem.name + ".parquet")
     schema = _schema(source, names).with_metadata({"lesionlab": source.provenance})
+    # A dictionary of measured values only makes the file larger and slower.
+    labels = [column.name for column in schema if not pa.types.is_floating(column.type)]
     with (
         replacing(table, overwrite=overwrite) as path,
-        pyarrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer,
+        ParquetWriter(path, schema, compression="zstd", use_dictionary=labels) as writer,
     ):
         for batch in _batches(source, names, schema, every):
             writer.write(batch)
