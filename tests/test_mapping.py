@@ -1,3 +1,5 @@
+import threading
+from contextlib import suppress
 from functools import partial
 
 import dask
@@ -6,6 +8,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info
 
 import lesionlab as ll
 from lesionlab.core.errors import InputError, UndefinedError
@@ -131,3 +134,19 @@ def test_small_inputs_of_one_shape_are_told_apart(activation):
     ones = activation.birth.copy(data=[1, 2, 3, 4])
     inputs = {"tens": (10 * ones, []), "ones": (ones, []), "lazy": (ones.chunk(2), [])}
     assert map_agents(total, inputs, {"fitness": []}).fitness.values.tolist() == [11, 22, 33, 44]
+
+
+@pytest.mark.parametrize("in_turn", [True, False])
+def test_threads_take_turns_only_if_asked_and_blas_has_one(activation, in_turn):
+    meeting = threading.Barrier(2)
+
+    def meet(birth):
+        blas = max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        with suppress(threading.BrokenBarrierError):
+            meeting.wait(timeout=0.2 if in_turn else 60)
+        return {"fitness": blas}
+
+    inputs = {"birth": (activation.birth.chunk(2), [])}
+    result = map_agents(meet, inputs, {"fitness": []}, in_turn=in_turn)
+    assert set(result.fitness.compute(scheduler="threads", num_workers=2).values) == {1}
+    assert meeting.broken == in_turn

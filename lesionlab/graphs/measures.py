@@ -165,7 +165,7 @@ def graph_measures(
         extra["modules"] = (require(modules, "module")[0], ["neuron"])
     inputs, labels = graph_inputs(adjacency, directed, extra)
     kernel = partial(_graph_measures, order=label_order(labels), measures=measures)
-    results = map_agents(kernel, inputs, dict.fromkeys(measures.names, ()), seed=seed)
+    results = map_agents(kernel, inputs, dict.fromkeys(measures.names, ()), seed=seed, in_turn=True)
     arguments = asdict(measures) | {"directed": directed, "modules": modules, "seed": seed}
     return with_provenance(results, "graph_measures", **arguments)
 

@@ -24,6 +24,8 @@ from lesionlab.mapping import OK, map_agents
 from lesionlab.schema import require, with_provenance
 from lesionlab.schema.models import comes_from
 
+_BRIEF_LIFE = 10_000  # Up to here, counting takes less time than the graphs do.
+
 
 def networks(
     dataset: Data,
@@ -204,7 +206,9 @@ def _map_networks(
         names += ("n_tied", "shortfall") * inference.rule.counts_links
     outputs = outputs | dict.fromkeys(names, ("network",))
     coords = {"network": np.array(inference.kinds, object), **coords}
-    results = map_agents(kernel, inputs, outputs, coords=coords, seed=seed)
+    steps = inputs["activation"][0].sizes["time"] if "activation" in inputs else 0
+    counts_little = steps <= _BRIEF_LIFE and not inference.rule.tests_links
+    results = map_agents(kernel, inputs, outputs, coords=coords, seed=seed, in_turn=counts_little)
     return results.assign_coords(directed=("network", [DIRECTED[kind] for kind in inference.kinds]))
 
 

@@ -46,7 +46,9 @@ def node_measures(
     inputs, labels = graph_inputs(adjacency, directed)
     kernel = partial(_node_measures, order=label_order(labels), starts=starts)
     outputs = dict.fromkeys(NODE_MEASURES, ("neuron",))
-    results = map_agents(kernel, inputs, outputs, coords={"neuron": labels}, seed=seed)
+    results = map_agents(
+        kernel, inputs, outputs, coords={"neuron": labels}, seed=seed, in_turn=True
+    )
     return with_provenance(results, "node_measures", directed=directed, starts=starts, seed=seed)
 
 
@@ -98,7 +100,9 @@ def triad_census(adjacency: Data, *, directed: bool | None = None) -> xr.DataArr
     """
     inputs, labels = graph_inputs(adjacency, directed)
     kernel = partial(_triad_census, order=label_order(labels))
-    results = map_agents(kernel, inputs, {"triad_count": ["triad"]}, coords={"triad": TRIADS})
+    results = map_agents(
+        kernel, inputs, {"triad_count": ["triad"]}, coords={"triad": TRIADS}, in_turn=True
+    )
     return with_provenance(as_array(results, "triad_count"), "triad_census", directed=directed)
 
 

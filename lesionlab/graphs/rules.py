@@ -40,6 +40,10 @@ class Rule:
                 raise InputError(f"{name} must be a number from 0 to {top}, not {value!r}.")
 
     @property
+    def tests_links(self) -> bool:
+        return self.rule in ("significance", "conditional")
+
+    @property
     def counts_links(self) -> bool:
         return self.rule in ("match-wiring", "density")
 
@@ -83,7 +87,7 @@ class Rule:
         self, flow: Flow, tested: Mask, finer: Flow | None, seed: int
     ) -> tuple[Floats, Mask | None]:
         """Each candidate's strength, and whether it is a link, unless a count decides that."""
-        if self.rule in ("significance", "conditional"):
+        if self.tests_links:
             n_levels = self.estimator.n_levels
             verdict = self.test.judge(flow, tested, n_levels, seed)
             linked = tested & (verdict.adjusted <= self.test.alpha) & (verdict.bits > 0)

@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
-from lesionlab.lesions.blas import one_blas_thread
 from lesionlab.lesions.options import FcaOptions
 from lesionlab.lesions.prediction import matching_masks
 from lesionlab.lesions.sample import Sample, configuration_keys

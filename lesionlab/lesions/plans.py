@@ -9,10 +9,10 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.aliases import Floats
+from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
 from lesionlab.lesions.adaptive import ADAPTIVE_DESIGNS, MAX_BATCH
-from lesionlab.lesions.blas import one_blas_thread
 from lesionlab.lesions.designs import FIXED_DESIGNS, check_design_size, make_design
 from lesionlab.lesions.logbook import Logbook
 from lesionlab.lesions.options import FcaOptions

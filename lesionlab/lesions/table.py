@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
-from lesionlab.lesions.blas import one_blas_thread
 from lesionlab.lesions.sample import Cleaner, check_identifiable
 from lesionlab.mapping import map_agents
 from lesionlab.schema import described, require
+
+_SMALL_TABLE = 30_000  # Cells. Up to here, a fit is mostly Python.
 
 
 def lesion_table(
@@ -125,7 +126,8 @@ def map_samples(
         "intact": (intact, ("configuration", "element")),
         "performance": (performance, ("configuration",)),
     }
-    return map_agents(kernel, inputs, outputs, coords=coords, seed=seed)
+    is_small = intact.sizes["configuration"] * intact.sizes["element"] <= _SMALL_TABLE
+    return map_agents(kernel, inputs, outputs, coords=coords, seed=seed, in_turn=is_small)
 
 
 def _analyse(
@@ -137,8 +139,7 @@ def _analyse(
     performance: NDArray[Any],
     seed: int,
 ) -> Mapping[str, Any]:
-    with one_blas_thread():
-        sample = clean(intact, performance)
-        if check:
-            check_identifiable(sample)
-        return analysis(sample, seed)
+    sample = clean(intact, performance)
+    if check:
+        check_identifiable(sample)
+    return analysis(sample, seed)

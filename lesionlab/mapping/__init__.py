@@ -21,6 +21,7 @@ def map_agents(
     *,
     coords: Mapping[str, Any] | None = None,
     seed: int | None = None,
+    in_turn: bool = False,
 ) -> xr.Dataset:
     """Call ``kernel`` for each agent, and for each label of any other dimension it leaves alone.
 
@@ -40,6 +41,9 @@ def map_agents(
         Labels of the output dimensions that no input has.
     seed
         If given, the kernel also gets ``seed``, derived from this one and the agent's id.
+    in_turn
+        Let one thread of a process run the kernel at a time. A kernel that is mostly Python, or
+        many short calls, is otherwise slower on two threads than on one, as they trade the GIL.
 
     Returns
     -------
@@ -67,6 +71,7 @@ def map_agents(
             for name, dims in outputs.items()
         },
         seed=seed,
+        in_turn=in_turn,
     )
     if any(hasattr(variable.data, "dask") for variable in operands.values()):
         from lesionlab.mapping.graph import lazily

@@ -1,13 +1,16 @@
 """Run a per-agent kernel over one block of NumPy arrays."""
 
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import product
+from threading import RLock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import UndefinedError
 from lesionlab.core.streams import derive_seed
 
@@ -15,6 +18,8 @@ Kernel = Callable[..., Mapping[str, Any]]
 Dims = tuple[Hashable, ...]
 
 OK = "ok"
+
+_TURN = RLock()
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,13 @@ class BlockJob:
     core_dims: Mapping[str, Dims]
     outputs: Mapping[str, tuple[tuple[int, ...], str]]  # Shapes and dtypes for one agent.
     seed: int | None
+    in_turn: bool
 
     def __call__(self, *blocks: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        with _TURN if self.in_turn else nullcontext(), one_blas_thread():
+            return self._run(blocks)
+
+    def _run(self, blocks: tuple[NDArray[Any], ...]) -> dict[str, NDArray[Any]]:
         batch, operands = self._broadcast(blocks)
         agents = operands.pop("_agent", np.broadcast_to(0, batch))
         present = operands.pop("_present", np.broadcast_to(True, batch))

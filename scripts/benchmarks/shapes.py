@@ -2,16 +2,18 @@
 steps, and each other shape changes one thing about it. The ordinary lesion table has all 256 rows
 of 8 elements, and the large one has 5,000 random rows of 500 elements."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 import lesionlab as ll
 from scripts.benchmarks import inputs
-from scripts.benchmarks.timing import Figure, all_cpu_seconds, duration
+from scripts.benchmarks.timing import Figure, cpu_seconds, duration
 from scripts.benchmarks.workloads import WORKLOADS
 
 
@@ -38,9 +40,13 @@ OPTIONS = {"16 levels": {"bins": 16}, "history 4": {"history": 4}}
 
 def timed(call: Callable[[], Any]) -> str:
     try:
-        return duration(all_cpu_seconds(call))
+        start, result = time.process_time(), call()
     except ll.InputError:
         return "refused"
+    first = time.process_time() - start
+    if not np.any(getattr(result, "status", "ok") == "ok"):
+        return "undefined"
+    return duration(first if first > 10 else cpu_seconds(call, repeats=1 if first > 0.5 else 5))
 
 
 def run(quick: bool) -> Iterator[Figure]:
@@ -54,5 +60,5 @@ def run(quick: bool) -> Iterator[Figure]:
                 with suppress(TypeError):  # The function has no such option.
                     times[shape] = timed(partial(work.call, shapes["ordinary"], **options))
             ordinary = times.pop("ordinary")
-            odd = "; ".join(f"{shape}: {time}" for shape, time in times.items())
+            odd = "; ".join(f"{shape}: {spent}" for shape, spent in times.items())
             yield Figure(f"`{name}`", f"ordinary: {ordinary}", "", odd)

@@ -10,8 +10,8 @@ from scipy.optimize import lsq_linear
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import lesionlab as ll
+from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import InputError
-from lesionlab.lesions.blas import one_blas_thread
 from lesionlab.lesions.designs import full_design, single_design
 from lesionlab.lesions.kernels import N_RISES, ROUGHNESS, _evaluate, solve_rises
 from lesionlab.lesions.model import ramps

@@ -1,4 +1,4 @@
-"""Keep BLAS on one thread while a lesion analysis runs."""
+"""Keep BLAS on one thread while an analysis runs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
