@@ -1,4 +1,4 @@
-"""Foragers.
+"""Evolution and lesion sweeps of foragers.
 
 The peer is `scripts/baselines/numpy_forager.py`, which steps thousands of lives at once with
 matrix products. For evolution, lesionlab's time is that of a whole run, with breeding and writing

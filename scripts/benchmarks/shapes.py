@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 import lesionlab as ll
@@ -44,7 +43,8 @@ def timed(call: Callable[[], Any]) -> str:
     except ll.InputError:
         return "refused"
     first = time.process_time() - start
-    if not np.any(getattr(result, "status", "ok") == "ok"):
+    arrays = result.values() if isinstance(result, xr.Dataset) else [result]
+    if not any(array.count() for array in arrays if array.name not in ("status", "n_samples")):
         return "undefined"
     return duration(first if first > 10 else cpu_seconds(call, repeats=1 if first > 0.5 else 5))
 
