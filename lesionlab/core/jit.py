@@ -1,8 +1,13 @@
 """The one place that sets Numba's options."""
 
+import re
 from collections.abc import Callable
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite.binding
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -10,13 +15,41 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Dask does all the parallelism, so kernels release the GIL and never start threads.
 # There is no fastmath: such code can round differently once it is loaded from the cache.
 _OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^from lesionlab\.([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
+_CPU = llvmlite.binding.get_host_cpu_name() + llvmlite.binding.get_host_cpu_features().flatten()
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call and keep the machine code on disk."""
-    return numba.njit(**_OPTIONS)(function)
+    return numba.njit(**_OPTIONS)(_named_for_the_cache(function))
 
 
 def inline(function: Function) -> Function:
     """A small helper that the compiler folds into the kernels that call it."""
-    return numba.njit(**_OPTIONS, forceinline=True)(function)
+    return numba.njit(**_OPTIONS, forceinline=True)(_named_for_the_cache(function))
+
+
+def _named_for_the_cache(function: Function) -> Function:
+    """Numba files machine code by this name, and watches only the function's own source file."""
+    function.__qualname__ += "_" + _cache_key(Path(function.__code__.co_filename))
+    return function
+
+
+@cache
+def _cache_key(source: Path) -> str:
+    """A hash of the CPU, of this source, and of every source that it can take code from."""
+    sources = [source]
+    for each in sources:
+        sources += [path for path in _imported_by(each) if path not in sources]
+    return blake2b(_CPU.encode() + b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]
+
+
+@cache
+def _imported_by(source: Path) -> list[Path]:
+    paths = []
+    for module, names in _IMPORT.findall(source.read_text("utf-8")):
+        stem = _PACKAGE.joinpath(*module.split("."))
+        submodules = [stem / f"{name}.py" for name in re.findall(r"\w+", names)]
+        paths += [stem.with_suffix(".py"), stem / "__init__.py", *submodules]
+    return [path for path in paths if path.is_file()]
