@@ -9,8 +9,8 @@ import dask
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.archive.catalogue import is_finished
-from lesionlab.archive.location import Location
+from lesionlab.archive.format.catalogue import is_finished
+from lesionlab.archive.format.location import Location
 from lesionlab.core.files import refuse_existing
 from lesionlab.core.parallel import run_in_order
 

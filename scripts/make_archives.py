@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.archive.catalogue import FORMAT_VERSION
+from lesionlab.archive.format.catalogue import FORMAT_VERSION
 
 FOLDER = Path(__file__).parents[1] / "archives" / f"format-{FORMAT_VERSION}"
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lesionlab.archive.layout import GroupLayout
-from lesionlab.archive.location import Location
-from lesionlab.archive.padding import check_one_clock
-from lesionlab.archive.stored import StoredGroup
+from lesionlab.archive.format.layout import GroupLayout
+from lesionlab.archive.format.location import Location
+from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.core.errors import InputError
+from lesionlab.core.padding import check_one_clock
 from lesionlab.schema.models import joint_model
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.archive.stored import StoredGroup
+from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.core.errors import InputError, check_choice, check_keywords
 
 Options = dict[str, dict[str, Any]]

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import xarray as xr
 
-from lesionlab.archive.location import StorePath
+from lesionlab.archive.format.location import StorePath
 from lesionlab.core.errors import check_choice
 
 

@@ -10,10 +10,10 @@ import xarray as xr
 from numpy.typing import NDArray
 
 import lesionlab as ll
-from lesionlab.archive.jobs import JobWriter
-from lesionlab.archive.location import Location, StorePath
-from lesionlab.archive.reading import open_archive, stored_archive
-from lesionlab.archive.stored import StoredGroup
+from lesionlab.archive.format.location import Location, StorePath
+from lesionlab.archive.format.stored import StoredGroup
+from lesionlab.archive.opening import open_archive, stored_archive
+from lesionlab.archive.writing.jobs import JobWriter
 from lesionlab.batch.sources import refuse_as_output
 from lesionlab.core.errors import InputError, blaming_options, check_count, check_keywords
 from lesionlab.schema import to_json

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from lesionlab.archive.filling import Filling
-from lesionlab.archive.stored import StoredGroup
+from lesionlab.archive.format.stored import StoredGroup
+from lesionlab.archive.writing.filling import Filling
 from lesionlab.batch.analyses import ANALYSES, VIEWS_READ, Options, apply_analyses
 from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import blaming_options

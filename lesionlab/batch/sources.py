@@ -8,10 +8,10 @@ from pathlib import Path, PurePath
 
 import xarray as xr
 
-from lesionlab.archive.catalogue import Catalogue
-from lesionlab.archive.location import Location, StorePath
-from lesionlab.archive.reading import stored_archive
-from lesionlab.archive.stored import StoredGroup
+from lesionlab.archive.format.catalogue import Catalogue
+from lesionlab.archive.format.location import Location, StorePath
+from lesionlab.archive.format.stored import StoredGroup
+from lesionlab.archive.opening import stored_archive
 from lesionlab.core.errors import InputError, StoreError
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lesionlab.archive.catalogue import FORMAT_VERSION, Catalogue
-from lesionlab.archive.location import Location, StorePath
-from lesionlab.archive.reading import holds_results
-from lesionlab.archive.stored import StoredGroup
+from lesionlab.archive.format.catalogue import FORMAT_VERSION, Catalogue
+from lesionlab.archive.format.location import Location, StorePath
+from lesionlab.archive.format.stored import StoredGroup
+from lesionlab.archive.opening import holds_results
 
 
 def describe(path: StorePath) -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from lesionlab.archive.catalogue import Catalogue
-from lesionlab.archive.chunks import chunk_fault
-from lesionlab.archive.location import ROOT_KEY, Location, StorePath
-from lesionlab.archive.transaction import read_checkpoint
+from lesionlab.archive.format.catalogue import Catalogue
+from lesionlab.archive.format.chunks import chunk_fault
+from lesionlab.archive.format.location import ROOT_KEY, Location, StorePath
+from lesionlab.archive.writing.transaction import read_checkpoint
 from lesionlab.core.errors import StoreError
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar

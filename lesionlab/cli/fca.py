@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from lesionlab.cli.options import overwrite_option, seed_option
 from lesionlab.core.errors import InputError
 from lesionlab.core.files import refuse_existing, replacing
-from lesionlab.lesions.options import SELECTIONS
+from lesionlab.lesions.fca.options import SELECTIONS
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -89,7 +89,7 @@ def fca_command(
     """
     import lesionlab as ll
     from lesionlab.core.spreadsheet import as_text
-    from lesionlab.lesions.tabulation import list_lesions, tabulate, with_shapley
+    from lesionlab.lesions.printing import list_lesions, tabulate, with_shapley
 
     names = ("order", "compounds", "selection", "target_error", "seed")
     options = {name: reading.pop(name) for name in names}

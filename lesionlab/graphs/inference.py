@@ -9,9 +9,9 @@ from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.labels import among, unpadded
 from lesionlab.graphs.rules import Rule
-from lesionlab.information.estimator import Estimator
 from lesionlab.information.flow import Series
-from lesionlab.information.life import Life
+from lesionlab.information.options import Estimator
+from lesionlab.information.series.life import Life
 
 DIRECTED = {"structural": True, "mi": False, "te": True}
 

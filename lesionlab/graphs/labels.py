@@ -4,7 +4,7 @@ import numpy as np
 
 from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.information.inputs import Inputs
+from lesionlab.information.series.inputs import Inputs
 
 NODE_DIMS = ("neuron", "source", "target")
 

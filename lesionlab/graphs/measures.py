@@ -11,9 +11,10 @@ from lesionlab.core.errors import InputError, UndefinedError, check_choice, chec
 from lesionlab.graphs.graph import Graph, mean_of_known, ratio
 from lesionlab.graphs.labels import label_order, on_shared_nodes, unpadded
 from lesionlab.graphs.nulls import NULL_MODELS, random_graphs, ring_lattice
-from lesionlab.information.inputs import Data, Inputs
+from lesionlab.information.series.inputs import Data, Inputs
+from lesionlab.inputs import require
 from lesionlab.mapping import map_agents
-from lesionlab.schema import require, with_provenance
+from lesionlab.schema import with_provenance
 from lesionlab.schema.graphs import SHAPE_MEASURES, SMALL_WORLD_INDICES
 
 ASSORTATIVITIES = ("out_in", "in_out", "out_out", "in_in", "total_total")

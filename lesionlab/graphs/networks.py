@@ -16,17 +16,20 @@ from lesionlab.graphs.inference import DIRECTED, Inference, Network
 from lesionlab.graphs.labels import label_order, on_shared_nodes
 from lesionlab.graphs.measures import LEIDEN_STARTS, Measures
 from lesionlab.graphs.rules import WIRING_SCORES, Rule
-from lesionlab.information.estimator import Estimator
-from lesionlab.information.inputs import Data, Inputs, life_inputs, role_input
-from lesionlab.information.levels import Bins
+from lesionlab.information.options import Estimator
+from lesionlab.information.series.inputs import Data, Inputs, life_inputs, role_input
+from lesionlab.information.series.levels import Bins
 from lesionlab.information.surrogates import LinkTest
+from lesionlab.inputs import require
 from lesionlab.mapping import OK, map_agents
-from lesionlab.schema import require, with_provenance
+from lesionlab.mapping.measures import measure
+from lesionlab.schema import with_provenance
 from lesionlab.schema.models import comes_from
 
 _BRIEF_LIFE = 10_000  # Up to here, counting takes less time than the graphs do.
 
 
+@measure(one_of=["activation", "wiring"], optional=["role", "input_lag", "stimulus"], seconds=0.02)
 def networks(
     dataset: Data,
     *,
@@ -109,6 +112,12 @@ def networks(
     return with_provenance(results, "networks", **_recorded(options, inference))
 
 
+@measure(
+    one_of=["activation", "wiring"],
+    optional=["role", "input_lag", "stimulus"],
+    seconds=0.02,
+    usual=True,
+)
 def topology(
     dataset: Data,
     *,

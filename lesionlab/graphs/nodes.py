@@ -11,8 +11,10 @@ from lesionlab.core.errors import InputError, check_count
 from lesionlab.graphs.graph import Graph
 from lesionlab.graphs.labels import among, label_order
 from lesionlab.graphs.measures import LEIDEN_STARTS, MAX_STARTS, graph_inputs, padded_graph
-from lesionlab.information.inputs import Data, as_array
+from lesionlab.graphs.networks import networks
+from lesionlab.information.series.inputs import Data, as_array
 from lesionlab.mapping import map_agents
+from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 from lesionlab.schema.graphs import NODE_MEASURES
 
@@ -21,6 +23,7 @@ _TRIAD_NAMES = "003 012 102 021D 021U 021C 111D 111U 030T 030C 201 120D 120U 120
 TRIADS = np.array(_TRIAD_NAMES.split(), object)
 
 
+@measure(name="nodes", builds_on=networks, seconds=0.005)
 def node_measures(
     adjacency: Data, *, directed: bool | None = None, starts: int = LEIDEN_STARTS, seed: int = 0
 ) -> xr.Dataset:
@@ -87,6 +90,7 @@ def _local_assortativity(graph: Graph) -> dict[str, Any]:
     return {name: np.bincount(graph.sources, part, size) / scale for name, part in parts.items()}
 
 
+@measure(name="triads", builds_on=networks, seconds=0.005)
 def triad_census(adjacency: Data, *, directed: bool | None = None) -> xr.DataArray:
     """How many triples of nodes fall in each of the 16 classes. Undirected links count as mutual.
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lesionlab.core.aliases import Mask
 from lesionlab.core.streams import derive_seed
-from lesionlab.information.links import possible_links
+from lesionlab.information.links.possible import possible_links
 
 NULL_MODELS = ("degree", "density")
 _SWAPS_PER_LINK = 10

@@ -8,10 +8,10 @@ import numpy as np
 from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
-from lesionlab.information.conditional import direct_links
-from lesionlab.information.estimator import Estimator
 from lesionlab.information.flow import Flow
-from lesionlab.information.links import candidate_links
+from lesionlab.information.links.conditional import direct_links
+from lesionlab.information.links.possible import candidate_links
+from lesionlab.information.options import Estimator
 from lesionlab.information.surrogates import LinkTest, estimate
 
 RULES = ("match-wiring", "density", "threshold", "significance", "conditional")

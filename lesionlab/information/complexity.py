@@ -8,10 +8,11 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array, Floats, Mask
 from lesionlab.core.errors import UndefinedError, check_choice, check_count
-from lesionlab.information.inputs import Data, as_array, life_inputs, role_input
-from lesionlab.information.life import Life
+from lesionlab.information.series.inputs import Data, as_array, life_inputs, role_input
+from lesionlab.information.series.life import Life
 from lesionlab.information.surrogates import circular_shifts
 from lesionlab.mapping import map_agents
+from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 from lesionlab.schema.recordings import ROLES
 
@@ -20,6 +21,7 @@ _JITTER = 1e-5
 _SURROGATES = 10
 
 
+@measure(name="complexity", reads=["activation"], optional=["role", "input_lag"], seconds=0.003)
 def neural_complexity(
     activation: Data,
     *,

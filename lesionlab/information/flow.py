@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from lesionlab.core.aliases import Array, Floats, Indices
-from lesionlab.information.counting import counted_bits, counted_storage
-from lesionlab.information.gaussian import gaussian_bits, gaussian_storage
-from lesionlab.information.life import Life
+from lesionlab.information.estimators.gaussian import gaussian_bits, gaussian_storage
+from lesionlab.information.estimators.plug_in import counted_bits, counted_storage
+from lesionlab.information.series.life import Life
 
 UNSHIFTED = np.zeros(1, np.int64)
 
@@ -54,7 +54,7 @@ class Storage(Flow):
 
     def bits(self, shifts: Indices = UNSHIFTED) -> Floats:
         """The first shift must be zero. The others roll a shuffle of the present."""
-        from lesionlab.information.life_kernels import draw_steps
+        from lesionlab.information.series.life_kernels import draw_steps
 
         bits = self._own(self.source, UNSHIFTED)
         if len(shifts) > 1:

@@ -9,15 +9,17 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError
-from lesionlab.information.counting import few_states, joint_states
-from lesionlab.information.estimator import Estimator
-from lesionlab.information.inputs import Data, as_array, life_inputs, neuron_positions
-from lesionlab.information.levels import Bins
-from lesionlab.information.life import Life
+from lesionlab.information.estimators.plug_in import few_states, joint_states
+from lesionlab.information.options import Estimator
+from lesionlab.information.series.inputs import Data, as_array, life_inputs, neuron_positions
+from lesionlab.information.series.levels import Bins
+from lesionlab.information.series.life import Life
 from lesionlab.mapping import map_agents
+from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 
 
+@measure(reads=["activation"], optional=["role", "input_lag"], seconds=0.05)
 def local_transfer_entropy(
     activation: Data,
     *,

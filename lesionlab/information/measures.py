@@ -10,9 +10,9 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array, Mask
 from lesionlab.core.errors import check_count
-from lesionlab.information.counting import column_entropy
-from lesionlab.information.estimator import MAX_LAG, Estimator
-from lesionlab.information.inputs import (
+from lesionlab.information.estimators.plug_in import column_entropy
+from lesionlab.information.options import MAX_LAG, Estimator
+from lesionlab.information.series.inputs import (
     Data,
     Inputs,
     as_array,
@@ -21,15 +21,17 @@ from lesionlab.information.inputs import (
     neuron_positions,
     role_input,
 )
-from lesionlab.information.levels import Bins
-from lesionlab.information.life import Life, spread
+from lesionlab.information.series.levels import Bins
+from lesionlab.information.series.life import Life, spread
 from lesionlab.information.surrogates import estimate
 from lesionlab.mapping import map_agents
+from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 
 Lags = int | Sequence[int]
 
 
+@measure(reads=["activation"], optional=["role", "input_lag"], seconds=0.001)
 def entropy(
     activation: Data, *, bins: Bins = 4, binning: str = "width", corrected: bool = False
 ) -> xr.DataArray:
@@ -66,6 +68,7 @@ def _entropy(activation: Array, follows: Mask, options: Estimator) -> dict[str, 
     return {"entropy": bits, "n_samples": len(levels)}
 
 
+@measure(name="storage", reads=["activation"], optional=["role", "input_lag"], seconds=0.001)
 def active_information_storage(
     activation: Data,
     *,
@@ -109,6 +112,7 @@ def _storage(activation: Array, follows: Mask, seed: int, options: Estimator) ->
     return {"active_information_storage": bits, "n_samples": len(flow.source)}
 
 
+@measure(reads=["activation"], optional=["role", "input_lag"], seconds=0.001)
 def mutual_information(
     activation: Data,
     *,
@@ -155,6 +159,7 @@ def _mutual_information(
     return {"mutual_information": bits, "n_samples": len(flow.source)}
 
 
+@measure(reads=["activation"], optional=["role", "input_lag"], seconds=0.001)
 def transfer_entropy(
     activation: Data,
     *,

@@ -11,15 +11,16 @@ import xarray as xr
 from lesionlab.core.aliases import Array, Mask
 from lesionlab.core.errors import UndefinedError, check_count
 from lesionlab.information.complexity import LAST_STEPS, complexity_of
-from lesionlab.information.counting import column_entropy
-from lesionlab.information.estimator import Estimator
+from lesionlab.information.estimators.plug_in import column_entropy
 from lesionlab.information.flow import Flow, Storage
-from lesionlab.information.inputs import Data, life_inputs, role_input
-from lesionlab.information.levels import Bins
-from lesionlab.information.life import Life, as_floats
-from lesionlab.information.links import candidate_links
+from lesionlab.information.links.possible import candidate_links
+from lesionlab.information.options import Estimator
+from lesionlab.information.series.inputs import Data, life_inputs, role_input
+from lesionlab.information.series.levels import Bins
+from lesionlab.information.series.life import Life, as_floats
 from lesionlab.information.surrogates import BIAS_SURROGATES, estimate
 from lesionlab.mapping import OK, map_agents
+from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 
 SUMMARY = (
@@ -33,6 +34,13 @@ _MIN_STEPS = 32
 _MOST_STRETCHES = 256
 
 
+@measure(
+    name="information",
+    reads=["activation"],
+    optional=["role", "input_lag"],
+    seconds=0.004,
+    usual=True,
+)
 def information_summary(
     dataset: Data,
     *,
@@ -131,9 +139,9 @@ def _summary(
     )
     results: dict[str, Any] = {"n_samples": window or len(complete)}
     reasons = []
-    for name, measure in zip(SUMMARY, measures, strict=True):
+    for name, estimate in zip(SUMMARY, measures, strict=True):
         try:
-            results[name] = measure()
+            results[name] = estimate()
         except UndefinedError as error:
             reasons.append(str(error))
     return results | {"status": "; ".join(dict.fromkeys(reasons)) or OK}

@@ -9,7 +9,7 @@ import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
-from lesionlab.information.counting import ZERO
+from lesionlab.information.estimators.plug_in import ZERO
 from lesionlab.information.flow import Flow
 
 # Bits into a slice of the targets, over [draw, target, source]: observed, then each surrogate.
@@ -22,7 +22,7 @@ _BLOCK_VALUES = 1 << 18
 
 def circular_shifts(n_samples: int, count: int, seed: int) -> Indices:
     """Zero, then up to ``count`` distinct shifts. A minimum shift would make a test too liberal."""
-    from lesionlab.information.life_kernels import draw_steps
+    from lesionlab.information.series.life_kernels import draw_steps
 
     return draw_steps(n_samples, int(count), seed)
 

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
-from lesionlab.lesions.sample import Cleaner, check_identifiable
+from lesionlab.inputs import require
+from lesionlab.lesions.observations import Cleaner, check_identifiable
 from lesionlab.mapping import map_agents
-from lesionlab.schema import described, require
+from lesionlab.schema import described
 
 _SMALL_TABLE = 30_000  # Cells. Up to here, a fit is mostly Python.
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
+from lesionlab.inputs import require
 from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data
-from lesionlab.schema import require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.errors import InputError, check_count
-from lesionlab.lesions.readings import compounds
+from lesionlab.inputs import require
+from lesionlab.lesions.fca.readings import compounds
 from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data, Panels
-from lesionlab.schema import require
 from lesionlab.trends.averages import is_trend, trend
 from lesionlab.trends.measures import mean_and_error
 from lesionlab.trends.periods import births

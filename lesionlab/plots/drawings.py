@@ -8,7 +8,7 @@ import xarray as xr
 
 import lesionlab as ll
 from lesionlab.core.errors import UndefinedError
-from lesionlab.lesions.options import SELECTIONS
+from lesionlab.lesions.fca.options import SELECTIONS
 from lesionlab.plots import activity, canvas, contributions, fits, graphs, style, trends, worlds
 from lesionlab.plots.stores import Store
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
-from lesionlab.archive.location import StorePath
+from lesionlab.archive.format.location import StorePath
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.core.files import refuse_existing, replacing
 from lesionlab.plots import canvas

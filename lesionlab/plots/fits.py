@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from lesionlab.lesions.prediction import summed_contribution
+from lesionlab.inputs import require
+from lesionlab.lesions.fca.prediction import summed_contribution
 from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data
 from lesionlab.plots.contributions import REPEAT_DIMS
-from lesionlab.schema import require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import InputError, UndefinedError, check_count
-from lesionlab.lesions.readings import compounds
+from lesionlab.inputs import require
+from lesionlab.lesions.fca.readings import compounds
 from lesionlab.plots import canvas, style
 from lesionlab.plots.activity import last_stage, neuron_names
 from lesionlab.plots.canvas import Data, Panels
 from lesionlab.plots.contributions import REPEAT_DIMS
-from lesionlab.schema import require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,9 +13,9 @@ import numpy as np
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.archive.catalogue import Catalogue
-from lesionlab.archive.location import Location, StorePath
-from lesionlab.archive.reading import holds_results
+from lesionlab.archive.format.catalogue import Catalogue
+from lesionlab.archive.format.location import Location, StorePath
+from lesionlab.archive.opening import holds_results
 from lesionlab.batch.analyses import ANALYSES
 from lesionlab.batch.sources import source_archives
 from lesionlab.core.aliases import Indices

@@ -8,10 +8,10 @@ import xarray as xr
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
+from lesionlab.inputs import require
 from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data, Panels
 from lesionlab.plots.contributions import readable_block
-from lesionlab.schema import require
 from lesionlab.trends.averages import as_trend, is_trend, trend
 from lesionlab.trends.comparison import compare, paired_trend, twins_of
 from lesionlab.trends.measures import mean_and_error, positions

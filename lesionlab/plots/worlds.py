@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.aliases import Floats
+from lesionlab.inputs import require
 from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data
-from lesionlab.schema import require
 from lesionlab.trends.measures import positions
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lesionlab.archive.location import StorePath
+from lesionlab.archive.format.location import StorePath
 from lesionlab.core.errors import InputError
 from lesionlab.core.files import refuse_existing, replacing
 from lesionlab.plots.catalogue import FIGURES, Entry

@@ -23,6 +23,14 @@ VARIABLES = (
         "What the neuron senses or drives, such as `red` or `eat`.",
         dtype="str",
     ),
+    Variable(
+        "input_lag",
+        "agent, neuron",
+        "lag",
+        "Steps until the neuron acts on others: 0 for inputs that act at once. By default 1.",
+        stored="int8",
+    ),
+    Variable("stimulus", "agent, trial", "stimulus", "The class of each trial.", dtype="str"),
     Variable("bias", "agent, neuron", "bias", "Each neuron's bias, in the model's units."),
     Variable("activation", "agent, [trial], time, neuron", "activation", "Activity at each step."),
     Variable(

@@ -11,11 +11,14 @@ from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
 from lesionlab.graphs.labels import on_shared_nodes
-from lesionlab.information.estimator import Estimator
-from lesionlab.information.inputs import Data, Inputs, life_inputs, role_input
-from lesionlab.information.levels import Bins
+from lesionlab.information.options import Estimator
+from lesionlab.information.series.inputs import Data, Inputs, life_inputs, role_input
+from lesionlab.information.series.levels import Bins
+from lesionlab.inputs import require
+from lesionlab.lesions.fca.fitting import fca
 from lesionlab.mapping import OK, map_agents
-from lesionlab.schema import require, with_provenance
+from lesionlab.mapping.measures import measure
+from lesionlab.schema import with_provenance
 from lesionlab.schema.models import POLYWORLD_MODELS, comes_from
 from lesionlab.views.scores import VIEWS, Scorer, available_views
 
@@ -23,6 +26,14 @@ _CONTRIBUTIONS = ("net_contribution", "contribution", "shapley")
 _ENDS = ("element_source", "element_target")
 
 
+@measure(
+    name="views",
+    reads=["element_member", "weight"],
+    optional=["activation", "wiring", "role", "input_lag", "element_source", "element_target"],
+    builds_on=fca,
+    seconds=0.02,
+    usual=True,
+)
 def compare_views(
     brains: xr.Dataset,
     fits: Data,

@@ -13,8 +13,8 @@ import numpy as np
 from lesionlab.core.aliases import Array, Floats, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.graph import Graph
-from lesionlab.information.estimator import Estimator
-from lesionlab.information.life import Life
+from lesionlab.information.options import Estimator
+from lesionlab.information.series.life import Life
 from lesionlab.information.surrogates import estimate
 
 # Each view's family, and the variables that it needs.

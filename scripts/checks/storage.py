@@ -18,9 +18,9 @@ import numpy as np
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.archive.catalogue import Catalogue
-from lesionlab.archive.location import Location
-from lesionlab.archive.stored import StoredGroup
+from lesionlab.archive.format.catalogue import Catalogue
+from lesionlab.archive.format.location import Location
+from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.core.errors import StoreError
 
 Job = Callable[[Path], object]
@@ -90,7 +90,7 @@ def assert_plain_xarray_agrees(path: Path, stored: dict[str, xr.Dataset]) -> Non
 
 
 def _run_announced(job: Job, path: Path, started: Any) -> None:
-    from lesionlab.archive import writer
+    from lesionlab.archive.writing import writer
 
     writer.SECONDS_BETWEEN_COMMITS = 0  # So that a short job has many commits to interrupt.
     job(path.with_name("warm-up.zarr"))

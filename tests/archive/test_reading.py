@@ -5,8 +5,8 @@ import pytest
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.archive.location import Location
-from lesionlab.archive.reading import stored_archive
+from lesionlab.archive.format.location import Location
+from lesionlab.archive.opening import stored_archive
 from lesionlab.core.errors import InputError, StoreError
 from tests.archive.agents import make_agents, write_agents
 
@@ -100,7 +100,7 @@ def test_a_damaged_chunk_is_named(path, damage):
 
 
 def test_one_giant_agent_does_not_make_every_chunk_giant(path, monkeypatch):
-    monkeypatch.setattr("lesionlab.archive.stored._MOST_BYTES_AT_ONCE", 3000)
+    monkeypatch.setattr("lesionlab.archive.format.stored._MOST_BYTES_AT_ONCE", 3000)
     run = ll.open_archive(path)
     assert run.activation.chunks[0] == (2,) * 5
     xr.testing.assert_equal(run.compute(), make_agents(range(10)))

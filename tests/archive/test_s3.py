@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.archive import locking
+from lesionlab.archive.writing import locking
 from lesionlab.core.errors import StoreError
 from tests.archive.agents import make_agents, write_agents
 

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lesionlab as ll
-from lesionlab.archive.jobs import JobWriter
+from lesionlab.archive.writing.jobs import JobWriter
 from lesionlab.core.errors import InputError, StoreError, UnfinishedWarning
 from tests.archive.agents import assert_holds, make_agents, plain, write_agents
 

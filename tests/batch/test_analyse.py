@@ -103,7 +103,7 @@ def test_other_settings_or_input_are_never_mixed_in(archive, tmp_path):
 
 
 def test_a_stopped_analysis_says_so_and_resumes(archive, tmp_path, analysed, monkeypatch):
-    monkeypatch.setattr("lesionlab.archive.writer.SECONDS_BETWEEN_COMMITS", 0)
+    monkeypatch.setattr("lesionlab.archive.writing.writer.SECONDS_BETWEEN_COMMITS", 0)
     chunk, out = archive / "activation" / "c.2.0.0", tmp_path / "r.zarr"
     content = chunk.read_bytes()
     chunk.unlink()
@@ -182,7 +182,7 @@ def test_local_workers_listen_on_loopback_and_one_may_die(tmp_path):
 
 def die_on_first_block_after(agent, marker):
     """In a worker: be killed half-way through writing a block's results, once."""
-    from lesionlab.archive import appending
+    from lesionlab.archive.writing import appending
 
     real = appending.write_parts
 

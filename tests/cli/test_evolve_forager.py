@@ -2,7 +2,7 @@ import json
 
 from click.testing import CliRunner
 
-from lesionlab.archive.reading import open_archive
+from lesionlab.archive.opening import open_archive
 from lesionlab.cli import main
 
 

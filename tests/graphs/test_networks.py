@@ -10,8 +10,8 @@ import lesionlab as ll
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.graphs.measures import graph_measures
 from lesionlab.graphs.networks import networks, topology
+from lesionlab.information.links.significance import link_significance
 from lesionlab.information.measures import mutual_information, transfer_entropy
-from lesionlab.information.significance import link_significance
 from lesionlab.information.summary import information_summary
 from scripts.checks.networks import PLANTED, coupled, labelled, links_of, noisy_copies
 from tests.graphs.cases import random_matrix

@@ -11,7 +11,7 @@ from lesionlab.core.errors import InputError
 from lesionlab.graphs.measures import graph_measures
 from lesionlab.graphs.networks import networks
 from lesionlab.graphs.nulls import NULL_MODELS, random_graphs, ring_lattice
-from lesionlab.information.links import possible_links
+from lesionlab.information.links.possible import possible_links
 from scripts.checks.networks import coupled
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from lesionlab.core.errors import UndefinedError
-from lesionlab.information.levels import discretise
+from lesionlab.information.series.levels import discretise
 from scripts.checks.networks import labelled
 from tests.information.cases import REFERENCE, from_trials
 

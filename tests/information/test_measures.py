@@ -6,17 +6,17 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.information import counting
-from lesionlab.information.estimator import Estimator
+from lesionlab.information.estimators import plug_in as counting
 from lesionlab.information.flow import Flow
-from lesionlab.information.levels import discretise
-from lesionlab.information.life import Life
 from lesionlab.information.measures import (
     active_information_storage,
     entropy,
     mutual_information,
     transfer_entropy,
 )
+from lesionlab.information.options import Estimator
+from lesionlab.information.series.levels import discretise
+from lesionlab.information.series.life import Life
 from scripts.checks.networks import coupled, labelled
 from tests.information.cases import by_definition, from_trials
 

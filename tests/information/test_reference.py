@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lesionlab.information import measures
+from lesionlab.information.links.significance import link_significance
 from lesionlab.information.local import local_transfer_entropy
-from lesionlab.information.significance import link_significance
 from tests.information.cases import REFERENCE, from_trials
 
 FUNCTIONS = {

@@ -6,8 +6,8 @@ from scipy.stats import chi2, false_discovery_control
 
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information import surrogates
-from lesionlab.information.levels import discretise
-from lesionlab.information.significance import link_significance
+from lesionlab.information.links.significance import link_significance
+from lesionlab.information.series.levels import discretise
 from scripts.checks.networks import autoregressive, coupled, labelled
 from tests.information.cases import by_definition
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lesionlab.core.errors import InputError
-from lesionlab.lesions import choosing
 from lesionlab.lesions.designs import make_design, random_design
-from lesionlab.lesions.solver import fit_model
+from lesionlab.lesions.experiments import next_lesions as choosing
+from lesionlab.lesions.fca.solver import fit_model
 
 
 def test_full_design_counts_in_binary():

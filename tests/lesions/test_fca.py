@@ -13,9 +13,9 @@ import lesionlab as ll
 from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import InputError
 from lesionlab.lesions.designs import full_design, single_design
-from lesionlab.lesions.kernels import N_RISES, ROUGHNESS, _evaluate, solve_rises
-from lesionlab.lesions.model import ramps
-from lesionlab.lesions.prediction import summed_contribution
+from lesionlab.lesions.fca.model import ramps
+from lesionlab.lesions.fca.prediction import summed_contribution
+from lesionlab.lesions.fca.solver_kernels import N_RISES, ROUGHNESS, _evaluate, solve_rises
 from scripts.checks import lesions as checks
 
 
@@ -207,7 +207,7 @@ def test_predict_matches_elements_by_name():
 
 
 def test_the_papers_protocol_gives_ten_agreeing_runs(monkeypatch):
-    monkeypatch.setattr("lesionlab.lesions.paper.N_TRIALS", 3)
+    monkeypatch.setattr("lesionlab.lesions.fca.paper_solver.N_TRIALS", 3)
     table, c, _ = checks.planted(0, n_elements=5, n_pairs=0, noise=0.02)
     runs = ll.fca(table, recipe="paper")
     assert runs.contribution.dims == ("repeat", "element")

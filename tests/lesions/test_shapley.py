@@ -5,8 +5,8 @@ import pytest
 
 import lesionlab as ll
 from lesionlab.core.errors import InputError
-from lesionlab.lesions import estimation
 from lesionlab.lesions.designs import full_design, random_design
+from lesionlab.lesions.shapley import estimation
 from scripts.checks import lesions as checks
 
 

@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 from lesionlab.core.errors import InputError
 from lesionlab.information.measures import transfer_entropy
 from lesionlab.lesions.designs import make_design
-from lesionlab.lesions.fca import fca
+from lesionlab.lesions.fca.fitting import fca
 from lesionlab.views.comparison import compare_views
 from scripts.checks.networks import labelled
 

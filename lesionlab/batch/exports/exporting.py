@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
-from lesionlab.archive.reading import Paths, locations_of
+from lesionlab.archive.opening import Paths, locations_of
 from lesionlab.archive.runs import run_labels
 from lesionlab.batch.exports.source import Source, sources_in
 from lesionlab.core.errors import InputError, LesionlabError, check_choice, check_count

@@ -9,10 +9,10 @@ import numpy as np
 import xarray as xr
 
 from lesionlab import __version__
-from lesionlab.archive.catalogue import Catalogue
-from lesionlab.archive.location import Location
-from lesionlab.archive.reading import check_finished, holds_results, stored_results
-from lesionlab.archive.stored import StoredGroup
+from lesionlab.archive.format.catalogue import Catalogue
+from lesionlab.archive.format.location import Location
+from lesionlab.archive.format.stored import StoredGroup
+from lesionlab.archive.opening import check_finished, holds_results, stored_results
 
 
 @dataclass(frozen=True)

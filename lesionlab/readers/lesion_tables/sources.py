@@ -10,7 +10,7 @@ from lesionlab.core.errors import InputError
 
 def read_lesion_store(path: Path) -> xr.Dataset:
     """The table in a store of one agent, in memory and without padding."""
-    from lesionlab.archive.reading import open_archive
+    from lesionlab.archive.opening import open_archive
 
     store = open_archive(path)
     if not {"intact", "performance"} <= set(store.data_vars):

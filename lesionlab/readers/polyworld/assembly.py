@@ -8,9 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 
-from lesionlab.readers.polyworld import brain_files
-from lesionlab.readers.polyworld.brain_files import Header
-from lesionlab.readers.polyworld.lives import (
+from lesionlab.brains.lives import (
     COLOURS,
     INTERNAL,
     Life,
@@ -18,7 +16,9 @@ from lesionlab.readers.polyworld.lives import (
     neuron_roles,
     summed_by_pair,
 )
-from lesionlab.readers.polyworld.worldfile import input_groups, output_groups
+from lesionlab.brains.worldfile import input_groups, output_groups
+from lesionlab.readers.polyworld import brain_files
+from lesionlab.readers.polyworld.brain_files import Header
 from lesionlab.schema.recordings import STAGES
 
 Content = TypeVar("Content")

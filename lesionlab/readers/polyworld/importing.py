@@ -8,16 +8,16 @@ from typing import Any
 
 import xarray as xr
 
-from lesionlab.archive.jobs import JobWriter
-from lesionlab.archive.location import Location
-from lesionlab.archive.reading import open_archive, stored_archive
+from lesionlab.archive.format.location import Location
+from lesionlab.archive.opening import open_archive, stored_archive
+from lesionlab.archive.writing.jobs import JobWriter
+from lesionlab.brains.lives import TILES
+from lesionlab.brains.worldfile import output_groups, read_settings
 from lesionlab.core.errors import InputError
 from lesionlab.readers.polyworld.assembly import Entry, Run
 from lesionlab.readers.polyworld.brain_files import read_function
 from lesionlab.readers.polyworld.listing import Listing, fingerprint, list_files, only_in_best_lists
-from lesionlab.readers.polyworld.lives import TILES
 from lesionlab.readers.polyworld.logs import Logs
-from lesionlab.readers.polyworld.worldfile import output_groups, read_settings
 from lesionlab.schema import to_json
 
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from lesionlab.archive.writer import ArchiveWriter
+from lesionlab.archive.writing.writer import ArchiveWriter
+from lesionlab.brains.lives import lives_dataset
 from lesionlab.core.progress import progress_bar
-from lesionlab.readers.polyworld.lives import lives_dataset
 from lesionlab.worlds.ecology.snapshots import take_snapshot
 from lesionlab.worlds.ecology.world import State, Turnover, World
 

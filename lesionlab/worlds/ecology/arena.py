@@ -6,10 +6,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.brains.lives import COLOURS, PAPER_INPUTS, PAPER_OUTPUTS
 from lesionlab.core.aliases import Array, Singles
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.core.streams import derive_seed
-from lesionlab.readers.polyworld.lives import COLOURS, PAPER_INPUTS, PAPER_OUTPUTS
 from lesionlab.worlds.ecology.genome import Genetics
 from lesionlab.worlds.ecology.records import THING, Habitat, empty_habitat
 from lesionlab.worlds.ecology.settings import EcologySettings, Patch

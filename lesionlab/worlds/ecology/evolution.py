@@ -6,12 +6,12 @@ from typing import Any
 
 import xarray as xr
 
-from lesionlab.archive.jobs import JobWriter
-from lesionlab.archive.location import Location, StorePath
-from lesionlab.archive.reading import open_archive
+from lesionlab.archive.format.location import Location, StorePath
+from lesionlab.archive.opening import open_archive
+from lesionlab.archive.writing.jobs import JobWriter
+from lesionlab.brains.lives import TILES
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.core.parallel import run_in_order
-from lesionlab.readers.polyworld.lives import TILES
 from lesionlab.schema import to_json
 from lesionlab.worlds.ecology.archiving import BLOCK_SIZE, run_into
 from lesionlab.worlds.ecology.settings import EcologySettings

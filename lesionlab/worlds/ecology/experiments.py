@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.brains.lives import SYNAPSE_VARIABLES
 from lesionlab.core.aliases import Array, Singles
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
+from lesionlab.inputs import require
 from lesionlab.lesions.designs import MAX_MASK_VALUES
 from lesionlab.mapping import map_agents
-from lesionlab.readers.polyworld.lives import SYNAPSE_VARIABLES
-from lesionlab.schema import require, with_provenance
+from lesionlab.schema import with_provenance
 from lesionlab.worlds.ecology.arena import Arena
 from lesionlab.worlds.ecology.elements import MAX_SYNAPSES, Elements, are_links, element_names
 from lesionlab.worlds.ecology.replay import Replay

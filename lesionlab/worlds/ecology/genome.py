@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.brains.lives import INTERNAL, PAPER_INPUTS, PAPER_OUTPUTS
 from lesionlab.core.aliases import Floats
-from lesionlab.readers.polyworld.lives import INTERNAL, PAPER_INPUTS, PAPER_OUTPUTS
 from lesionlab.worlds.ecology.records import AGENT, SIGHT, Record
 from lesionlab.worlds.ecology.settings import EcologySettings
 

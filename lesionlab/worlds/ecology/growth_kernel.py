@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.brains.lives import PAPER_INPUTS
 from lesionlab.core.draws import random_unit
 from lesionlab.core.jit import inline, kernel
-from lesionlab.readers.polyworld.lives import PAPER_INPUTS
 from lesionlab.worlds.ecology.genome import DENSITY, DISTORTION, EE, EI, IE, II, LEARNING_RATE, Plan
 from lesionlab.worlds.ecology.records import N_OUTPUTS, Brain
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from lesionlab.brains.lives import Life, neuron_roles, summed_by_pair
 from lesionlab.core.aliases import Array, Singles
-from lesionlab.readers.polyworld.lives import Life, neuron_roles, summed_by_pair
 from lesionlab.worlds.ecology.records import N_OUTPUTS, Brain
 
 # The kernels write this many steps of every agent before Python collects them.

@@ -3,9 +3,10 @@
 import numpy as np
 import xarray as xr
 
+from lesionlab.brains.lives import COLOURS
 from lesionlab.core.errors import InputError, check_count
-from lesionlab.readers.polyworld.lives import COLOURS
-from lesionlab.schema import described, require
+from lesionlab.inputs import require
+from lesionlab.schema import described
 from lesionlab.worlds.ecology.records import AGENT, KINDS, OUTLINES, Records
 
 _NAMES = ("thing_kind", "thing_agent", "thing_outline", "thing_colour")

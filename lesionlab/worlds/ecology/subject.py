@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lesionlab.brains.lives import INTERNAL, SYNAPSE_VARIABLES
+from lesionlab.brains.worldfile import input_groups, output_groups
 from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.readers.polyworld.lives import INTERNAL, SYNAPSE_VARIABLES
-from lesionlab.readers.polyworld.worldfile import input_groups, output_groups
 from lesionlab.worlds.ecology.records import Brain, Rule
 from lesionlab.worlds.options import recorded_settings
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lesionlab.brains.lives import Life
 from lesionlab.core.aliases import Array
 from lesionlab.core.streams import derive_seed
-from lesionlab.readers.polyworld.lives import Life
 from lesionlab.worlds.ecology import world_kernel
 from lesionlab.worlds.ecology.body_kernel import grow_food
 from lesionlab.worlds.ecology.brain_pool import BrainPool

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
-from lesionlab.schema import described, require, to_json
+from lesionlab.inputs import require
+from lesionlab.schema import described, to_json
 from lesionlab.worlds.forager.encoding import MAX_NEURONS, MOTORS, SENSORS
 from lesionlab.worlds.forager.settings import ForagerSettings
 from lesionlab.worlds.options import SettingsSource, recorded_settings

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from lesionlab.archive.jobs import JobWriter
-from lesionlab.archive.reading import open_archive
-from lesionlab.archive.writer import ArchiveWriter
+from lesionlab.archive.opening import open_archive
+from lesionlab.archive.writing.jobs import JobWriter
+from lesionlab.archive.writing.writer import ArchiveWriter
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import check_count
 from lesionlab.core.parallel import run_in_order

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 from click.testing import CliRunner
 
-from lesionlab.archive.writer import ArchiveWriter
+from lesionlab.archive.writing.writer import ArchiveWriter
 from lesionlab.cli.evolve_ecology import ecology_command
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.readers.polyworld.importing import import_polyworld

@@ -5,8 +5,7 @@ import pytest
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.core.errors import InputError
-from lesionlab.readers.polyworld.lives import (
+from lesionlab.brains.lives import (
     PAPER_INPUTS,
     PAPER_OUTPUTS,
     Life,
@@ -14,6 +13,7 @@ from lesionlab.readers.polyworld.lives import (
     neuron_roles,
     summed_by_pair,
 )
+from lesionlab.core.errors import InputError
 from lesionlab.worlds.ecology.evolution import evolve_ecology
 from lesionlab.worlds.ecology.experiments import lesion_brains
 

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
 
-from lesionlab.archive.writer import ArchiveWriter
+from lesionlab.archive.writing.writer import ArchiveWriter
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.worlds.forager import evolution
 from lesionlab.worlds.forager.evolution import champion_generations, evolve_forager

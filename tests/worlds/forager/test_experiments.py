@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.core.streams import derive_seed
-from lesionlab.lesions.running import run_lesions
+from lesionlab.lesions.experiments.running import run_lesions
 from lesionlab.worlds.forager import lesioning
 from lesionlab.worlds.forager.agents import clamp_neurons, forager_agent
 from lesionlab.worlds.forager.experiments import forager_evaluator, lesion_foragers

@@ -1,0 +1,1 @@
+"""Append to a store, one commit at a time."""

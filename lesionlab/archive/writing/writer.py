@@ -1,0 +1,273 @@
+"""Write archives: every append is one atomic commit."""
+
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from operator import call
+from typing import Any, Literal, Self, get_args
+
+import xarray as xr
+
+from lesionlab.archive.format.catalogue import Catalogue, is_ours
+from lesionlab.archive.format.location import Location, StorePath
+from lesionlab.archive.writing.appending import Receipt, record, write_data
+from lesionlab.archive.writing.attributes import check_same_run, own_attrs
+from lesionlab.archive.writing.filling import Build, Filling, Items
+from lesionlab.archive.writing.planning import Chunking
+from lesionlab.archive.writing.transaction import Checkpoint, LockedStore, read_checkpoint
+from lesionlab.core.errors import InputError, StoreError, check_choice, check_count
+from lesionlab.core.parallel import run_in_order
+from lesionlab.core.progress import progress_bar
+
+Mode = Literal["create", "append", "overwrite"]
+
+SECONDS_BETWEEN_COMMITS = 2.0
+
+
+class ArchiveWriter:
+    """Write an archive from any simulator, as a context manager.
+
+    A crash, a kill or a full disk leaves the last commit whole, and readers may open the archive
+    meanwhile. It is marked as finished when the ``with`` block ends without an error.
+
+    Parameters
+    ----------
+    path
+        A folder, or an ``s3://`` URL.
+    mode
+        What to do if there is an archive at ``path``. ``"create"`` refuses, ``"append"`` adds to
+        it, and ``"overwrite"`` replaces it once the new one is finished. Until then the new one is
+        at ``path`` + ``.replacement``.
+    attrs
+        Facts about the run, such as ``model``, ``seed``, ``condition`` and ``twin_of``.
+    block_size
+        Agents in a chunk. By default 64, or as many as fit in 32 MB.
+    tiles
+        Chunk lengths along padded dimensions, such as ``{"time": 1000, "neuron": 80}``. By default
+        the sizes of the first append. Larger agents take several tiles, and are kept whole.
+    along
+        The dimensions that appends extend.
+
+    Examples
+    --------
+    >>> import lesionlab as ll, numpy as np
+    >>> with ll.ArchiveWriter("run.zarr") as writer:
+    ...     writer.append(ll.recording(np.zeros((50, 3)), dims=("time", "neuron"), birth=0))
+    ...     writer.append(ll.recording(np.ones((80, 4)), dims=("time", "neuron"), birth=1))
+    >>> ll.open_archive("run.zarr").activation.shape
+    (2, 80, 4)
+    """
+
+    def __init__(
+        self,
+        path: StorePath,
+        *,
+        mode: Mode = "create",
+        attrs: Mapping[str, Any] | None = None,
+        block_size: int | None = None,
+        tiles: Mapping[str, int] | None = None,
+        along: Sequence[str] = ("agent", "generation"),
+    ) -> None:
+        check_choice("mode", mode, get_args(Mode))
+        for name, length in {"block_size": block_size, **(tiles or {})}.items():
+            if length is not None:
+                check_count(name, length)
+        self._location = Location.of(path)
+        self._chunking = Chunking(tuple(along), block_size, dict(tiles or {}))
+        self._labels: dict[tuple[str, str], set[Any]] = defaultdict(set)
+        self._closed = False
+        self._own_attrs = own_attrs(attrs or {})
+        self._appended = self._reopened = False
+        self._replaced: LockedStore | None = None
+        self._store = LockedStore(self._location)
+        try:
+            self._open(mode)
+        except BaseException:
+            self._release()
+            raise
+
+    def _open(self, mode: Mode) -> None:
+        if is_ours(self._location) and mode == "create":
+            raise StoreError(
+                f"{self._location} already exists. Choose another path, or pass "
+                'mode="append" or mode="overwrite".'
+            )
+        if is_ours(self._location) and mode == "append":
+            self._store.load()
+            self._take_over()
+            for path, group in self._store.catalogue.groups.items():
+                stored = self._store.catalogue.stored(self._location, path)
+                for dim in group.extents:
+                    self._labels[path, dim] = set(stored.column(dim).tolist())
+            return
+        if is_ours(self._location):
+            self._make_way()
+        self._store.start_afresh(self._own_attrs | {"id": self._identity()})
+
+    def _identity(self) -> str:
+        return uuid.uuid4().hex[:16]
+
+    def _take_over(self) -> None:
+        check_same_run(self._store.catalogue.attrs, self._own_attrs)
+        self._reopened = True
+
+    def _make_way(self) -> None:
+        """Write beside the old archive, which may be the very source of what is appended."""
+        self._location = Location(f"{self._location}.replacement")
+        self._replaced, self._store = self._store, LockedStore(self._location)
+
+    def _release(self) -> None:
+        self._closed = True
+        self._store.release()
+        if self._replaced:
+            self._replaced.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            self.close()
+            return
+        catalogue = self._store.catalogue
+        if not catalogue.checkpoint and not any(g.arrays for g in catalogue.groups.values()):
+            self._store.remove()
+        self._release()
+
+    def close(self) -> None:
+        """Mark the archive as finished, and let other writers in."""
+        if self._closed:
+            return
+        try:
+            stored = self._store.catalogue
+            if not stored.finished or stored.attrs != stored.attrs | self._own_attrs:
+                with self._draft() as draft:
+                    draft.attrs["state"], draft.checkpoint = "finished", None
+                    self._store.commit(draft)
+            if self._replaced:
+                self._replaced.become_copy_of(self._store)
+                self._store.remove()
+        finally:
+            self._release()
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The committed length of each dimension."""
+        return dict(self._store.catalogue.groups[""].sizes)
+
+    @property
+    def checkpoint(self) -> dict[str, Any] | None:
+        """The arrays that were last committed as a checkpoint, until the archive is finished."""
+        key = self._store.catalogue.checkpoint
+        return read_checkpoint(self._location, key) if key else None
+
+    def update_attrs(self, **attrs: Any) -> None:
+        """Commit facts about the run."""
+        with self._draft() as draft:
+            draft.attrs.update(own_attrs(attrs))
+            self._store.commit(draft)
+        self._own_attrs |= own_attrs(attrs)
+
+    def append(self, dataset: xr.Dataset | None, *, checkpoint: Checkpoint | None = None) -> None:
+        """Commit agents, generations or both, and with them any state needed to resume.
+
+        A dataset with neither dimension is one agent. Agents without ids are numbered on. Other
+        dimensions align by label and grow when they must. ``None`` commits a checkpoint alone.
+        """
+        with self._draft() as draft:
+            receipts: dict[str, list[Receipt]] = {}
+            if dataset is not None:
+                given = getattr(dataset, "attrs", {})
+                check_same_run(draft.attrs, {k: given[k] for k in given.keys() - self._own_attrs})
+                groups, receipts = write_data(self._location, self._chunking, draft.groups, dataset)
+                draft.groups |= groups
+            self._commit(draft, [receipts], checkpoint)
+        self._appended |= self._chunking.along[0] in getattr(dataset, "dims", ())
+
+    def fill(self, build: Build, items: Items, *, description: str = "writing") -> None:
+        """Write the whole archive in parallel, one agent for each item.
+
+        ``build(items[a:b])`` returns a dataset of those agents. It runs on the active Dask client's
+        workers, or on threads, which write their own chunks. If the archive has n agents already,
+        they are taken to be the first n items, so the same call resumes.
+        """
+        if self._appended:
+            raise InputError("fill() takes all of an archive's items at once. Join the lists.")
+        self._appended = True
+        self.fill_groups([Filling(build, items)], description=description)
+
+    def fill_groups(self, fillings: Sequence[Filling], *, description: str) -> None:
+        """Do several fills as one stream of tasks."""
+        total, done = sum(len(f.items) for f in fillings), sum(map(self.done, fillings))
+        unit = f"{self._chunking.along[0]}s"
+        with progress_bar(description, total=total, unit=unit, done=done) as progress:
+            # One row settles a group's layout, which the parallel writers then only read.
+            left = [(f, self.done(f)) for f in fillings if self.done(f) < len(f.items)]
+            self._run([(f, range(row, row + 1)) for f, row in left], progress, settled=False)
+            spans = [(f, rows) for f, _ in left for rows in self._spans_left(f)]
+            self._run(spans, progress, settled=True)
+
+    def done(self, filling: Filling) -> int:
+        """How many of the filling's items are committed."""
+        group = self._store.catalogue.groups.get(filling.groups[0])
+        return group.sizes.get(self._chunking.along[0], 0) if group else 0
+
+    def _spans_left(self, filling: Filling) -> list[range]:
+        group = self._store.catalogue.groups[filling.groups[0]]
+        return group.spans(self._chunking.along[0], self.done(filling), len(filling.items))
+
+    def _run(self, work: list[tuple[Filling, range]], progress: Any, *, settled: bool) -> None:
+        if not work:
+            return
+        with self._draft() as draft:
+            groups = self._store.catalogue.groups
+            place = (self._location, self._chunking, groups)
+            tasks = (filling.task(*place, rows, settled=settled) for filling, rows in work)
+            waiting, last_commit = [], time.monotonic()
+            for step, (layouts, receipts) in zip(work, run_in_order(call, tasks), strict=True):
+                draft.groups |= layouts
+                waiting.append(receipts)
+                progress.update(len(step[1]))
+                if step is work[-1] or time.monotonic() - last_commit > SECONDS_BETWEEN_COMMITS:
+                    self._commit(draft, waiting)
+                    waiting, last_commit = [], time.monotonic()
+
+    @contextmanager
+    def _draft(self) -> Iterator[Catalogue]:
+        if self._closed:
+            raise StoreError(f"The writer of {self._location} is closed. Open one to append.")
+        with self._store.draft() as draft:
+            if self._reopened:
+                # Copies of an archive share its id, and this tells them apart once they differ.
+                draft.attrs["revisions"] = f"{draft.attrs.get('revisions', '')}{self._identity()} "
+            draft.attrs.update(self._own_attrs, state="unfinished")
+            yield draft
+        self._reopened = False
+
+    def _commit(
+        self,
+        draft: Catalogue,
+        written: Sequence[Mapping[str, list[Receipt]]],
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        added: dict[tuple[str, str], set[Any]] = defaultdict(set)
+        for path, receipt in ((p, r) for part in written for p in part for r in part[p]):
+            key = (path, receipt.dim)
+            for label in receipt.labels:
+                if label in self._labels[key] or label in added[key]:
+                    raise InputError(
+                        f"{receipt.dim} {label!r} would be in {self._location} twice. "
+                        f"Give each {receipt.dim} its own id."
+                    )
+                added[key].add(label)
+            record(self._location, draft.groups[path], receipt)
+        before = self._store.catalogue
+        try:
+            self._store.commit(draft, checkpoint)
+        finally:
+            # The tidying that follows a commit can fail too, and the rows are then in the store.
+            if self._store.catalogue is not before:
+                for key, labels in added.items():
+                    self._labels[key] |= labels

@@ -1,0 +1,1 @@
+"""Brains and lives of Polyworld's kind, which the reader and the ecology share."""

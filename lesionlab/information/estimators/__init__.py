@@ -1,0 +1,1 @@
+"""Ways to estimate information from samples."""

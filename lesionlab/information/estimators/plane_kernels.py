@@ -1,0 +1,246 @@
+"""Count I(source; target | context) by AND and popcount, which is fastest when states are few.
+
+A plane has one bit for each sample, set where a neuron is in some state. Planes are flat arrays
+over [block, state, word, lane], with the eight neurons of a block side by side in the lanes.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.aliases import Indices
+from lesionlab.core.jit import inline, kernel
+from lesionlab.information.estimators.lanes import LANES, load, popcount, splat, store, sum_entries
+
+Words = NDArray[np.uint64]
+Cells = NDArray[np.uint32]
+
+_LOW_BIT_OF_EACH_BYTE = 0x0101010101010101
+
+
+@kernel
+def _aligned(n_rows: int | np.int64) -> Words:
+    """Rows of lanes that start on a cache line, so that no load or store spans two."""
+    memory = np.empty((n_rows + 1) * LANES, np.uint64)
+    return memory[-(np.int64(memory.ctypes.data) // 8) % LANES :]
+
+
+@kernel
+def _pack(states: NDArray[np.uint8], n_states: int) -> Words:
+    """The planes of ``states[sample, neuron]``."""
+    n_samples, n_neurons = states.shape
+    n_blocks, n_words = (n_neurons + LANES - 1) // LANES, (n_samples + 63) // 64
+    planes, stride = _aligned(n_blocks * n_states * n_words), n_words * LANES
+    # Spare lanes and bits read beyond the states, so they read from a copy with room for that.
+    flat, rows = states.reshape(states.size), np.empty(64 * n_neurons + LANES, np.uint8)
+    by_bit = _aligned(np.int64(8))  # Byte b of row r holds sample 8 b + r.
+    n_digits = 0
+    while 1 << n_digits < n_states:
+        n_digits += 1
+    for word in range(n_words):
+        length = min(64, n_samples - 64 * word)
+        for at in range(length * n_neurons):
+            rows[at] = flat[np.uint64(64 * word * n_neurons + at)]
+        for block in range(n_blocks):
+            for bit in range(8):
+                gathered = splat(0)
+                for byte in range(8):
+                    row = load(rows, (8 * byte + bit) * n_neurons + block * LANES)
+                    gathered = gathered + (row << 8 * byte)
+                store(by_bit, bit * LANES, gathered)
+            first = block * n_states * stride + word * LANES
+            store(planes, first, splat(-1) >> (64 - length))
+            for digit in range(n_digits):  # Each binary digit splits the states so far in two.
+                ones = _digit(by_bit, digit)
+                for state in range(min(1 << digit, n_states - (1 << digit))):
+                    both = load(planes, first + state * stride)
+                    store(planes, first + state * stride, both - (both & ones))
+                    store(planes, first + (state + (1 << digit)) * stride, both & ones)
+    return planes
+
+
+@inline
+def _digit(by_bit: Words, digit: int) -> Any:
+    ones = splat(0)
+    for bit in range(8):
+        digits = load(by_bit, bit * LANES) >> digit & _LOW_BIT_OF_EACH_BYTE
+        ones = ones + (digits << bit)
+    return ones
+
+
+@inline
+def _roll(
+    sources: Words, block: int, shift: int, n_samples: int, n_levels: int, rolled: Words
+) -> None:
+    """Write a block's planes, ``shift`` samples later, over [word, level but the last, lane]."""
+    n_words, step = (n_samples + 63) // 64, (n_levels - 1) * LANES
+    for level in range(n_levels - 1):
+        plane, place = (block * n_levels + level) * n_words * LANES, level * LANES
+        # The last samples come round to the front, as far as the word in which the first follow.
+        lap, offset = (n_samples - shift) >> 6, (n_samples - shift) & 63
+        for word in range(n_words - lap):
+            at = plane + (lap + word) * LANES
+            low = load(sources, at)
+            high = load(sources, at + LANES) if lap + word + 1 < n_words else splat(0)
+            store(rolled, place + word * step, (low >> offset) + (high << 1 << (63 - offset)))
+        lap, offset = shift >> 6, shift & 63
+        carried = load(rolled, place + lap * step) if offset else splat(0)
+        for word in range(n_words - lap):
+            bits = load(sources, plane + word * LANES)
+            store(rolled, place + (lap + word) * step, carried + (bits << offset))
+            carried = bits >> 1 >> (63 - offset)
+
+
+@inline
+def _part_lanes(planes: Words, n_planes: int, n_words: int, scratch: Words) -> None:
+    """Turn each [word, lane] into [lane, word], so that one neuron's plane is in one piece."""
+    for first in range(0, n_planes * n_words * LANES, n_words * LANES):
+        for word in range(n_words):
+            store(scratch, word * LANES, load(planes, first + word * LANES))
+        for word in range(n_words):
+            for lane in range(LANES):
+                planes[np.uint64(first + lane * n_words + word)] = scratch[word * LANES + lane]
+
+
+@kernel
+def _list_terms(
+    targets: Words, n_words: int, n_levels: int, table: Indices, terms: Indices, totals: Indices
+) -> None:
+    """List the states of each target that add to its sum: those that share a context with another.
+
+    A row of ``terms[target]`` has the start of a state's plane, its size, and 1 if it is the last
+    of its context. ``totals[target]`` gets the number of rows, and the sum that no source affects.
+    """
+    n_targets, n_states, _ = terms.shape
+    for target in range(n_targets):
+        n_terms = margins = np.int64(0)
+        for context in range(0, n_states, n_levels):
+            first, pooled = n_terms, np.int64(0)
+            for state in range(context, context + n_levels):
+                start = ((target // LANES * n_states + state) * LANES + target % LANES) * n_words
+                size = np.int64(0)
+                for word in range(n_words):
+                    size += np.int64(popcount(targets[np.uint64(start + word)]))
+                term = terms[target, n_terms]
+                term[0], term[1], term[2] = start, size, 0
+                n_terms += size > 0
+                pooled += size
+                margins -= table[size]
+            margins += table[pooled]
+            if n_terms > first + 1:
+                terms[target, n_terms - 1, 2] = 1
+            else:
+                n_terms = first
+        totals[target, 0], totals[target, 1] = n_terms, margins
+
+
+@inline
+def _write_cells(
+    sources: Words,
+    targets: Words,
+    terms: Indices,
+    target: int,
+    n_terms: int,
+    n_words: int,
+    n_levels: int,
+    negative: int,
+    cells: Cells,
+) -> int:
+    """Write the counts by level of each context and of its states, and return their number.
+
+    Those of a context are subtracted, so they start at the table's ``negative`` half.
+    """
+    row, pooled = 0, -1
+    for term in range(n_terms):
+        if pooled < 0:
+            pooled, row = row * LANES, row + n_levels
+            for level in range(n_levels):
+                store(cells, pooled + level * LANES, splat(negative))
+        start, rest = terms[target, term, 0], splat(terms[target, term, 1])
+        for level in range(n_levels):
+            count = splat(0) if level < n_levels - 1 else rest  # What the other levels leave.
+            for word in range(n_words if level < n_levels - 1 else 0):
+                bits = splat(targets[np.uint64(start + word)])
+                count = count + popcount(
+                    bits & load(sources, (word * (n_levels - 1) + level) * LANES)
+                )
+            store(cells, row * LANES, count)
+            store(cells, pooled + level * LANES, load(cells, pooled + level * LANES) + count)
+            rest = rest - count
+            row += 1
+        if terms[target, term, 2]:
+            pooled = -1
+    return row
+
+
+@inline
+def _write_four(
+    sources: Words,
+    targets: Words,
+    terms: Indices,
+    target: int,
+    n_terms: int,
+    n_words: int,
+    negative: int,
+    cells: Cells,
+) -> int:
+    """`_write_cells` for the usual four levels, in one pass over a plane and in registers."""
+    row, all_0 = 0, splat(negative)
+    all_1 = all_2 = all_3 = all_0
+    for term in range(n_terms):
+        start = terms[target, term, 0]
+        at_0 = at_1 = at_2 = splat(0)
+        for word in range(n_words):
+            bits = splat(targets[np.uint64(start + word)])
+            at_0 = at_0 + popcount(bits & load(sources, 3 * word * LANES))
+            at_1 = at_1 + popcount(bits & load(sources, (3 * word + 1) * LANES))
+            at_2 = at_2 + popcount(bits & load(sources, (3 * word + 2) * LANES))
+        at_3 = splat(terms[target, term, 1]) - at_0 - at_1 - at_2
+        row = _put_four(cells, row, at_0, at_1, at_2, at_3)
+        all_0, all_1, all_2, all_3 = all_0 + at_0, all_1 + at_1, all_2 + at_2, all_3 + at_3
+        if terms[target, term, 2]:
+            row = _put_four(cells, row, all_0, all_1, all_2, all_3)
+            all_0 = all_1 = all_2 = all_3 = splat(negative)
+    return row
+
+
+@inline
+def _put_four(cells: Cells, row: int, first: Any, second: Any, third: Any, fourth: Any) -> int:
+    store(cells, row * LANES, first)
+    store(cells, (row + 1) * LANES, second)
+    store(cells, (row + 2) * LANES, third)
+    store(cells, (row + 3) * LANES, fourth)
+    return row + 4
+
+
+@kernel
+def count_planes(
+    levels: NDArray[np.uint8],
+    states: NDArray[np.uint8],
+    n_levels: int,
+    n_states: int,
+    shifts: Indices,
+    table: Indices,
+    totals: Indices,
+) -> None:
+    """Fill ``totals[shift, target, source]``, whose rows are whole blocks, with n I."""
+    n_samples, n_targets = states.shape
+    n_blocks, n_words, half = totals.shape[2] // LANES, (n_samples + 63) // 64, len(table) // 2
+    sources, targets = _pack(levels, n_levels), _pack(states, n_states)
+    terms, own = np.empty((n_targets, n_states, 3), np.int64), np.empty((n_targets, 2), np.int64)
+    rolled = _aligned(n_words * n_levels)
+    _part_lanes(targets, (n_targets + LANES - 1) // LANES * n_states, n_words, rolled)
+    _list_terms(targets, n_words, n_levels, table, terms, own)
+    cells = np.empty(n_states * (n_levels + 1) * LANES, np.uint32)
+    for index in range(len(shifts)):
+        for block in range(n_blocks):
+            _roll(sources, block, shifts[index], n_samples, n_levels, rolled)
+            for target in range(n_targets):
+                given = (rolled, targets, terms, target, own[target, 0], n_words)
+                if n_levels == 4:
+                    n_rows = _write_four(*given, half, cells)
+                else:
+                    n_rows = _write_cells(*given, n_levels, half, cells)
+                place = ((index * n_targets + target) * n_blocks + block) * LANES
+                store(totals, place, sum_entries(table, cells, n_rows) + own[target, 1])

@@ -1,0 +1,110 @@
+"""The plug-in estimate of I(source; target | context) from levels.
+
+A target's state is ``context * n_levels + level``, and a shift rolls the sources' samples. The
+kernels sum a fixed-point table of n log2 n, so sums are exact, and equal counts give equal values.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from lesionlab.core.aliases import Array, Floats, Indices
+from lesionlab.core.errors import UndefinedError
+from lesionlab.information.series.levels import Levels
+
+# Smaller values are the rounding left over from terms that cancel.
+ZERO = 1e-13
+_MOST_STATES_IN_A_TABLE = 1 << 16
+
+
+def counted_bits(
+    source: Levels, target: Levels, context: Sequence[Levels], n_levels: int, shifts: Indices
+) -> Floats:
+    """Bits over [shift, target, source], from arrays over [sample, neuron]."""
+    from lesionlab.information.estimators.lanes import LANES
+    from lesionlab.information.estimators.plane_kernels import count_planes
+
+    n_samples, n_sources = source.shape
+    n_states = n_levels ** (len(context) + 1)
+    source, states = np.ascontiguousarray(source), joint_states([*context, target], n_levels)
+    table, unit = _n_log_n(n_samples.bit_length())
+    totals = np.zeros((len(shifts), target.shape[1], n_sources + -n_sources % LANES), np.int64)
+    if _planes_are_faster(n_states, n_levels, n_samples):
+        count_planes(
+            source, np.ascontiguousarray(states), n_levels, n_states, shifts, table, totals
+        )
+    else:
+        from lesionlab.information.estimators.count_kernels import count_sorted
+
+        order = np.ascontiguousarray(np.argsort(states.T, kind="stable"))
+        states = np.ascontiguousarray(states.T, np.int64)
+        count_sorted(source, states, order, n_levels, shifts, table, totals)
+    return without_rounding(totals[..., :n_sources] * (unit / n_samples))
+
+
+def counted_storage(
+    present: Levels, past: Sequence[Levels], n_levels: int, shifts: Indices
+) -> Floats:
+    """I(present; past) over [shift, neuron], from arrays over [sample, neuron]."""
+    from lesionlab.information.estimators.count_kernels import count_paired
+
+    n_samples, n_neurons = present.shape
+    states = few_states(joint_states(past, n_levels).T)
+    n_states = int(states.max()) + 1
+    table, unit = _n_log_n(n_samples.bit_length())
+    levels, states = (np.ascontiguousarray(part, np.uint32) for part in (present.T, states))
+    counts = np.zeros(n_levels * n_states, np.uint32)
+    totals = np.empty((len(shifts), n_neurons), np.int64)
+    count_paired(levels, states, n_states, shifts, table, counts, totals)
+    return without_rounding(totals * (unit / n_samples))
+
+
+def column_entropy(levels: Levels, corrected: bool) -> Floats:
+    """Bits for each column, with the term of Miller and Madow if ``corrected``."""
+    from lesionlab.information.estimators.count_kernels import entropies
+
+    bits = np.empty(levels.shape[1])
+    entropies(np.ascontiguousarray(levels), int(levels.max()) + 1, bool(corrected), bits)
+    return bits
+
+
+def without_rounding(bits: Floats) -> Floats:
+    bits[bits < ZERO] = 0
+    return bits
+
+
+def joint_states(parts: Sequence[Levels], n_levels: int) -> Array:
+    """The parts as the digits of one number, in the smallest type that holds it."""
+    n_states = n_levels ** len(parts)
+    if n_states > 2**62:
+        raise UndefinedError(
+            f"{len(parts)} values of {n_levels} levels have over 2**62 joint states; "
+            "use fewer bins or a shorter history"
+        )
+    states = parts[0] if n_states <= 256 else parts[0].astype(np.min_scalar_type(n_states - 1))
+    for part in parts[1:]:
+        states = states * n_levels + part
+    return states
+
+
+def few_states(states: Array) -> Array:
+    """States that can index a table: if they are too many, each row's are numbered by rank."""
+    if states.max() < _MOST_STATES_IN_A_TABLE:
+        return states
+    return np.array([np.unique(row, return_inverse=True)[1] for row in states])
+
+
+def _planes_are_faster(n_states: int, n_levels: int, n_samples: int) -> bool:
+    """A cell of the table costs as much as 12 words and its planes; a sorted sample, about 30."""
+    cells = n_states * n_levels
+    return cells <= 64 or (n_states <= 256 and cells * (12 + n_samples / 64) < 30 * n_samples)
+
+
+@cache
+def _n_log_n(n_bits: int) -> tuple[Indices, float]:
+    """n log2 n for all n of ``n_bits`` bits, then its negative, in whole units; and the unit."""
+    counts = np.arange(1 << n_bits)
+    unit = 2.0 ** (n_bits + n_bits.bit_length() - 61)
+    table = np.rint(counts * np.log2(np.maximum(counts, 1)) / unit).astype(np.int64)
+    return np.concatenate([table, -table]), unit

@@ -1,0 +1,1 @@
+"""Which neurons are linked, judged from their activity."""

@@ -1,0 +1,1 @@
+"""One agent's recording, made ready for estimation."""

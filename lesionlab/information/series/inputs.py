@@ -1,0 +1,80 @@
+"""The labelled arrays that go into the kernels of a life, and the array that comes out."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from lesionlab.core.aliases import Array, Mask
+from lesionlab.core.errors import InputError
+from lesionlab.inputs import require
+
+# Whole numbers this far apart are taken for clock times, such as milliseconds.
+_LEAST_CLOCK_STRIDE = 10
+
+Data = xr.Dataset | xr.DataArray
+Inputs = dict[str, tuple[xr.DataArray, list[str]]]
+
+
+def activation_input(data: Data) -> tuple[xr.DataArray, list[str]]:
+    (activation,) = require(data, "activation")
+    return activation, [dim for dim in ("trial", "time", "neuron") if dim in activation.dims]
+
+
+def life_inputs(data: Data) -> Inputs:
+    """What `map_agents` takes for a kernel of ``activation`` and ``follows``."""
+    activation, dims = activation_input(data)
+    follows = xr.DataArray(_follows(activation["time"].values), dims="time")
+    return {"activation": (activation, dims), "follows": (follows, ["time"])}
+
+
+def role_input(data: Data, *, required: bool = False) -> Inputs:
+    """``is_input`` for each neuron. Without roles, none is an input."""
+    if isinstance(data, xr.Dataset) and "role" in data:
+        return {"is_input": (require(data, "role")[0] == "input", ["neuron"])}
+    if required:
+        raise InputError("These options need a dataset whose 'role' says which neurons are inputs.")
+    has_life = isinstance(data, xr.DataArray) or "activation" in data
+    nodes = data["neuron" if has_life else "source"]
+    return {"is_input": (nodes.copy(data=np.zeros(len(nodes), bool)), [str(nodes.dims[0])])}
+
+
+def _follows(times: Array) -> Mask:
+    """Whether each step comes straight after the one before it, going by their labels."""
+    follows = np.arange(len(times)) > 0
+    if len(times) < 2 or times.dtype.kind not in "iufmM":
+        return follows
+    if not (times[1:] > times[:-1]).all():
+        raise InputError(
+            "The labels of 'time' must rise. Use sortby('time') to put the steps in order, "
+            "drop_vars('time') to take them as they stand, or a 'trial' dimension for "
+            "separate recordings."
+        )
+    strides = np.diff(times)
+    # Clock times may jitter; numbered steps do not.
+    is_clock = times.dtype.kind in "fmM" or strides.min() >= _LEAST_CLOCK_STRIDE
+    follows[1:] = strides / strides.min() < 1.5 if is_clock else strides == strides.min()
+    return follows
+
+
+def link_labels(inputs: Inputs) -> dict[str, Array]:
+    labels = inputs["activation"][0]["neuron"].values
+    return {"source": labels, "target": labels}
+
+
+def neuron_positions(inputs: Inputs, labels: Any, option: str) -> list[int]:
+    """Where the neurons with one or several labels stand along ``neuron``."""
+    known = inputs["activation"][0]["neuron"].values.tolist()
+    wanted = np.atleast_1d(np.asarray(labels, object)).tolist()
+    for label in wanted:
+        if known.count(label) != 1:
+            raise InputError(
+                f"{option} names {label!r}, which is not the label of exactly one neuron. "
+                f"The labels begin {known[:8]}."
+            )
+    return [known.index(label) for label in dict.fromkeys(wanted)]
+
+
+def as_array(results: xr.Dataset, name: str) -> xr.DataArray:
+    """One variable, which carries the others as coordinates."""
+    return results.set_coords([other for other in results.data_vars if other != name])[name]

@@ -1,0 +1,1 @@
+"""Choose lesions, run them on a model, and keep the scores."""

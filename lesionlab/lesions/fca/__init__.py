@@ -1,0 +1,1 @@
+"""Functional Contribution Analysis: fits, compounds and their errors."""

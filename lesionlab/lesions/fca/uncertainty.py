@@ -1,0 +1,158 @@
+"""How far a fit can be trusted: held-out error, bootstrap intervals and dimensionality."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from lesionlab.core.errors import InputError, check_count
+from lesionlab.lesions.fca.fitting import FIT_VARIABLES, fit_layout
+from lesionlab.lesions.fca.options import FcaOptions
+from lesionlab.lesions.table import count_elements, map_samples
+from lesionlab.mapping.measures import measure
+from lesionlab.schema import with_provenance
+from lesionlab.schema.lesions import INTERVALS
+
+MAX_RESAMPLES = 100_000
+_RESAMPLED = [name for name in FIT_VARIABLES if name.endswith(("contribution", "member"))]
+_INTERVALS = [f"{name}_{end}" for name in INTERVALS for end in ("low", "high")]
+
+
+def cross_validate(
+    table: xr.Dataset, *, folds: int = 5, seed: int = 0, **options: Any
+) -> xr.Dataset:
+    """The error of `fca` on configurations that it has not seen.
+
+    Repeats of a configuration are held out together, and compounds are selected anew inside each
+    fold. ``options`` are those of `fca`.
+
+    Returns
+    -------
+    ``cv_nmse``, and ``held_out_performance`` along ``configuration``.
+
+    Examples
+    --------
+    >>> import lesionlab as ll
+    >>> rng = np.random.default_rng(0)
+    >>> noise = ll.lesion_table(rng.integers(0, 2, (40, 10)), rng.normal(size=40))
+    >>> bool(ll.fca(noise).nmse < 1 < cross_validate(noise).cv_nmse)
+    True
+    """
+    from lesionlab.lesions.fca.refits import held_out_error
+
+    check_count("folds", folds, minimum=2)
+    checked = FcaOptions.checked(count_elements(table), **options)
+    outputs = {"cv_nmse": (), "held_out_performance": ("configuration",)}
+    return _run("cross_validate", held_out_error, table, (outputs, {}), checked, seed, folds=folds)
+
+
+def bootstrap(
+    table: xr.Dataset, *, resamples: int = 200, seed: int = 0, **options: Any
+) -> xr.Dataset:
+    """Refit `fca` to configurations drawn with replacement, along a new ``resample`` dimension.
+
+    Each resample selects its own compounds, as many as the whole table has. So
+    ``(compounds(result) != 0).mean("resample")`` is how often each one is selected.
+
+    Examples
+    --------
+    >>> import lesionlab as ll
+    >>> intact = np.random.default_rng(0).integers(0, 2, (60, 4))
+    >>> bootstrap(ll.lesion_table(intact, intact @ [4, 3, 2, 1]), resamples=20).contribution.shape
+    (20, 4)
+    """
+    from lesionlab.lesions.fca.refits import refits
+
+    check_count("resamples", resamples, minimum=2, maximum=MAX_RESAMPLES)
+    n_elements = count_elements(table)
+    checked = FcaOptions.checked(n_elements, **options)
+    layout = fit_layout(_RESAMPLED, checked, n_elements, {"resample": resamples})
+    return _run("bootstrap", refits, table, layout, checked, seed, resamples=resamples)
+
+
+@measure(reads=["performance", "intact"], seconds=0.5)
+def uncertainty(
+    table: xr.Dataset,
+    *,
+    resamples: int = 200,
+    confidence: float = 0.95,
+    seed: int = 0,
+    **options: Any,
+) -> xr.Dataset:
+    """`fca`, with its cross-validated error and percentile intervals from `bootstrap`.
+
+    Returns
+    -------
+    All that `fca` returns, so it serves as a fit. Beside that are ``cv_nmse`` and the limits
+    ``contribution_low`` and ``contribution_high``, and likewise ``net_`` and ``corrected_``. Above
+    order 1, each selected compound has ``compound_low``, ``compound_high`` and
+    ``selection_frequency``; it counts as 0 in the resamples that do not select it.
+
+    Examples
+    --------
+    >>> import lesionlab as ll
+    >>> rng = np.random.default_rng(0)
+    >>> intact = rng.integers(0, 2, (200, 6))
+    >>> table = ll.lesion_table(intact, intact @ [3, 2, 1, 1, 0, 0] + rng.normal(size=200))
+    >>> (uncertainty(table, resamples=50).contribution_low > 0).values
+    array([ True,  True,  True,  True, False, False])
+    """
+    from lesionlab.lesions.fca.refits import intervals
+
+    check_count("resamples", resamples, minimum=2, maximum=MAX_RESAMPLES)
+    if not 0 < confidence < 1:
+        raise InputError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}.")
+    n_elements = count_elements(table)
+    checked = FcaOptions.checked(n_elements, **options)
+    names = [*FIT_VARIABLES, *_INTERVALS, "selection_frequency", "cv_nmse"]
+    layout = fit_layout(names, checked, n_elements, {})
+    arguments = {"resamples": resamples, "confidence": confidence}
+    return _run("uncertainty", intervals, table, layout, checked, seed, **arguments)
+
+
+def dimensionality(
+    table: xr.Dataset, *, max_order: int = 3, seed: int = 0, **options: Any
+) -> xr.Dataset:
+    """The order past which held-out error no longer falls (Segev et al. 2003, section 6).
+
+    It is the lowest order that no higher one beats by both 2% and two standard errors, on the same
+    folds. A result equal to ``max_order`` is only a lower bound. ``options`` are those of `fca`.
+
+    Returns
+    -------
+    ``dimensionality``, and ``order_cv_nmse`` along ``order``.
+
+    Examples
+    --------
+    >>> import lesionlab as ll
+    >>> m = np.random.default_rng(0).integers(0, 2, (300, 6))
+    >>> table = ll.lesion_table(m, m @ [-1, 1, 0.7, 0.4, 0.2, 0.1] + 2 * m[:, 0] * m[:, 1])
+    >>> dimensionality(table).dimensionality.item()
+    2.0
+    """
+    from lesionlab.lesions.fca.refits import errors_by_order
+
+    check_count("max_order", max_order, maximum=16)
+    if "order" in options:
+        raise InputError("dimensionality tries every order. Give max_order in place of order.")
+    checked = FcaOptions.checked(count_elements(table), order=max_order, **options)
+    outputs = {"order_cv_nmse": ("order",), "dimensionality": ()}
+    layout = outputs, {"order": np.arange(1, max_order + 1)}
+    return _run("dimensionality", errors_by_order, table, layout, checked, seed)
+
+
+def _run(
+    operation: str,
+    analysis: Callable[..., Mapping[str, Any]],
+    table: xr.Dataset,
+    layout: tuple[Mapping[str, tuple[str, ...]], Mapping[str, Any]],
+    options: FcaOptions,
+    seed: int,
+    **arguments: Any,
+) -> xr.Dataset:
+    analysis = partial(analysis, options=options, **arguments)
+    result = map_samples(analysis, table, layout[0], coords=layout[1], seed=seed)
+    return with_provenance(result, operation, **asdict(options), **arguments, seed=seed)
