@@ -139,9 +139,9 @@ def _summary(
     )
     results: dict[str, Any] = {"n_samples": window or len(complete)}
     reasons = []
-    for name, estimate in zip(SUMMARY, measures, strict=True):
+    for name, compute in zip(SUMMARY, measures, strict=True):
         try:
-            results[name] = estimate()
+            results[name] = compute()
         except UndefinedError as error:
             reasons.append(str(error))
     return results | {"status": "; ".join(dict.fromkeys(reasons)) or OK}
