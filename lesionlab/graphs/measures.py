@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import partial
+from typing import Literal, get_args
 
 import numpy as np
 import xarray as xr
@@ -10,14 +11,15 @@ from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.graphs.graph import Graph, mean_of_known, ratio
 from lesionlab.graphs.labels import label_order, on_shared_nodes, unpadded
-from lesionlab.graphs.nulls import NULL_MODELS, random_graphs, ring_lattice
+from lesionlab.graphs.nulls import NULL_MODELS, NullModel, random_graphs, ring_lattice
 from lesionlab.information.series.inputs import Data, Inputs
 from lesionlab.inputs import require
 from lesionlab.mapping import map_agents
 from lesionlab.schema import with_provenance
 from lesionlab.schema.graphs import SHAPE_MEASURES, SMALL_WORLD_INDICES
 
-ASSORTATIVITIES = ("out_in", "in_out", "out_out", "in_in", "total_total")
+Assortativity = Literal["out_in", "in_out", "out_out", "in_in", "total_total"]
+ASSORTATIVITIES = get_args(Assortativity)
 LEIDEN_STARTS = 2
 MAX_STARTS = 10_000
 
@@ -97,12 +99,12 @@ def graph_measures(
     adjacency: Data,
     *,
     directed: bool | None = None,
-    assortativity: str = "out_in",
+    assortativity: Assortativity = "out_in",
     pooled: bool = False,
     starts: int = LEIDEN_STARTS,
     modules: xr.DataArray | None = None,
     nulls: int = 0,
-    null_model: str = "degree",
+    null_model: NullModel = "degree",
     seed: int = 0,
 ) -> xr.Dataset:
     """The topology of any graphs.

@@ -1,6 +1,7 @@
 """Graphs to compare a network with: random ones, and a lattice."""
 
 from collections.abc import Iterator
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -8,8 +9,16 @@ from lesionlab.core.aliases import Mask
 from lesionlab.core.streams import derive_seed
 from lesionlab.information.links.possible import possible_links
 
-NULL_MODELS = ("degree", "density")
+NullModel = Literal["degree", "density"]
+NULL_MODELS = get_args(NullModel)
 _SWAPS_PER_LINK = 10
+
+
+def usual_nulls(n_agents: int) -> int:
+    """Nulls for each graph of an archive. A mean over many agents averages their nulls too."""
+    if n_agents <= 20:
+        return 10
+    return 3 if n_agents <= 100 else 1
 
 
 def random_graphs(

@@ -68,6 +68,15 @@ VARIABLES = (
         stored="int8",
     ),
     Variable(
+        "delay",
+        "agent, [network], source, target",
+        "delay",
+        "The steps that a direct link takes to act. NaN where there is no such link.",
+        units="steps",
+        dtype="float32",
+        stored="int16",
+    ),
+    Variable(
         "can_receive",
         "agent, target",
         "can receive",
