@@ -4,67 +4,23 @@ Run as ``python -m scripts.checks.networks``. It takes a few minutes; the tests 
 """
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 
 import lesionlab as ll
-from lesionlab.core.aliases import Array
+from lesionlab.testing.activity import (
+    PLANTED,
+    autoregressive,
+    coupled,
+    labelled,
+    links_of,
+    noisy_copies,
+)
 from scripts.benchmarks.timing import external_data
-
-Link = tuple[int, int]
-
-PLANTED = [(0, 7), (3, 12), (20, 5), (14, 29), (25, 26)]
-
-
-def labelled(values: ArrayLike) -> xr.DataArray:
-    """An array over [agent], time, neuron."""
-    array = xr.DataArray(values, dims=("agent", "time", "neuron")[-np.ndim(values) :])
-    return array.assign_coords({dim: np.arange(size) for dim, size in array.sizes.items()})
-
-
-def autoregressive(rng: np.random.Generator, shape: tuple[int, ...], memory: float) -> Array:
-    """Independent stationary series over [..., time, neuron]."""
-    values = rng.normal(size=shape)
-    values[..., 0, :] /= np.sqrt(1 - memory**2)
-    for step in range(1, shape[-2]):
-        values[..., step, :] += memory * values[..., step - 1, :]
-    return values
-
-
-def coupled(
-    seed: int,
-    n_steps: int,
-    n_neurons: int,
-    links: Iterable[Link],
-    memory: float = 0.0,
-    strength: float = 1.0,
-) -> xr.DataArray:
-    """A linear process in which each (source, target) acts after one step."""
-    weights = np.eye(n_neurons) * memory
-    for link in links:
-        weights[link] = strength
-    values = np.random.default_rng(seed).normal(size=(n_steps, n_neurons))
-    for step in range(1, n_steps):
-        values[step] += values[step - 1] @ weights
-    return labelled(values)
-
-
-def noisy_copies(seed: int, n_steps: int, links: Iterable[Link]) -> xr.DataArray:
-    """Three binary neurons. The first keeps its state, and a tenth of all copies are flipped."""
-    flips = np.random.default_rng(seed).random((n_steps, 3)) < 0.1
-    values = np.logical_xor.accumulate(flips)
-    for source, target in links:
-        values[1:, target] = values[:-1, source] ^ flips[1:, target]
-    return labelled(values)
-
-
-def links_of(found: xr.Dataset) -> set[Link]:
-    return set(map(tuple, np.argwhere(found.adjacency.sel(network="te").values == 1).tolist()))
 
 
 def false_positives() -> Iterator[str]:

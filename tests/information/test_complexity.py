@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.complexity import neural_complexity
 from lesionlab.readers.polyworld.importing import import_polyworld
-from scripts.checks.networks import autoregressive, labelled
+from lesionlab.testing.activity import autoregressive, labelled
 
 MIXING = np.random.default_rng(1).normal(size=(6, 6)) + 2 * np.eye(6)
 

@@ -8,7 +8,7 @@ from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information import surrogates
 from lesionlab.information.links.significance import link_significance
 from lesionlab.information.series.levels import discretise
-from scripts.checks.networks import autoregressive, coupled, labelled
+from lesionlab.testing.activity import autoregressive, coupled, labelled
 from tests.information.cases import by_definition
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from lesionlab.information import measures
 from lesionlab.information.complexity import neural_complexity
 from lesionlab.information.summary import SUMMARY, information_summary
-from scripts.checks.networks import autoregressive, coupled, labelled
+from lesionlab.testing.activity import autoregressive, coupled, labelled
 
 
 def test_the_summary_averages_the_measures_over_what_can_exist():
