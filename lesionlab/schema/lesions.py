@@ -15,6 +15,22 @@ def _result(name: str, dims: str, label: str, meaning: str, dtype: str = "float6
     return Variable(name, f"[agent], [task], {dims}".rstrip(", "), label, meaning, dtype=dtype)
 
 
+_TABLE = (
+    Variable(
+        "repeat_performance",
+        "[agent], configuration, [task], repeat",
+        "performance",
+        "Where the score is sampled, its independent repeats, such as batches of worlds. "
+        "`performance` is their mean. Within a repeat, all configurations may share their luck.",
+    ),
+    Variable(
+        "covariate_value",
+        "[agent], configuration, covariate",
+        "covariate",
+        "What else may affect each row's score, such as a patient's age. Fits adjust for it.",
+    ),
+)
+
 _FIT = (
     _result(
         "contribution",
@@ -150,4 +166,4 @@ _SHAPLEY = (
     _result("shapley_method", "", "method", "`exact`, `estimated` or `sampled`.", "str"),
 )
 
-VARIABLES = (*_FIT, *_READINGS, *_UNCERTAINTY, *_SHAPLEY)
+VARIABLES = (*_TABLE, *_FIT, *_READINGS, *_UNCERTAINTY, *_SHAPLEY)

@@ -6,7 +6,6 @@ or later, and `pip install "shapiq>=1.8" xgboost`.
 
 import sys
 from collections.abc import Iterator
-from itertools import combinations
 from math import comb
 from pathlib import Path
 
@@ -15,16 +14,12 @@ import xarray as xr
 
 import lesionlab as ll
 from lesionlab.core.aliases import Floats
-from lesionlab.lesions.designs import full_design, random_design
+from lesionlab.testing.lesions import Curve, random_rows, table_error
+from lesionlab.testing.lesions import planted_lesions as planted
 from scripts.baselines import literal_fca
 from scripts.benchmarks.timing import external_data
 
-Pairs = dict[tuple[int, int], float]
-
-CURVES = {
-    "sigmoid": lambda z: 1 / (1 + np.exp(-2 * z)),
-    "saturating": lambda z: 1 - np.exp(-0.7 * (z - z.min())),
-}
+SMOOTH_CURVES: tuple[Curve, ...] = ("sigmoid", "saturating")
 
 
 def forager_table(number: int) -> xr.Dataset:
@@ -32,41 +27,7 @@ def forager_table(number: int) -> xr.Dataset:
     return ll.read_lesion_table(path, ones="intact")
 
 
-def planted(
-    seed: int,
-    curve: str = "sigmoid",
-    *,
-    n_pairs: int = 3,
-    noise: float = 0.1,
-    n_elements: int = 10,
-    rows: int | None = None,
-) -> tuple[xr.Dataset, Floats, Pairs]:
-    """A table from the FCA model itself, with its true contributions and pairs, normalised."""
-    rng = np.random.default_rng(seed)
-    masks = full_design(n_elements) if rows is None else random_design(n_elements, rows, seed=seed)
-    c = rng.uniform(0.2, 1, n_elements) * rng.choice([1, 1, 1, -1], n_elements)
-    possible = list(combinations(range(n_elements), 2))
-    chosen = [possible[index] for index in rng.choice(len(possible), n_pairs, replace=False)]
-    size = max(1, n_elements / 30)
-    pairs = {pair: size * rng.uniform(0.5, 1.5) * rng.choice([-1, 1]) for pair in chosen}
-    z = masks @ c + sum(value * masks[:, i] * masks[:, j] for (i, j), value in pairs.items())
-    clean = CURVES[curve]((z - z.mean()) / z.std())
-    table = ll.lesion_table(masks, clean + noise * clean.std() * rng.normal(size=len(masks)))
-    total = np.abs([*c, *pairs.values()]).sum()
-    return table, c / total, {pair: value / total for pair, value in pairs.items()}
-
-
-def table_error(fit: xr.Dataset, table: xr.Dataset) -> float:
-    truth = table["performance"]
-    return float(((ll.predict(fit, table) - truth) ** 2).mean(skipna=False) / truth.var())
-
-
-def random_rows(table: xr.Dataset, size: int, seed: int) -> xr.Dataset:
-    order = np.random.default_rng(seed).permutation(table.sizes["configuration"])
-    return table.isel(configuration=order[:size])
-
-
-def recovery(curve: str, seeds: int) -> tuple[float, float]:
+def recovery(curve: Curve, seeds: int) -> tuple[float, float]:
     """The shares of planted pairs found and of directions typed rightly, in changing units."""
     found, typed = [], []
     for seed in range(seeds):
@@ -83,7 +44,7 @@ def recovery(curve: str, seeds: int) -> tuple[float, float]:
     return float(np.mean(found)), float(np.mean(typed))
 
 
-def share_without_pairs(curve: str, seeds: int) -> float:
+def share_without_pairs(curve: Curve, seeds: int) -> float:
     fits = (ll.fca(planted(seed, curve, n_pairs=0)[0], order=2) for seed in range(seeds))
     return float(np.mean([not fit["compound_contribution"].count() for fit in fits]))
 
@@ -153,7 +114,7 @@ def against_regression_msr(table: xr.Dataset, *, uniform: bool) -> Floats:
 
 
 def check_planted() -> None:
-    for curve in CURVES:
+    for curve in SMOOTH_CURVES:
         found, typed = recovery(curve, 50)
         print(f"{curve}: pairs found {found:.1%}, directions typed {typed:.1%} (target 95%)")
         print(f"{curve}: no pair invented in {share_without_pairs(curve, 50):.0%} (target 90%)")

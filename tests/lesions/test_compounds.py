@@ -7,6 +7,7 @@ import xarray as xr
 import lesionlab as ll
 from lesionlab.core.errors import InputError
 from lesionlab.lesions.designs import full_design
+from lesionlab.testing.lesions import planted_lesions, random_rows, table_error
 from scripts.checks import lesions as checks
 
 
@@ -14,7 +15,7 @@ def names(pairs):
     return {f"{i} & {j}" for i, j in pairs}
 
 
-@pytest.mark.parametrize("curve", checks.CURVES)
+@pytest.mark.parametrize("curve", checks.SMOOTH_CURVES)
 def test_planted_pairs_are_found_and_typed_and_none_is_invented(curve):
     found, typed = checks.recovery(curve, seeds=4)
     assert found == 1 and typed >= 0.95
@@ -23,7 +24,7 @@ def test_planted_pairs_are_found_and_typed_and_none_is_invented(curve):
 
 @pytest.mark.parametrize("selection", ["score", "linear-cere", "cere", "greedy", "highest"])
 def test_each_method_finds_planted_pairs_in_any_units(selection):
-    table, _, pairs = checks.planted(0)
+    table, _, pairs = planted_lesions(0)
     table["performance"] = table.performance * 0.004
     fit = ll.fca(table, order=2, compounds=3, selection=selection)
     assert set(ll.compounds(fit).compound.values) == names(pairs)
@@ -31,7 +32,7 @@ def test_each_method_finds_planted_pairs_in_any_units(selection):
 
 
 def test_random_selection_follows_the_seed():
-    table = checks.planted(0)[0]
+    table = planted_lesions(0)[0]
     fits = [ll.fca(table, order=2, compounds=4, selection="random", seed=s) for s in (0, 0, 1)]
     first, again, other = (set(ll.compounds(fit).compound.values) for fit in fits)
     assert first == again != other and len(first) == 4
@@ -42,7 +43,7 @@ def test_eight_pairs_describe_a_forager(number, whole, part):
     table = checks.forager_table(number)
     fit = ll.fca(table, order=2, compounds=8)
     assert fit.nmse <= whole
-    assert checks.table_error(fit, table) == pytest.approx(fit.nmse.item(), rel=0.02)
+    assert table_error(fit, table) == pytest.approx(fit.nmse.item(), rel=0.02)
     assert checks.error_from_200_rows(table, 8) <= part
 
 
@@ -51,7 +52,7 @@ def test_the_search_leaves_the_shallow_minima_of_a_hard_forager(compounds):
     """Those lie at 0.011 and above. In the deep ones, essential neurons alone count as harmful."""
     scores = np.loadtxt(Path(__file__).with_name("hard_forager.txt"))
     table = ll.lesion_table(full_design(10), scores)
-    parts = (checks.random_rows(table, 1020, seed) for seed in range(5))
+    parts = (random_rows(table, 1020, seed) for seed in range(5))
     assert np.median([ll.fca(part, order=2, compounds=compounds).nmse for part in parts]) < 0.008
 
 
@@ -76,7 +77,7 @@ def test_a_triple_is_found_and_credited_by_equation_9():
 
 
 def test_pairs_are_found_among_many_elements():
-    table, _, pairs = checks.planted(0, n_elements=60, rows=1200, noise=0.05)
+    table, _, pairs = planted_lesions(0, n_elements=60, rows=1200, noise=0.05)
     assert set(ll.compounds(ll.fca(table, order=2)).compound.values) == names(pairs)
 
 
@@ -89,7 +90,7 @@ def test_a_target_error_stops_the_search(compounds):
 
 
 def test_of_all_pairs_only_the_supported_are_interactions():
-    table, _, pairs = checks.planted(3)
+    table, _, pairs = planted_lesions(3)
     fit = ll.fca(table, order=2, compounds="all")
     assert ll.compounds(fit).size == 45
     assert set(
@@ -125,7 +126,7 @@ def test_one_extreme_configuration_invents_no_compound():
 
 
 def test_compounds_are_aligned_by_name_across_fits():
-    (first, _, ours), (second, _, theirs) = checks.planted(0), checks.planted(1)
+    (first, _, ours), (second, _, theirs) = planted_lesions(0), planted_lesions(1)
     both = first.assign(performance=xr.concat([first.performance, second.performance], "task"))
     named = ll.compounds(ll.fca(both, order=2, compounds=3)).to_pandas()
     for task, pairs in enumerate([ours, theirs]):
@@ -144,7 +145,7 @@ def test_localisation_and_specialisation():
 
 
 def test_refusals():
-    table = checks.random_rows(checks.planted(0)[0], 30, 0)
+    table = random_rows(planted_lesions(0)[0], 30, 0)
     with pytest.raises(InputError, match="too few for 10 elements and 45 compounds"):
         ll.fca(table, order=2, compounds="all")
     with pytest.raises(InputError, match="order=2"):

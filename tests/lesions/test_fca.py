@@ -16,11 +16,14 @@ from lesionlab.lesions.designs import full_design, single_design
 from lesionlab.lesions.fca.model import ramps
 from lesionlab.lesions.fca.prediction import summed_contribution
 from lesionlab.lesions.fca.solver_kernels import N_RISES, ROUGHNESS, _evaluate, solve_rises
+from lesionlab.testing.lesions import planted_lesions, random_rows, table_error
 from scripts.checks import lesions as checks
 
 
 def agents(count=4):
-    tables = [checks.planted(seed, n_elements=6, n_pairs=1, noise=0.05)[0] for seed in range(count)]
+    tables = [
+        planted_lesions(seed, n_elements=6, n_pairs=1, noise=0.05)[0] for seed in range(count)
+    ]
     scores = xr.concat([table.performance for table in tables], "agent")
     return tables[0].assign(performance=scores.assign_coords(agent=np.arange(count) + 10))
 
@@ -56,9 +59,9 @@ def test_the_compiled_loss_and_gradient_agree_with_scipy(seed):
     np.testing.assert_allclose(-2 * downhill, slopes, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("curve", checks.CURVES)
+@pytest.mark.parametrize("curve", checks.SMOOTH_CURVES)
 def test_planted_contributions_are_recovered(curve):
-    table, c, _ = checks.planted(1, curve, n_pairs=0)
+    table, c, _ = planted_lesions(1, curve, n_pairs=0)
     fit = ll.fca(table)
     np.testing.assert_allclose(fit.contribution, c, atol=0.004)
     xr.testing.assert_allclose(fit.contribution, fit.corrected_contribution)
@@ -70,7 +73,7 @@ def test_forager_reaches_the_papers_error_and_reports_it_truly():
     table = checks.forager_table(1)
     fit = ll.fca(table)
     assert fit.nmse <= 0.015
-    assert checks.table_error(fit, table) == pytest.approx(fit.nmse.item(), rel=1e-3)
+    assert table_error(fit, table) == pytest.approx(fit.nmse.item(), rel=1e-3)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 6), st.integers(12, 80), st.booleans())
@@ -85,8 +88,8 @@ def test_any_table_gives_a_normalised_monotone_fit(seed, n_elements, rows, grade
 
 
 def test_units_and_row_order_change_nothing():
-    table = checks.planted(2, n_elements=7)[0]
-    other = checks.random_rows(table.assign(performance=table.performance * 1e-5 + 3), 128, 0)
+    table = planted_lesions(2, n_elements=7)[0]
+    other = random_rows(table.assign(performance=table.performance * 1e-5 + 3), 128, 0)
     fit, again = ll.fca(table, order=2), ll.fca(other, order=2)
     np.testing.assert_allclose(fit.contribution, again.contribution, atol=1e-6)
     np.testing.assert_allclose(fit.curve_performance * 1e-5 + 3, again.curve_performance)
@@ -208,7 +211,7 @@ def test_predict_matches_elements_by_name():
 
 def test_the_papers_protocol_gives_ten_agreeing_runs(monkeypatch):
     monkeypatch.setattr("lesionlab.lesions.fca.paper_solver.N_TRIALS", 3)
-    table, c, _ = checks.planted(0, n_elements=5, n_pairs=0, noise=0.02)
+    table, c, _ = planted_lesions(0, n_elements=5, n_pairs=0, noise=0.02)
     runs = ll.fca(table, recipe="paper")
     assert runs.contribution.dims == ("repeat", "element")
     assert len(np.unique(runs.nmse)) == 10

@@ -7,6 +7,7 @@ import lesionlab as ll
 from lesionlab.core.errors import InputError
 from lesionlab.lesions.designs import full_design, random_design
 from lesionlab.lesions.shapley import estimation
+from lesionlab.testing.lesions import planted_lesions, random_rows
 from scripts.checks import lesions as checks
 
 
@@ -14,7 +15,7 @@ def test_exact_values_match_shapiq(reference):
     recorded = json.loads((reference / "shapley.json").read_text())
     for game in recorded["games"]:
         table = ll.lesion_table(full_design(game["n_elements"]), game["performance"])
-        table = checks.random_rows(table, 2 ** game["n_elements"], seed=0)
+        table = random_rows(table, 2 ** game["n_elements"], seed=0)
         values, pairs = ll.shapley(table), ll.shapley_interactions(table)
         assert values.shapley_method == pairs.shapley_method == "exact"
         close = {"abs": recorded["absolute_tolerance"], "rel": 0}
@@ -46,7 +47,7 @@ def test_estimates_from_200_rows_beat_regression_msr(number, regression_msr):
 @pytest.mark.parametrize("listed", [16, 0])
 def test_estimates_of_values_and_pairs_with_and_without_listing(monkeypatch, listed):
     monkeypatch.setattr(estimation, "_MOST_LISTED", listed)
-    table = checks.planted(0, noise=0)[0]
+    table = planted_lesions(0, noise=0)[0]
     part = table.isel(configuration=(random_design(10, 400) @ 2 ** np.arange(10)).astype(int))
     for analysis in (ll.shapley, ll.shapley_interactions):
         exact = analysis(table)
@@ -118,7 +119,7 @@ def test_too_small_a_table_gets_no_estimate():
 
 
 def test_sampled_values_are_within_their_standard_errors():
-    table, calls = checks.planted(0)[0], []
+    table, calls = planted_lesions(0)[0], []
 
     def evaluate(mask):
         calls.append(int(mask @ 2 ** np.arange(10)))

@@ -5,6 +5,7 @@ import xarray as xr
 import lesionlab as ll
 from lesionlab.core.errors import InputError
 from lesionlab.lesions.designs import random_design
+from lesionlab.testing.lesions import planted_lesions
 from scripts.checks import lesions as checks
 
 
@@ -13,7 +14,7 @@ def test_intervals_and_standard_errors_cover_the_truth():
 
 
 def test_held_out_error_is_that_of_its_predictions_and_near_the_noise():
-    table = checks.planted(0, n_pairs=0)[0]
+    table = planted_lesions(0, n_pairs=0)[0]
     table["performance"][3] = np.nan
     result = ll.cross_validate(table)
     squares = (result.held_out_performance - table.performance) ** 2
@@ -29,7 +30,7 @@ def test_repeats_of_a_configuration_do_not_leak_between_folds():
 
 
 def test_true_pairs_are_always_selected_and_a_forced_one_is_not():
-    table, _, pairs = checks.planted(0, n_elements=8, n_pairs=2)
+    table, _, pairs = planted_lesions(0, n_elements=8, n_pairs=2)
     options = {"order": 2, "compounds": 3, "resamples": 20}
     result = ll.uncertainty(table, **options)
     fit = ll.fca(table, order=2, compounds=3)
@@ -44,7 +45,7 @@ def test_true_pairs_are_always_selected_and_a_forced_one_is_not():
 
 @pytest.mark.parametrize(("n_pairs", "expected"), [(0, 1), (2, 2)])
 def test_dimensionality(n_pairs, expected):
-    result = ll.dimensionality(checks.planted(0, n_pairs=n_pairs, n_elements=7)[0])
+    result = ll.dimensionality(planted_lesions(0, n_pairs=n_pairs, n_elements=7)[0])
     assert result.dimensionality == expected
     assert result.order_cv_nmse.order.values.tolist() == [1, 2, 3]
 
@@ -64,7 +65,7 @@ def test_a_resample_of_constant_performance_is_drawn_again():
 
 
 def test_bad_options():
-    table = checks.planted(0)[0]
+    table = planted_lesions(0)[0]
     with pytest.raises(InputError, match="confidence"):
         ll.uncertainty(table, confidence=95)
     with pytest.raises(InputError, match="ordre"):

@@ -11,7 +11,7 @@ import xarray as xr
 from lesionlab.core.streams import derive_seed
 from lesionlab.lesions.fca.options import N_KNOTS, FcaOptions
 from lesionlab.lesions.observations import Sample
-from lesionlab.lesions.table import count_elements, map_samples
+from lesionlab.lesions.per_table import count_elements, map_samples
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import VARIABLES, with_provenance
 
