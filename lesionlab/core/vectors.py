@@ -1,7 +1,8 @@
 """Vectors of eight or sixteen numbers, for kernels. LLVM lowers them to what the processor has.
 
-Vectors have ``+ - *`` and comparisons, and those of integers and of truths also ``& | << >>``.
-A second operand may be a scalar, which is cast to the type of the vector's entries.
+Vectors have ``+ - *``, comparisons, `minimum` and `maximum`; those of floats also `absolute`, and
+the others ``& | << >>``. A second operand may be a scalar, which is cast to the type of the
+vector's entries. *Words* are vectors of `LANES` 64-bit integers, for counting bits.
 """
 
 import operator
@@ -9,9 +10,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH, HALF_WIDTH = 16, 8
+LANES = HALF_WIDTH
 
 _INSTRUCTIONS = {"add": "add", "sub": "sub", "mul": "mul", "and_": "and_", "or_": "or_"}
 _INSTRUCTIONS |= {"lshift": "shl", "rshift": "lshr"}
@@ -29,6 +32,9 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: Vector) -> None:
         entry = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(entry, vector.width))
+
+
+_WORDS, _WORD = Vector(types.int64, LANES), ir.IntType(64)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Vector) -> Any:
@@ -50,15 +56,98 @@ def _loader(width: int) -> Any:
     return intrinsic(typed)
 
 
+def _load_words(_: Any, array: Any, offset: Any) -> Any:
+    """Unsigned whole numbers of any size, as words."""
+    stored = Vector(array.dtype, LANES)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        entries = builder.load(_address(context, builder, signature, arguments, stored), align=1)
+        return builder.zext(entries, context.get_value_type(_WORDS))
+
+    return _WORDS(array, types.int64), emit
+
+
 def _store(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """Write a vector, or sixteen copies of a scalar."""
+    """Write a vector, or sixteen copies of a scalar. Whole numbers are cut to the array's size."""
     vector = Vector(array.dtype, getattr(value, "width", WIDTH))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, vector)
-        builder.store(_spread(context, builder, arguments[2], value, vector), address, align=2)
+        entries = _spread(context, builder, arguments[2], value, vector)
+        if isinstance(array.dtype, types.Integer):
+            entries = builder.trunc(entries, context.get_value_type(vector))
+        builder.store(entries, _address(context, builder, signature, arguments, vector), align=1)
 
     return types.void(array, types.int64, value), emit
+
+
+def _repeater(width: int, dtype: Any = None) -> Any:
+    def typed(_: Any, value: Any) -> Any:
+        """One value in every entry."""
+        vector = Vector(dtype or value, width)
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return _spread(context, builder, arguments[0], value, vector)
+
+        return vector(value), emit
+
+    return intrinsic(typed)
+
+
+def _chooser(comparison: str) -> Any:
+    def typed(_: Any, first: Any, second: Any) -> Any:
+        """``first`` where the comparison holds, and else ``second``."""
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            both = arguments[0], _spread(context, builder, arguments[1], second, first)
+            return builder.select(_compare(builder, first, comparison, *both), *both)
+
+        return first(first, second), emit
+
+    return intrinsic(typed)
+
+
+def _entrywise(name: str) -> Any:
+    def typed(_: Any, value: Any) -> Any:
+        """One of LLVM's own functions, of a scalar or of each entry of a vector."""
+        entry = getattr(value, "dtype", value)
+        suffix = f"{'f' if isinstance(entry, types.Float) else 'i'}{entry.bitwidth}"
+        if isinstance(value, Vector):
+            suffix = f"v{value.width}{suffix}"
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
+            function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
+            return builder.call(function, arguments)
+
+        return value(value), emit
+
+    return intrinsic(typed)
+
+
+def _sum_entries(_: Any, table: Any, indices: Any, n_rows: Any) -> Any:
+    """``table[indices[:n_rows]].sum(axis=0)`` as words, for rows of `LANES` 32-bit indices."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        entries = context.make_array(table)(context, builder, arguments[0]).data
+        places = context.make_array(indices)(context, builder, arguments[1]).data
+        sums = [cgutils.alloca_once_value(builder, _WORD(0)) for _ in range(LANES)]
+        with cgutils.for_range(builder, arguments[2]) as row:
+            for lane in range(0, LANES, 2):
+                place = builder.add(builder.mul(row.index, _WORD(LANES)), _WORD(lane))
+                # Loads limit the speed, so one fetches two indices.
+                address = builder.bitcast(builder.gep(places, [place]), _WORD.as_pointer())
+                pair = builder.load(address, align=4)
+                halves = builder.and_(pair, _WORD(2**32 - 1)), builder.lshr(pair, _WORD(32))
+                for total, index in zip(sums[lane:], halves, strict=False):
+                    # An atomic load is a plain one that is never fused into a slower gather.
+                    entry = builder.load_atomic(builder.gep(entries, [index]), "unordered", 8)
+                    builder.store(builder.add(builder.load(total), entry), total)
+        words = context.get_value_type(_WORDS)(ir.Undefined)
+        for lane, total in enumerate(sums):
+            words = builder.insert_element(words, builder.load(total), _WORD(lane))
+        return words
+
+    return _WORDS(table, indices, types.int64), emit
 
 
 def _where(_: Any, condition: Any, first: Any, second: Any) -> Any:
@@ -101,6 +190,11 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.width)(None))
 
 
+def _compare(builder: Any, vector: Vector, comparison: str, first: Any, second: Any) -> Any:
+    compare = builder.fcmp_ordered if isinstance(vector.dtype, types.Float) else builder.icmp_signed
+    return compare(comparison, first, second)
+
+
 def _define(name: str) -> None:
     """Operators are lowered directly, which compiles far sooner than an overload of each."""
 
@@ -111,18 +205,21 @@ def _define(name: str) -> None:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, kind = signature.args
-        real = isinstance(vector.dtype, types.Float)
         second = _spread(context, builder, arguments[1], kind, vector)
         if name in _COMPARISONS:
-            compare = builder.fcmp_ordered if real else builder.icmp_signed
-            return compare(_COMPARISONS[name], arguments[0], second)
-        return getattr(builder, "f" * real + _INSTRUCTIONS[name])(arguments[0], second)
+            return _compare(builder, vector, _COMPARISONS[name], arguments[0], second)
+        prefix = "f" if isinstance(vector.dtype, types.Float) else ""
+        return getattr(builder, prefix + _INSTRUCTIONS[name])(arguments[0], second)
 
     type_callable(getattr(operator, name))(lambda _: typer)
     lower_builtin(getattr(operator, name), Vector, types.Any)(emit)
 
 
 load, load_half = _loader(WIDTH), _loader(HALF_WIDTH)
+repeat, splat = _repeater(WIDTH), _repeater(LANES, types.int64)
+minimum, maximum = _chooser("<"), _chooser(">")
+absolute, popcount = _entrywise("fabs"), _entrywise("ctpop")
+load_words, sum_entries = intrinsic(_load_words), intrinsic(_sum_entries)
 store, where, bits, single = map(intrinsic, (_store, _where, _bits, _single))
 for _name in _INSTRUCTIONS | _COMPARISONS:
     _define(_name)

@@ -12,7 +12,7 @@ from lesionlab.core.errors import InputError
 from lesionlab.information.estimators.plug_in import few_states, joint_states
 from lesionlab.information.options import Estimator
 from lesionlab.information.series.inputs import Data, as_array, life_inputs, neuron_positions
-from lesionlab.information.series.levels import Bins
+from lesionlab.information.series.levels import BinningRule, Bins
 from lesionlab.information.series.life import Life
 from lesionlab.mapping import map_agents
 from lesionlab.mapping.measures import measure
@@ -26,7 +26,7 @@ def local_transfer_entropy(
     source: Hashable | Sequence[Hashable],
     target: Hashable | Sequence[Hashable],
     bins: Bins = 4,
-    binning: str = "width",
+    binning: BinningRule = "quantile",
     history: int = 1,
     lag: int = 1,
 ) -> xr.DataArray:

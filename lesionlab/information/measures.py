@@ -11,7 +11,7 @@ import xarray as xr
 from lesionlab.core.aliases import Array, Mask
 from lesionlab.core.errors import check_count
 from lesionlab.information.estimators.plug_in import column_entropy
-from lesionlab.information.options import MAX_LAG, Estimator
+from lesionlab.information.options import MAX_LAG, Estimator, EstimatorName
 from lesionlab.information.series.inputs import (
     Data,
     Inputs,
@@ -21,7 +21,7 @@ from lesionlab.information.series.inputs import (
     neuron_positions,
     role_input,
 )
-from lesionlab.information.series.levels import Bins
+from lesionlab.information.series.levels import BinningRule, Bins
 from lesionlab.information.series.life import Life, spread
 from lesionlab.information.surrogates import estimate
 from lesionlab.mapping import map_agents
@@ -33,7 +33,7 @@ Lags = int | Sequence[int]
 
 @measure(reads=["activation"], optional=["role", "input_lag"], seconds=0.001)
 def entropy(
-    activation: Data, *, bins: Bins = 4, binning: str = "width", corrected: bool = False
+    activation: Data, *, bins: Bins = 4, binning: BinningRule = "quantile", corrected: bool = False
 ) -> xr.DataArray:
     """The Shannon entropy of each neuron's levels.
 
@@ -74,8 +74,8 @@ def active_information_storage(
     *,
     bins: Bins = 4,
     history: int = 1,
-    binning: str = "width",
-    estimator: str = "discrete",
+    binning: BinningRule = "quantile",
+    estimator: EstimatorName = "discrete",
     corrected: bool = False,
     seed: int = 0,
 ) -> xr.DataArray:
@@ -118,8 +118,8 @@ def mutual_information(
     *,
     bins: Bins = 4,
     lag: Lags = 0,
-    binning: str = "width",
-    estimator: str = "discrete",
+    binning: BinningRule = "quantile",
+    estimator: EstimatorName = "discrete",
     corrected: bool = False,
     seed: int = 0,
 ) -> xr.DataArray:
@@ -168,8 +168,8 @@ def transfer_entropy(
     lag: Lags = 1,
     condition_on: Hashable | Sequence[Hashable] = (),
     input_lag: int | None = None,
-    binning: str = "width",
-    estimator: str = "discrete",
+    binning: BinningRule = "quantile",
+    estimator: EstimatorName = "discrete",
     corrected: bool = False,
     seed: int = 0,
 ) -> xr.DataArray:

@@ -1,17 +1,18 @@
 """The options that all measures share, and the samples that they make of a life."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from lesionlab.core.aliases import Array, Indices, Mask
-from lesionlab.core.errors import check_choice, check_count
+from lesionlab.core.errors import UndefinedError, check_choice, check_count
 from lesionlab.information.flow import Flow, Series
 from lesionlab.information.series.inputs import Data
 from lesionlab.information.series.levels import MAX_LEVELS, Binning
 from lesionlab.information.series.life import Life
-from lesionlab.schema.models import POLYWORLD_MODELS, comes_from
+
+EstimatorName = Literal["discrete", "gaussian", "copula", "ksg"]
 
 MAX_HISTORY = 64
 MAX_LAG = 10**9
@@ -21,7 +22,7 @@ MAX_LAG = 10**9
 class Estimator(Binning):
     """Checked once; see `transfer_entropy`."""
 
-    estimator: str = "discrete"
+    estimator: EstimatorName = "discrete"
     history: int = 1
     lag: int = 1
     input_lag: int | None = None
@@ -47,11 +48,7 @@ class Estimator(Binning):
         return replace(self, bins=2 * self.n_levels)
 
     def suited_to(self, data: Data) -> Self:
-        """With the lag of inputs that the data's model calls for, unless one was given."""
-        is_open = self.input_lag is None and "role" in getattr(data, "variables", ())
-        # Those models' neurons respond to inputs at once, and to other neurons a step later.
-        if is_open and comes_from(data, POLYWORLD_MODELS, deciding="input_lag"):
-            return replace(self, input_lag=max(self.lag - 1, 0))
+        """Unchanged: the data's own lags reach `transfer` through `lag_input`."""
         return self
 
     def series(self, life: Life) -> Series:
@@ -66,9 +63,27 @@ class Estimator(Binning):
         levels = np.ascontiguousarray(self.levels(values))
         return levels, close_gaps(levels.reshape(-1), self.n_levels or MAX_LEVELS)
 
-    def transfer(self, series: Series, is_input: Mask | None) -> Flow:
-        """The flow of transfer entropy. ``is_input`` is padded, and only ``input_lag`` needs it."""
-        lags: int | Indices = int(self.lag)
+    def source_lags(
+        self, neurons: Indices, is_input: Mask | None, input_lag: Array | None = None
+    ) -> Indices:
+        """How many steps back each of some neurons is read, from padded roles and stored lags.
+
+        A neuron that acts after one step is read at ``lag``, and others as much sooner or later
+        as they act. The option ``input_lag`` overrules that for inputs.
+        """
+        lags = np.full(len(neurons), self.lag)
+        if input_lag is not None:
+            own = np.nan_to_num(input_lag[neurons].astype(float), nan=1)
+            if not ((own >= 0) & (own <= MAX_LAG) & (own == np.rint(own))).all():
+                raise UndefinedError("the variable input_lag must hold whole numbers of at least 0")
+            lags = np.maximum(lags - 1 + own.astype(np.intp), 0)
         if self.input_lag is not None and is_input is not None:
-            lags = np.where(is_input[series.life.neurons], self.input_lag, self.lag)
+            lags[is_input[neurons]] = self.input_lag
+        return lags
+
+    def transfer(
+        self, series: Series, is_input: Mask | None, input_lag: Array | None = None
+    ) -> Flow:
+        """The flow of transfer entropy, with each source read as `source_lags` says."""
+        lags = self.source_lags(series.life.neurons, is_input, input_lag)
         return series.flow(int(self.history), lags)

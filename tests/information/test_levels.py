@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from scipy.stats import rankdata
 
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.series.levels import discretise
@@ -16,13 +19,11 @@ def levels_of(values, **options):
     "case", [case for case in REFERENCE if "binning" in case], ids=lambda case: case["id"]
 )
 def test_binning_matches_jidt(case):
-    found = discretise(from_trials(case["trials"]), bins=case["levels"])
+    found = discretise(from_trials(case["trials"]), bins=case["levels"], binning="width")
     assert_array_equal(found, from_trials(case["binning"]["symbols"]))
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"bins": None}, {"bins": [0, 2, 9]}, {"binning": "quantile"}]
-)
+@pytest.mark.parametrize("options", [{}, {"bins": None}, {"bins": [0, 2, 9]}, {"binning": "width"}])
 def test_nan_is_no_level_and_moves_none(options):
     values = np.array([[1.5, 0], [np.nan, 0], [7, 0], [0.25, 0], [3, 0]])
     found = discretise(labelled(values), **options).values[:, 0]
@@ -39,7 +40,25 @@ def test_edges_include_the_outer_ones():
 def test_quantiles_are_equally_common_and_keep_rare_values_apart():
     found = levels_of(np.random.default_rng(0).exponential(size=100), binning="quantile")
     assert np.bincount(found.astype(int)).tolist() == [25] * 4
-    assert_array_equal(levels_of([0] * 9 + [1], binning="quantile"), [1] * 9 + [3])
+    assert_array_equal(levels_of([0] * 96 + [1, 2, 3, 4]), [1] * 96 + [3] * 4)
+
+
+def test_a_neuron_with_few_values_keeps_them():
+    assert_array_equal(levels_of([0] * 97 + [0.5, 2, 1e9]), [0] * 97 + [1, 2, 3])
+
+
+def test_an_outlier_moves_no_other_level():
+    values = np.random.default_rng(0).normal(size=100)
+    assert_array_equal(levels_of(np.where(values == values.max(), 1e9, values)), levels_of(values))
+
+
+@given(st.lists(st.integers(0, 12), min_size=1, max_size=40), st.integers(2, 9))
+def test_quantiles_go_by_middle_ranks(values, bins):
+    few = len(set(values)) <= bins
+    expected = (
+        rankdata(values, "dense") - 1 if few else (rankdata(values) - 0.5) * bins // len(values)
+    )
+    assert_array_equal(levels_of(values, bins=bins), expected)
 
 
 def test_symbols():

@@ -25,7 +25,7 @@ MEASURES = [entropy, active_information_storage, mutual_information, transfer_en
 
 @pytest.fixture
 def noise():
-    return labelled(np.random.default_rng(0).random((90, 5)))
+    return labelled(np.random.default_rng(0).random((92, 5)))
 
 
 @pytest.mark.parametrize("planes", [True, False])
@@ -121,7 +121,7 @@ def test_no_sample_bridges_a_gap(measure, noise):
 def test_a_regular_stride_is_subsampling(noise):
     strided = noise.isel(time=slice(None, None, 3))
     xr.testing.assert_equal(transfer_entropy(strided), transfer_entropy(labelled(strided.values)))
-    assert transfer_entropy(strided.drop_isel(time=7)).n_samples == 27
+    assert transfer_entropy(strided.drop_isel(time=7)).n_samples == 28
 
 
 @pytest.mark.parametrize("steps", [slice(None, None, -1), [0, 1, 1, 2]])
@@ -205,7 +205,7 @@ def test_gaussian_estimates_survive_constants_and_copies(noise):
         {"lag": 1.5},
         {"estimator": "ksg"},
         {"condition_on": ["absent"]},
-        {"binning": "quantile", "bins": None},
+        {"binning": "equal"},
     ],
 )
 def test_bad_options_are_refused_before_any_work(options, noise, never_compute):

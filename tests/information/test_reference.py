@@ -29,6 +29,7 @@ def runs(case):
         if case["kind"] == "continuous":
             options["estimator"] = "gaussian"
         else:
+            options["binning"] = "width"
             discrete = case["kind"] == "discrete"
             options["bins"] = np.arange(case["levels"] + 1) if discrete else case["levels"]
         yield *FUNCTIONS[name], options, result

@@ -39,6 +39,15 @@ def role_input(data: Data, *, required: bool = False) -> Inputs:
     return {"is_input": (nodes.copy(data=np.zeros(len(nodes), bool)), [str(nodes.dims[0])])}
 
 
+def lag_input(data: Data) -> Inputs:
+    """``input_lag`` for each neuron, if the data has it."""
+    if isinstance(data, xr.Dataset) and "input_lag" in data:
+        return {"input_lag": (require(data, "input_lag")[0], ["neuron"])}
+    if isinstance(data, xr.DataArray) and "input_lag" in data.coords:
+        return {"input_lag": (require(data["input_lag"], "input_lag")[0], ["neuron"])}
+    return {}
+
+
 def _follows(times: Array) -> Mask:
     """Whether each step comes straight after the one before it, going by their labels."""
     follows = np.arange(len(times)) > 0

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import xarray as xr
@@ -18,9 +18,11 @@ from lesionlab.mapping import map_agents
 from lesionlab.schema import with_provenance
 
 Bins = int | Sequence[float] | Array | None
+BinningRule = Literal["quantile", "width"]
 Levels = NDArray[np.uint8]
 
 MAX_LEVELS = 256
+_VALUES_IN_A_PASS = 1024
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,14 @@ class Binning:
     """How values become levels; see `discretise`."""
 
     bins: Bins = 4
-    binning: str = "width"
+    binning: BinningRule = "quantile"
 
     def __post_init__(self) -> None:
-        check_choice("binning", self.binning, ("width", "quantile"))
+        check_choice("binning", self.binning, get_args(BinningRule))
         if np.iterable(self.bins):
             object.__setattr__(self, "bins", _checked_edges(self.bins))
         elif self.bins is not None:
             check_count("bins", self.bins, minimum=2, maximum=MAX_LEVELS)
-        if self.binning == "quantile" and (self.bins is None or isinstance(self.bins, tuple)):
-            raise InputError("binning='quantile' needs a number of bins, such as bins=4.")
 
     @property
     def n_levels(self) -> int | None:
@@ -47,18 +47,32 @@ class Binning:
 
     def levels(self, values: Array) -> Levels:
         """Levels of ``values[step, neuron]``. Those at NaN are arbitrary, and must not be used."""
-        from lesionlab.information.series.life_kernels import equal_widths, quantiles
+        from lesionlab.information.series.life_kernels import equal_widths
 
         if (n_levels := self.n_levels) is None:
             return _symbols(values)
         if isinstance(self.bins, tuple):
             return _between(values, self.bins)
-        levels = np.empty(values.shape, np.uint8)
         if self.binning == "quantile":
-            quantiles(values, np.ascontiguousarray(np.argsort(values.T)), n_levels, levels)
-        else:
-            equal_widths(values, n_levels, levels)
+            return _quantiles(values, n_levels)
+        levels = np.empty(values.shape, np.uint8)
+        equal_widths(values, n_levels, levels)
         return levels
+
+
+def _quantiles(values: Array, n_levels: int) -> Levels:
+    from lesionlab.information.series.level_kernels import count_edges, quantile_edges
+
+    n_neurons = values.shape[1]
+    rising = values.T.copy()
+    rising.sort()
+    edges = np.empty((n_levels - 1, n_neurons), values.dtype)
+    quantile_edges(rising, edges)
+    # Repeated for several steps, the edges fill whole vectors however few the neurons are.
+    edges = edges[:, None].repeat(1 + _VALUES_IN_A_PASS // n_neurons, axis=1)
+    levels = np.empty(values.shape, np.uint8)
+    count_edges(values.reshape(-1), edges.reshape(n_levels - 1, -1), levels.reshape(-1))
+    return levels
 
 
 def _checked_edges(bins: Any) -> tuple[float, ...]:
@@ -105,7 +119,9 @@ def _symbols(values: Array) -> Levels:
     return ranks.astype(np.uint8)
 
 
-def discretise(activation: Data, *, bins: Bins = 4, binning: str = "width") -> xr.DataArray:
+def discretise(
+    activation: Data, *, bins: Bins = 4, binning: BinningRule = "quantile"
+) -> xr.DataArray:
     """Bin each neuron's activation into levels 0, 1, 2, ...
 
     The measures of information bin for themselves, so this is for seeing what they count.
@@ -118,8 +134,9 @@ def discretise(activation: Data, *, bins: Bins = 4, binning: str = "width") -> x
         A number of levels, at most 256; or edges for all neurons, the outer two included; or None,
         to take each distinct value as a symbol. A value on an inner edge goes up.
     binning
-        For a number of levels: ``"width"`` makes equal widths over each neuron's range in all its
-        trials, and ``"quantile"`` makes levels that are about equally common.
+        For a number of levels, over each neuron's values in all its trials: ``"quantile"`` makes
+        levels that are about equally common, and a neuron with no more values than levels keeps
+        them. ``"width"`` makes equal widths over the range, which one outlier can stretch.
 
     Returns
     -------
