@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from lesionlab.core.errors import InputError
+from lesionlab.inputs.ids import with_ids
 from lesionlab.inputs.links import ENDS, as_links, squared
 from lesionlab.inputs.values import as_index, listed, matched, numbers
 from lesionlab.schema import VARIABLES
@@ -31,7 +32,8 @@ def require(data: Data, *names: str) -> tuple[xr.DataArray, ...]:
     problems = [problem for name in names for problem in _problems(name, available)]
     if problems:
         raise InputError(f"The data does not fit the data model: {'; '.join(problems)}.")
-    return tuple(_with_all_nodes(available[name], name) for name in names)
+    arrays = tuple(_with_all_nodes(available[name], name) for name in names)
+    return tuple(with_ids(each, data) for each in arrays) if available is data else arrays
 
 
 def as_dataset(data: Data, name: str | None = None) -> xr.Dataset:

@@ -88,9 +88,9 @@ def _of_igraph(graph: Any) -> Links:
 
 def _of_frame(frame: pd.DataFrame, name: str) -> Links:
     weighted = [column for column in ("weight", name) if column in frame]
-    if several := [dim for dim in ("agent", "run", "network", "stage") if dim in frame]:
-        if frame[several[0]].nunique() > 1:
-            raise InputError(f"An edge list holds one graph. Select one {several[0]} of {name}.")
+    for dim in frame.columns.intersection(["agent", "run", "network", "stage"]):
+        if frame[dim].nunique() > 1:
+            raise InputError(f"An edge list holds one graph. Select one {dim} of {name}.")
     weights = frame[weighted[0]] if weighted else [None] * len(frame)
     return Links(list(zip(frame["source"], frame["target"], weights, strict=True)))
 

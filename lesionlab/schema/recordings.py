@@ -10,9 +10,20 @@ VARIABLES = (
     Variable("birth", "agent", "birth", "Evolutionary time: a generation or step, with `units`."),
     Variable("death", "agent", "death", "The last step of life, or of the run for a survivor."),
     Variable("death_cause", "agent", "cause of death", "Why the life ended.", dtype="str"),
-    Variable("parents", "agent, parent", "parents", "The parents' ids; NaN for a founder."),
+    Variable(
+        "parents",
+        "agent, parent",
+        "parents",
+        "The parents' `agent`, or their `genome_id` where there is one. NaN for a founder.",
+    ),
+    Variable(
+        "genome_id",
+        "agent",
+        "genome",
+        "The simulator's own number for the individual. It repeats where an elite lives on.",
+    ),
     Variable("fitness", "agent", "fitness", "The model's own score of the agent."),
-    Variable("genome", "agent, gene", "genome", "The genes, as whole numbers.", stored="int16"),
+    Variable("genome", "agent, gene", "genome", "The genes.", stored="int16"),
     Variable("n_neurons", "agent", "neurons", "Neurons as recorded, to select agents by."),
     Variable("n_steps", "agent", "steps", "Steps of life as recorded, to select agents by."),
     Variable("role", "agent, neuron", "role", "`input`, `output` or `internal`.", dtype="str"),
@@ -32,6 +43,33 @@ VARIABLES = (
     ),
     Variable("stimulus", "agent, trial", "stimulus", "The class of each trial.", dtype="str"),
     Variable("bias", "agent, neuron", "bias", "Each neuron's bias, in the model's units."),
+    Variable(
+        "response", "agent, neuron", "response", "The gain on a neuron's input. By default 1."
+    ),
+    Variable(
+        "activation_function",
+        "agent, neuron",
+        "activation function",
+        "Its name, as in neat-python. Empty for a neuron that is never computed, such as an input.",
+        dtype="str",
+    ),
+    Variable(
+        "aggregation",
+        "agent, neuron",
+        "aggregation",
+        "How a neuron combines its weighted inputs, as in neat-python. By default `sum`.",
+        dtype="str",
+    ),
+    *(
+        Variable(f"{dim}_id", f"agent, {dim}", f"{dim} id", meaning, dtype="str")
+        for dim, meaning in {
+            "neuron": "The agent's own label for each neuron, as numbers or text.",
+            "element": "The agent's own label for each element.",
+            "source": "In results: the `neuron_id` of each source.",
+            "target": "In results: the `neuron_id` of each target.",
+            "partner": "In results: the `element_id` or `neuron_id` of each partner.",
+        }.items()
+    ),
     Variable("activation", "agent, [trial], time, neuron", "activation", "Activity at each step."),
     Variable(
         "wiring",
