@@ -10,6 +10,7 @@ from .batch.verification import verify as verify
 from .core.errors import InputError as InputError
 from .core.errors import LesionlabError as LesionlabError
 from .core.errors import StoreError as StoreError
+from .core.errors import UndefinedError as UndefinedError
 from .core.errors import UnfinishedWarning as UnfinishedWarning
 from .graphs.measures import graph_measures as graph_measures
 from .graphs.networks import networks as networks
@@ -44,6 +45,7 @@ from .lesions.fca.uncertainty import uncertainty as uncertainty
 from .lesions.shapley.values import shapley as shapley
 from .lesions.shapley.values import shapley_interactions as shapley_interactions
 from .lesions.table import lesion_table as lesion_table
+from .mapping.measures import measure as measure
 from .readers.lesion_tables.reading import read_lesion_table as read_lesion_table
 from .readers.polyworld.importing import import_polyworld as import_polyworld
 from .reporting.page import report as report

@@ -1,57 +1,30 @@
-"""``data.lesionlab.NAME(...)``: each public function as a method, on datasets and arrays."""
+"""``data.lesionlab.NAME(...)``: each public function of labelled data as a method."""
 
-from typing import TYPE_CHECKING
+import inspect
+from types import MethodType
+from typing import TYPE_CHECKING, Any, get_args
+
+import xarray as xr
 
 import lesionlab as ll
-from lesionlab.core.methods import Methods, method
 
 if TYPE_CHECKING:
     from lesionlab.plot_accessor import PlotAccessor
 
 
-class Accessor(Methods):
-    """The analyses."""
+class Accessor:
+    """The analyses. ``run.lesionlab.topology()`` is ``lesionlab.topology(run)``."""
 
-    active_information_storage = method(ll.active_information_storage)
-    bootstrap = method(ll.bootstrap)
-    clamp_neurons = method(ll.clamp_neurons)
-    command_neurons = method(ll.command_neurons)
-    compare = method(ll.compare)
-    compare_views = method(ll.compare_views)
-    compounds = method(ll.compounds)
-    cross_validate = method(ll.cross_validate)
-    dimensionality = method(ll.dimensionality)
-    discretise = method(ll.discretise)
-    ecology_snapshot = method(ll.ecology_snapshot)
-    entropy = method(ll.entropy)
-    fca = method(ll.fca)
-    forager_life = method(ll.forager_life)
-    graph_measures = method(ll.graph_measures)
-    information_summary = method(ll.information_summary)
-    interactions = method(ll.interactions)
-    learning_curve = method(ll.learning_curve)
-    lesion_brains = method(ll.lesion_brains)
-    lesion_foragers = method(ll.lesion_foragers)
-    link_significance = method(ll.link_significance)
-    local_transfer_entropy = method(ll.local_transfer_entropy)
-    localisation = method(ll.localisation)
-    mutual_information = method(ll.mutual_information)
-    networks = method(ll.networks)
-    neural_complexity = method(ll.neural_complexity)
-    node_measures = method(ll.node_measures)
-    plateau = method(ll.plateau)
-    predict = method(ll.predict)
-    shapley = method(ll.shapley)
-    shapley_interactions = method(ll.shapley_interactions)
-    slopes = method(ll.slopes)
-    specialisation = method(ll.specialisation)
-    suggest_lesions = method(ll.suggest_lesions)
-    to_igraph = method(ll.to_igraph)
-    topology = method(ll.topology)
-    transfer_entropy = method(ll.transfer_entropy)
-    trend = method(ll.trend)
-    triad_census = method(ll.triad_census)
-    uncertainty = method(ll.uncertainty)
+    def __init__(self, data: xr.Dataset | xr.DataArray) -> None:
+        self._data = data
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ll.__all__ or not _takes_data(getattr(ll, name)):
+            raise AttributeError(f"lesionlab has no function {name!r} of labelled data.")
+        return MethodType(getattr(ll, name), self._data)
+
+    def __dir__(self) -> list[str]:
+        return ["plot", *(name for name in ll.__all__ if _takes_data(getattr(ll, name)))]
 
     @property
     def plot(self) -> "PlotAccessor":
@@ -59,3 +32,11 @@ class Accessor(Methods):
         from lesionlab.plot_accessor import PlotAccessor
 
         return PlotAccessor(self._data)
+
+
+def _takes_data(function: object) -> bool:
+    if not inspect.isfunction(function):
+        return False
+    first = next(iter(function.__annotations__.values()), None)
+    kinds = (first, *get_args(first), *getattr(first, "__constraints__", ()))
+    return first is Any or xr.Dataset in kinds or xr.DataArray in kinds

@@ -10,7 +10,6 @@ import pytest
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.accessors import Accessor
 from lesionlab.schema import TOPICS, VARIABLES
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -60,7 +59,13 @@ def test_a_method_is_its_function_on_datasets_and_arrays():
     expected = ll.transfer_entropy(brain, bins=2)
     xr.testing.assert_identical(brain.lesionlab.transfer_entropy(bins=2), expected)
     xr.testing.assert_identical(brain.activation.lesionlab.transfer_entropy(bins=2), expected)
-    assert Accessor.transfer_entropy.__doc__ == ll.transfer_entropy.__doc__
+    assert brain.lesionlab.transfer_entropy.__doc__ == ll.transfer_entropy.__doc__
+
+
+def test_the_functions_of_labelled_data_are_the_methods():
+    methods = set(dir(xr.Dataset().lesionlab))
+    assert methods >= {"topology", "fca", "trend", "graph_measures", "predict", "lesion_brains"}
+    assert not methods & {"analyse", "open_archive", "measure", "InputError"}
 
 
 def test_each_variable_is_declared_once():

@@ -1,143 +1,174 @@
-"""The analyses that `analyse` can run: what each reads, and about what it costs."""
+"""Which measures a job runs, and with what arguments."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import xarray as xr
 
 import lesionlab as ll
 from lesionlab.archive.format.stored import StoredGroup
-from lesionlab.core.errors import InputError, check_choice, check_keywords
+from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_keywords
+from lesionlab.mapping.measures import Declaration, declaration_of, measure
+from lesionlab.schema import VARIABLES
 
+Measure = Callable[..., Any]
 Options = dict[str, dict[str, Any]]
 
-_FACTS = ("fitness", "n_neurons", "n_steps", "death", "death_cause")
-_ACTIVITY = ("activation", "role")
-_BRAIN = ("activation", "wiring", "role")
-_LESIONS = ("performance", "intact")
-_MEMBERS = ("element_member", "element_source", "element_target")
+_FACTS = "fitness or other variable with one value an agent"
+_LABELS = ("agent", "birth", "neuron_id", "element_id")
+
+
+@measure(name="agents", reads=[_FACTS], seconds=1e-4, usual=True)
+def agent_facts(agents: xr.Dataset) -> xr.Dataset:
+    """Each variable that has one value an agent, so that it has a trend like any result."""
+    facts = [name for name, array in agents.data_vars.items() if array.dims == ("agent",)]
+    return agents[facts].drop_attrs(deep=False)
+
+
+@cache
+def built_in_measures() -> dict[str, Measure]:
+    """The public functions that are declared as measures, by the name of their results."""
+    public = [agent_facts, *(getattr(ll, name) for name in ll.__all__)]
+    return {one.declaration.name: one for one in public if hasattr(one, "declaration")}
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """``function`` is a public name. It can run on a store with any variable of ``needs``."""
+    """A measure with its arguments, and the variables that it takes from one run."""
 
-    function: str | None
-    needs: tuple[str, ...]
-    reads: tuple[str, ...]
-    seconds_an_agent: float
-    usual: bool = False
+    function: Measure
+    arguments: dict[str, Any]
+    variables: frozenset[str]
 
     @property
     def of_lesions(self) -> bool:
-        return "performance" in self.needs
+        return _of_lesions(declaration_of(self.function))
 
-    def seconds(self, options: Mapping[str, Any]) -> float:
-        """A rough cost, which decides the size of tasks and whether workers are worth starting."""
-        searches = 100 if options.get("order", 1) != 1 else 1
-        tests = 20 if options.get("rule") in ("significance", "conditional") else 1
-        nulls = options.get("nulls")
-        return self.seconds_an_agent * (searches * tests + (nulls if isinstance(nulls, int) else 0))
+    def seconds(self, arguments: Mapping[str, Any]) -> float:
+        seconds = declaration_of(self.function).seconds
+        return seconds(arguments) if callable(seconds) else seconds
 
-
-ANALYSES = {
-    "agents": Analysis(None, _FACTS, _FACTS, 1e-4, usual=True),
-    "topology": Analysis("topology", _BRAIN[:2], _BRAIN, 0.002, usual=True),
-    "information": Analysis("information_summary", _ACTIVITY[:1], _ACTIVITY, 0.004, usual=True),
-    "fca": Analysis("fca", _LESIONS[:1], _LESIONS, 0.002, usual=True),
-    "shapley": Analysis("shapley", _LESIONS[:1], _LESIONS, 0.02, usual=True),
-    "views": Analysis("compare_views", _LESIONS[:1], _LESIONS + _MEMBERS, 0.02, usual=True),
-    "networks": Analysis("networks", _BRAIN[:2], _BRAIN, 0.002),
-    "nodes": Analysis("node_measures", _BRAIN[:2], _BRAIN, 0.005),
-    "triads": Analysis("triad_census", _BRAIN[:2], _BRAIN, 0.005),
-    "entropy": Analysis("entropy", _ACTIVITY[:1], _ACTIVITY, 0.001),
-    "storage": Analysis("active_information_storage", _ACTIVITY[:1], _ACTIVITY, 0.001),
-    "mutual_information": Analysis("mutual_information", _ACTIVITY[:1], _ACTIVITY, 0.001),
-    "transfer_entropy": Analysis("transfer_entropy", _ACTIVITY[:1], _ACTIVITY, 0.001),
-    "local_transfer_entropy": Analysis("local_transfer_entropy", _ACTIVITY[:1], _ACTIVITY, 0.05),
-    "significance": Analysis("link_significance", _ACTIVITY[:1], _ACTIVITY, 0.03),
-    "complexity": Analysis("neural_complexity", _ACTIVITY[:1], _ACTIVITY, 0.003),
-    "uncertainty": Analysis("uncertainty", _LESIONS[:1], _LESIONS, 0.5),
-    "shapley_interactions": Analysis("shapley_interactions", _LESIONS[:1], _LESIONS, 0.02),
-}
-# Analyses that take another's result, and so come after it above.
-_BUILDS_ON = {"views": "fca", "nodes": "networks", "triads": "networks"}
-VIEWS_READ = (*_BRAIN, "weight")
+    def apply(self, agents: xr.Dataset, earlier: Mapping[str, xr.Dataset]) -> xr.Dataset:
+        declared = declaration_of(self.function)
+        data = (
+            [agents[[name for name in agents if name in self.variables]]] if self.variables else []
+        )
+        if declared.builds_on:
+            data.append(earlier[declaration_of(declared.builds_on).name])
+        return _as_dataset(self.function(*data, **self.arguments), declared.name)
 
 
 def choose_analyses(
     archive: StoredGroup,
     lesioned: StoredGroup,
     *,
-    only: Sequence[str] | None,
+    only: Sequence[str | Measure],
+    add: Sequence[str | Measure],
     options: Mapping[str, Mapping[str, Any]],
-    seed: int,
-) -> Options:
-    """The analyses to run, in order, each with all of its arguments."""
-    asked = [*([only] if isinstance(only, str) else only or ()), *options]
-    for name in asked:
-        check_choice("An analysis", name, ANALYSES)
-        if lack := _lack(name, archive, lesioned):
-            raise InputError(f"Cannot run {name!r}: {lack}.")
-    usual = [] if only else [name for name, analysis in ANALYSES.items() if analysis.usual]
-    names = {*asked, *(name for name in usual if not _lack(name, archive, lesioned))}
-    names |= {_BUILDS_ON[name] for name in names if name in _BUILDS_ON}
-    if not names:
+    defaults: Callable[[Measure], Mapping[str, Any]],
+) -> dict[str, Analysis]:
+    """The analyses to run, each after the one that it builds on."""
+    known = _with_users(one for one in (*only, *add) if not isinstance(one, str))
+    asked = []
+    for one in (*only, *add, *options):
+        name = one if isinstance(one, str) else declaration_of(one).name
+        check_choice("An analysis", name, known)
+        if lack := _lack(known[name], archive, lesioned):
+            raise UndefinedError(f"Cannot run {name!r}: {lack}.")
+        asked.append(known[name])
+    usual = [one for one in built_in_measures().values() if declaration_of(one).usual and not only]
+    wanted = [*(one for one in usual if not _lack(one, archive, lesioned)), *asked]
+    if not wanted:
         raise InputError(
             f"{archive.location} has nothing to analyse: no activation, wiring or performance."
         )
-    return {
-        name: _arguments(name, options.get(name, {}), seed) for name in ANALYSES if name in names
-    }
+    chosen = {}
+    for function in (step for one in wanted for step in _chain(one)):
+        name = declaration_of(function).name
+        arguments = _arguments(function, options.get(name, {}), defaults(function))
+        chosen[name] = Analysis(function, arguments, _variables(function, archive, lesioned))
+    return chosen
 
 
-def apply_analyses(
-    options: Options, agents: xr.Dataset, brains: xr.Dataset
-) -> dict[str, xr.Dataset]:
-    """Run the analyses on agents in memory. ``brains`` is their part of the archive, for views."""
+def apply_analyses(analyses: Mapping[str, Analysis], agents: xr.Dataset) -> dict[str, xr.Dataset]:
     results: dict[str, xr.Dataset] = {}
-    for name, arguments in options.items():
-        function = ANALYSES[name].function
-        if function is None:
-            result = agents[[fact for fact in _FACTS if fact in agents]].drop_attrs(deep=False)
-        elif name == "views":
-            members = agents[[member for member in _MEMBERS if member in agents]]
-            result = ll.compare_views(brains, results["fca"].merge(members), **arguments)
-        else:
-            data = results[_BUILDS_ON[name]] if name in _BUILDS_ON else agents
-            result = getattr(ll, function)(data, **arguments)
-        results[name] = _as_dataset(result)
+    for name, analysis in analyses.items():
+        results[name] = analysis.apply(agents, results)
     return results
 
 
-def _as_dataset(result: xr.Dataset | xr.DataArray) -> xr.Dataset:
-    if isinstance(result, xr.Dataset):
-        return result
-    facts = [name for name, coord in result.coords.items() if "agent" in coord.dims]
-    dataset = result.to_dataset().reset_coords([n for n in facts if n not in ("agent", "birth")])
-    return dataset.assign_attrs({key: result.attrs[key] for key in ("operation", "arguments")})
+def _with_users(functions: Iterable[Measure]) -> dict[str, Measure]:
+    known = dict(built_in_measures())
+    for function in (step for one in functions for step in _chain(one)):
+        name = declaration_of(function).name
+        if known.setdefault(name, function) is not function:
+            raise InputError(f"Two measures are called {name!r}. Give yours another name=.")
+    return known
 
 
-def _lack(name: str, archive: StoredGroup, lesioned: StoredGroup) -> str | None:
-    analysis = ANALYSES[name]
-    store = lesioned if analysis.of_lesions else archive
-    if not any(variable in store.layout.names_along("agent") for variable in analysis.needs):
-        advice = "; make some with `lesionlab lesion`, and pass --lesions" * analysis.of_lesions
-        return f"{store.location} has no {' or '.join(analysis.needs)} of agents{advice}"
-    if name == "views" and "element_member" not in lesioned.layout.arrays:
-        return f"{lesioned.location} does not say which neurons the elements are (element_member)"
-    if name == "views" and not {"activation", "weight"} <= set(archive.layout.arrays):
-        return f"{archive.location} lacks activation or weight"
+def _chain(function: Measure) -> list[Measure]:
+    """The measures that this one builds on, in order, and then itself."""
+    base = declaration_of(function).builds_on
+    return [*_chain(base), function] if base else [function]
+
+
+def _of_lesions(declared: Declaration) -> bool:
+    known = [VARIABLES[name] for name in declared.reads if name in VARIABLES]
+    if any({"configuration", "element"}.intersection(one.required_dims) for one in known):
+        return True
+    return declared.builds_on is not None and _of_lesions(declaration_of(declared.builds_on))
+
+
+def _held(store: StoredGroup, name: str) -> list[str]:
+    layout = store.layout
+    if name != _FACTS:
+        return [name] if name in layout.arrays else []
+    facts = [one for one, array in layout.arrays.items() if tuple(array.dims) == ("agent",)]
+    return [one for one in facts if one != "agent" and one not in layout.coordinates]
+
+
+def _variables(function: Measure, archive: StoredGroup, lesioned: StoredGroup) -> frozenset[str]:
+    declared = declaration_of(function)
+    stores = [archive, lesioned] if _of_lesions(declared) else [archive]
+    return frozenset(one for name in declared.variables for s in stores for one in _held(s, name))
+
+
+def _lack(function: Measure, archive: StoredGroup, lesioned: StoredGroup) -> str | None:
+    for declared in map(declaration_of, _chain(function)):
+        stores = [archive, lesioned] if _of_lesions(declared) else [archive]
+        for choices in (*([name] for name in declared.reads), declared.one_of):
+            if choices and not any(_held(store, name) for store in stores for name in choices):
+                lack = f"{stores[-1].location} has no {' or '.join(choices)}"
+                if "performance" in choices:
+                    lack += "; make some with `lesionlab lesion`, and pass --lesions"
+                return lack
     return None
 
 
-def _arguments(name: str, given: Mapping[str, Any], seed: int) -> dict[str, Any]:
+def _arguments(
+    function: Measure, given: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> dict[str, Any]:
+    name = declaration_of(function).name
     if not isinstance(given, Mapping):
         raise InputError(f"Give the options of {name} as a dict, such as {name}={{}}.")
-    function = ANALYSES[name].function
-    signature = inspect.signature(getattr(ll, function)) if function else inspect.Signature()
-    check_keywords(name, given, signature)
-    defaults: dict[str, Any] = {"seed": seed} if "seed" in signature.parameters else {}
-    return defaults | dict(given)
+    check_keywords(name, given, inspect.signature(function))
+    return {**defaults, **given}
+
+
+def _as_dataset(result: object, name: str) -> xr.Dataset:
+    if isinstance(result, xr.DataArray):
+        facts = [one for one, coord in result.coords.items() if "agent" in coord.dims]
+        dataset = result.to_dataset(name=result.name or name)
+        attrs = {
+            key: result.attrs[key] for key in ("operation", "arguments") if key in result.attrs
+        }
+        result = dataset.reset_coords([n for n in facts if n not in _LABELS]).assign_attrs(attrs)
+    if not isinstance(result, xr.Dataset) or "agent" not in result.dims:
+        raise InputError(
+            f"{name} must return labelled data that keeps the dimension 'agent'. "
+            "If it is a function of NumPy arrays, declare its results with gives=."
+        )
+    return result

@@ -1,19 +1,29 @@
 """Analyse whole archives into a results store."""
 
+import inspect
+import json
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from lesionlab.archive.format.location import StorePath
+from lesionlab.archive.format.catalogue import Catalogue
+from lesionlab.archive.format.location import Location, StorePath
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.opening import Paths, open_results, stored_archives
 from lesionlab.archive.runs import check_same_units
-from lesionlab.batch.analyses import ANALYSES, Options, choose_analyses
+from lesionlab.batch.analyses import Analysis, Measure, Options, built_in_measures, choose_analyses
 from lesionlab.batch.analysis_job import AnalysisJob, match_lesions
 from lesionlab.batch.passes import Pass
-from lesionlab.core.errors import InputError, check_count
+from lesionlab.core.errors import InputError, StoreError, UndefinedError, check_count
+from lesionlab.core.identity import fingerprint
+from lesionlab.mapping.measures import declaration_of
+
+Measures = str | Measure | Sequence[str | Measure]
 
 
 def analyse(
@@ -21,7 +31,8 @@ def analyse(
     out: StorePath,
     *,
     lesions: Paths | None = None,
-    only: Sequence[str] | None = None,
+    only: Measures | None = None,
+    add: Measures | None = None,
     every: int = 1,
     seed: int = 0,
     overwrite: bool = False,
@@ -40,11 +51,17 @@ def analyse(
     out
         The results store.
     lesions
-        Stores that `lesion` made from these archives. They replace the archives' own lesions.
+        Lesion stores of these archives, from `lesion` or your own. They replace the archives' own.
     only
-        The analyses to run, in place of the usual ones.
+        The analyses to run in place of the usual ones: names, or functions made with `measure`.
+    add
+        Analyses to run as well. Results of a function that has changed since are refused.
     every
         Analyse every n-th agent's activity and wiring. Lesioned agents are all analysed.
+    seed
+        Seeds every analysis that draws random numbers.
+    overwrite
+        Replace earlier results.
     **options
         Arguments for an analysis, by its name, as in ``fca={"order": 2}``. Naming an analysis that
         is not among the usual ones adds it, as in ``networks={}``.
@@ -54,7 +71,14 @@ def analyse(
     The results, as `open_results` gives them.
     """
     job = plan_analysis(
-        archives, lesions=lesions, only=only, every=every, seed=seed, options=options
+        archives,
+        lesions=lesions,
+        only=only,
+        add=add,
+        every=every,
+        seed=seed,
+        options=options,
+        resuming=None if overwrite else out,
     )
     job.run(out, overwrite=overwrite)
     return open_results(out)
@@ -64,34 +88,80 @@ def plan_analysis(
     archives: Paths,
     *,
     lesions: Paths | None = None,
-    only: Sequence[str] | None = None,
+    only: Measures | None = None,
+    add: Measures | None = None,
     every: int = 1,
     seed: int = 0,
     options: Mapping[str, Mapping[str, Any]],
+    resuming: StorePath | None = None,
 ) -> AnalysisJob:
     check_count("every", every)
     check_count("seed", seed, minimum=0)
     runs = stored_archives(archives)
     check_same_units(archive.layout for archive in runs.values())
     lesion_stores = match_lesions(runs, lesions) if lesions else {}
+    n_agents = sum(archive.layout.sizes.get("agent", 0) for archive in runs.values()) // every
+    defaults = partial(
+        _defaults, seed=seed, n_agents=n_agents, earlier=_earlier_arguments(resuming)
+    )
     passes: list[Pass] = []
     for run, archive in runs.items():
         if not archive.layout.sizes.get("agent"):
-            raise InputError(f"{archive.location} holds no agents yet, so there is nothing to do.")
+            raise UndefinedError(
+                f"{archive.location} holds no agents yet, so there is nothing to do."
+            )
         lesioned = lesion_stores.get(run, archive)
-        chosen = choose_analyses(archive, lesioned, only=only, options=options, seed=seed)
+        chosen = choose_analyses(
+            archive,
+            lesioned,
+            only=_listed(only),
+            add=_listed(add),
+            options=options,
+            defaults=defaults,
+        )
         passes += _passes(archive, lesioned, chosen, every, f"/{run}" if len(runs) > 1 else "")
     passes = [one.rehearsed() for one in passes]
     _check_same_arguments(passes)
-    used = {name: given for one in passes for name, given in one.options.items()}
+    used = {name: _identity(name, each) for one in passes for name, each in one.analyses.items()}
     return AnalysisJob(runs, lesion_stores, passes, {"every": every, "seed": seed, **used})
 
 
+def _listed(measures: Measures | None) -> Sequence[str | Measure]:
+    return [measures] if isinstance(measures, str) or callable(measures) else measures or []
+
+
+def _earlier_arguments(results: StorePath | None) -> Options:
+    with suppress(StoreError):
+        if results is not None:
+            return json.loads(Catalogue.read(Location.of(results)).attrs.get("arguments", "{}"))
+    return {}
+
+
+def _defaults(function: Measure, *, seed: int, n_agents: int, earlier: Options) -> dict[str, Any]:
+    """Options that suit the size of the job stay as they were when its archives grow."""
+    declared = declaration_of(function)
+    sized = declared.usual_options(n_agents) if declared.usual_options else {}
+    seeded = {"seed": seed} if "seed" in inspect.signature(function).parameters else {}
+    return seeded | {key: earlier.get(declared.name, {}).get(key, sized[key]) for key in sized}
+
+
+def _identity(name: str, analysis: Analysis) -> dict[str, Any]:
+    """The arguments and, for a user's function, its code. What cannot be hashed never matches."""
+    if name in built_in_measures():
+        return analysis.arguments
+    code = fingerprint([analysis.function, analysis.arguments]) or uuid.uuid4().hex
+    return {**analysis.arguments, "<code>": code}
+
+
 def _passes(
-    archive: StoredGroup, lesioned: StoredGroup, options: Options, every: int, suffix: str
+    archive: StoredGroup,
+    lesioned: StoredGroup,
+    analyses: dict[str, Analysis],
+    every: int,
+    suffix: str,
 ) -> Iterator[Pass]:
-    of_lesions = {name: given for name, given in options.items() if ANALYSES[name].of_lesions}
-    of_activity = {name: given for name, given in options.items() if name not in of_lesions}
+    of_lesions = {name: one for name, one in analyses.items() if one.of_lesions}
+    of_activity = {name: one for name, one in analyses.items() if not one.of_lesions}
     if of_activity:
         positions = np.arange(0, archive.layout.sizes["agent"], every)
         yield Pass(archive, archive, positions, of_activity, suffix, positions)

@@ -1,6 +1,7 @@
 """One pass over a run's agents, in which several analyses share each block that is read."""
 
 import json
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,7 +10,7 @@ import xarray as xr
 
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.writing.filling import Filling
-from lesionlab.batch.analyses import ANALYSES, VIEWS_READ, Options, apply_analyses
+from lesionlab.batch.analyses import Analysis, Options, apply_analyses
 from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import blaming_options
 
@@ -26,14 +27,18 @@ class Pass:
     source: StoredGroup
     archive: StoredGroup
     positions: Indices
-    options: Options
+    analyses: dict[str, Analysis]
     suffix: str
     archive_positions: Indices
     settled: Options = field(default_factory=dict)  # Each analysis's arguments, once rehearsed.
 
     @property
+    def options(self) -> Options:
+        return {name: analysis.arguments for name, analysis in self.analyses.items()}
+
+    @property
     def seconds_an_agent(self) -> float:
-        return sum(ANALYSES[name].seconds(settled) for name, settled in self.settled.items())
+        return sum(self.analyses[name].seconds(settled) for name, settled in self.settled.items())
 
     @property
     def step(self) -> int:
@@ -43,9 +48,9 @@ class Pass:
 
     def rehearsed(self) -> Self:
         """Set the analyses up lazily, so that a bad option fails before anything is written."""
-        agents, brains = self._read(self.positions[:1], self.archive_positions[:1])
+        agents = self._read(self.positions[:1], self.archive_positions[:1])
         with blaming_options():
-            results = apply_analyses(self.options, agents.chunk(), brains.chunk())
+            results = apply_analyses(self.analyses, agents.chunk())
         settled = {name: json.loads(r.attrs.get("arguments", "{}")) for name, r in results.items()}
         return replace(self, settled=settled)
 
@@ -63,21 +68,30 @@ class Pass:
     def _analyse(self, positions: Indices) -> dict[str, xr.Dataset]:
         step = self.step
         parts = [
-            apply_analyses(self.options, *self._read(*positions[start : start + step].T))
+            apply_analyses(self.analyses, self._read(*positions[start : start + step].T))
             for start in range(0, len(positions), step)
         ]
         return {name + self.suffix: _joined([part[name] for part in parts]) for name in parts[0]}
 
-    def _read(self, here: Indices, in_archive: Indices) -> tuple[xr.Dataset, xr.Dataset]:
-        reads = {variable for name in self.options for variable in ANALYSES[name].reads}
-        brains = VIEWS_READ if "views" in self.options else ()
-        return self.source.agents(here, reads), self.archive.agents(in_archive, brains)
+    def _read(self, here: Indices, in_archive: Indices) -> xr.Dataset:
+        names = {name for analysis in self.analyses.values() for name in analysis.variables}
+        agents = self.source.agents(here, names)
+        if elsewhere := names.difference(agents.variables):
+            brains = self.archive.agents(in_archive, elsewhere)
+            return xr.merge(
+                [agents, brains], join="outer", compat="override", fill_value=_text(brains)
+            )
+        return agents
+
+
+def _text(data: xr.Dataset) -> dict[Hashable, str]:
+    """The padding of the variables that hold text."""
+    return {name: "" for name, array in data.data_vars.items() if array.dtype.kind == "O"}
 
 
 def _joined(parts: list[xr.Dataset]) -> xr.Dataset:
     if len(parts) == 1:
         return parts[0]
-    text = {name: "" for name, array in parts[0].data_vars.items() if array.dtype.kind == "O"}
     return xr.concat(
         parts,
         "agent",
@@ -85,5 +99,5 @@ def _joined(parts: list[xr.Dataset]) -> xr.Dataset:
         coords="minimal",
         compat="override",
         join="outer",
-        fill_value=text,
+        fill_value=_text(parts[0]),
     )

@@ -7,10 +7,20 @@ import click
 from lesionlab.cli.options import (
     cluster_options,
     given,
+    imported,
     named_values,
     overwrite_option,
     seed_option,
 )
+
+
+def _list_analyses(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from lesionlab.batch.analyses import built_in_measures
+
+        for name, function in sorted(built_in_measures().items()):
+            click.echo(f"{name:24}{str(function.__doc__).splitlines()[0]}")
+        context.exit()
 
 
 @click.command()
@@ -18,16 +28,29 @@ from lesionlab.cli.options import (
 @click.option("--out", required=True, metavar="RESULTS", help="The results store to write.")
 @click.option("--lesions", multiple=True, metavar="STORE", help="Made by `lesion`. Repeatable.")
 @click.option("--only", multiple=True, metavar="NAME", help="Run just this analysis. Repeatable.")
-@click.option("--add", multiple=True, metavar="NAME", help="Also run this analysis. Repeatable.")
+@click.option(
+    "--add",
+    multiple=True,
+    metavar="NAME",
+    help="Also run this analysis, or your own package.module:name. Repeatable.",
+)
 @click.option("--every", type=click.IntRange(min=1), default=1, help="Analyse every n-th agent.")
 @click.option("--order", type=int, help="The most members of a compound in FCA. [default: 1]")
-@click.option("--nulls", type=int, help="Null graphs to normalise each graph by. [default: 0]")
+@click.option("--nulls", type=int, help="Null graphs to normalise each graph by.")
 @click.option(
     "--set",
     "changes",
     multiple=True,
     metavar="NAME.OPTION=VALUE",
-    help="Any argument of an analysis, as in topology.rule=significance. Repeatable.",
+    help="Any argument of an analysis, as in topology.alpha=0.01. Repeatable.",
+)
+@click.option(
+    "--list",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_list_analyses,
+    help="List the analyses and exit.",
 )
 @seed_option
 @overwrite_option
@@ -35,6 +58,7 @@ from lesionlab.cli.options import (
 def analyse_command(
     archives: tuple[str, ...],
     out: str,
+    only: tuple[str, ...],
     add: tuple[str, ...],
     order: int | None,
     nulls: int | None,
@@ -46,23 +70,28 @@ def analyse_command(
 ) -> None:
     """Run every usual analysis that the ARCHIVES have the data for.
 
-    The usual ones are agents, topology, information, fca, shapley and views. The others are
-    networks, nodes, triads, entropy, storage, mutual_information, transfer_entropy,
-    local_transfer_entropy, significance, complexity, uncertainty and shapley_interactions.
+    The usual ones are agents, topology, information, fca, shapley and views. --list shows all.
 
     Run again, it resumes a stopped job, and does only the new agents of an archive that has grown.
     """
     from lesionlab.batch.analysing import plan_analysis
     from lesionlab.batch.cluster import cluster
 
-    options: dict[str, dict[str, Any]] = {name: {} for name in add}
+    options: dict[str, dict[str, Any]] = {}
     shortcuts = given({"fca.order": order, "topology.nulls": nulls})
     for key, value in (shortcuts | named_values(changes)).items():
         name, dot, option = key.partition(".")
         if not dot:
             raise click.BadParameter(f"Name the analysis too: NAME.{key}.", param_hint="--set")
         options.setdefault(name, {})[option] = value
-    job = plan_analysis(archives, options=options, **given(selection))
+    job = plan_analysis(
+        archives,
+        only=[imported(name) if ":" in name else name for name in only],
+        add=[imported(name) if ":" in name else name for name in add],
+        options=options,
+        resuming=None if overwrite else out,
+        **given(selection),
+    )
     with cluster(workers=workers, scheduler=scheduler, cpu_seconds=job.cpu_seconds):
         changed = job.run(out, overwrite=overwrite)
     if changed:

@@ -1,7 +1,10 @@
 """Options that several commands share."""
 
 import json
+import pkgutil
+import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -52,6 +55,17 @@ def named_values(pairs: Iterable[str]) -> dict[str, Any]:
         except ValueError:
             values[name] = text
     return values
+
+
+def imported(name: str) -> Any:
+    """The object at ``package.module:name``, which may be in the current folder."""
+    sys.path.append(str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise click.ClickException(
+            f"Cannot load {name}: {error}. Write it as package.module:name, without .py."
+        ) from None
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

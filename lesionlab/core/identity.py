@@ -75,7 +75,8 @@ class _Describer(pickle.Pickler):
         parts: Any
         if isinstance(value, FunctionType):
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            used = _globals_used(value) if _is_users(value.__module__) else value.__module__
+            home = value.__globals__.get("__name__", "")  # A wrapper borrows its __module__.
+            used = _globals_used(value) if _is_users(home) else home
             parts = value.__code__, value.__defaults__, value.__kwdefaults__, cells, used
         elif isinstance(value, CodeType):
             parts = value.co_code, value.co_consts, value.co_names
@@ -85,6 +86,8 @@ class _Describer(pickle.Pickler):
             parts = value.__bases__, own
         elif isinstance(value, staticmethod | classmethod | _CACHED_FUNCTION):
             parts = value.__wrapped__
+        elif isinstance(getattr(value, "py_func", None), FunctionType):  # Compiled by Numba.
+            parts = value.py_func
         elif isinstance(value, property | cached_property):
             parts = value.fget if isinstance(value, property) else value.func
         else:
@@ -93,6 +96,8 @@ class _Describer(pickle.Pickler):
 
 
 def _is_users(module: str) -> bool:
+    if module.partition(".")[0] == "lesionlab":
+        return False
     path = getattr(sys.modules.get(module), "__file__", None)
     return not path.startswith(_LIBRARIES) if path else module not in sys.builtin_module_names
 

@@ -3,7 +3,8 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -13,29 +14,58 @@ _QUEUED_PER_THREAD = 4
 
 
 def run_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield ``function(item)`` in order, from the active client's workers or else from threads.
+    """Yield ``function(item)`` in order, from the scheduler's workers, processes or threads.
 
     Only a few tasks for each thread are in flight, so memory does not grow with the job.
     """
     import dask.base
-    import dask.local
+    import dask.multiprocessing
     import dask.system
 
-    scheduler = dask.local.get_sync if _on_worker() else dask.base.get_scheduler()
-    client: Any = getattr(scheduler, "__self__", None)
-    if scheduler is dask.local.get_sync:
+    scheduler = dask.get if _in_a_task() else dask.base.get_scheduler()
+    chosen = dask.config.get("scheduler", None)
+    count = dask.config.get("num_workers", None) or dask.system.CPU_COUNT
+    if scheduler is dask.get:
         yield from map(function, items)
-    elif hasattr(client, "nthreads"):
+    elif client := _client_of(scheduler, chosen):
         yield from _windowed(
             lambda item: client.submit(function, item, pure=False),
             items,
             # Asked anew for each task, because a cluster's jobs may still be starting.
             threads=lambda: sum(client.nthreads().values()),
         )
+    elif isinstance(chosen, Executor):
+        yield from _on_executor(chosen, function, items, count)
+    elif scheduler is dask.multiprocessing.get:
+        context = dask.multiprocessing.get_context()
+        with ProcessPoolExecutor(count, mp_context=context) as processes:
+            yield from _on_executor(processes, function, items, count)
     else:
-        threads = dask.config.get("num_workers", None) or dask.system.CPU_COUNT
-        with ThreadPoolExecutor(threads) as pool:
-            yield from _windowed(lambda item: pool.submit(function, item), items, lambda: threads)
+        with ThreadPoolExecutor(count) as threads:
+            yield from _on_executor(threads, function, items, count)
+
+
+def _on_executor(
+    pool: Executor, function: Callable[[Any], Any], items: Iterable[Any], count: int
+) -> Iterator[Any]:
+    import cloudpickle
+
+    def submit(item: Any) -> Any:
+        if isinstance(pool, ThreadPoolExecutor):
+            return pool.submit(function, item)
+        # Plain pickle cannot send a function that was defined in a notebook or another function.
+        return pool.submit(_call_in_process, cloudpickle.dumps((function, item)))
+
+    return _windowed(submit, items, lambda: count)
+
+
+def _call_in_process(task: bytes) -> Any:
+    import cloudpickle
+    import dask
+
+    function, item = cloudpickle.loads(task)
+    with dask.config.set(scheduler="synchronous"):
+        return function(item)
 
 
 def _windowed(
@@ -54,10 +84,22 @@ def _windowed(
             future.cancel()
 
 
-def _on_worker() -> bool:
+def _client_of(scheduler: object, chosen: object) -> Any:
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import Client, get_client
+
+    with suppress(ValueError):
+        client = chosen if isinstance(chosen, Client) else get_client()
+        return client if scheduler == client.get else None
+
+
+def _in_a_task() -> bool:
     """A task that waited for further tasks could hold the only free thread for ever."""
     if "distributed" not in sys.modules:
         return False
-    from distributed.utils import thread_state  # type: ignore[attr-defined]
+    from distributed import get_worker
 
-    return hasattr(thread_state, "execution_state")
+    with suppress(ValueError):
+        return bool(get_worker())
+    return False

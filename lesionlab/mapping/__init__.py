@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from lesionlab.core.errors import InputError, check_count
@@ -22,6 +23,7 @@ def map_agents(
     coords: Mapping[str, Any] | None = None,
     seed: int | None = None,
     in_turn: bool = False,
+    declared: bool = True,
 ) -> xr.Dataset:
     """Call ``kernel`` for each agent, and for each label of any other dimension it leaves alone.
 
@@ -44,6 +46,8 @@ def map_agents(
     in_turn
         Let one thread of a process run the kernel at a time. A kernel that is mostly Python, or
         many short calls, is otherwise slower on two threads than on one, as they trade the GIL.
+    declared
+        Whether the schema declares the outputs. If not, they are floats.
 
     Returns
     -------
@@ -58,16 +62,19 @@ def map_agents(
     batch = _batch_dims(inputs)
     known = _coordinates(arrays)
     operands = {name: array.variable for name, (array, _) in inputs.items()}
-    for name in ("present", *["agent"] * (seed is not None)):
-        if name in known and set(known[name].dims).issubset(batch):
-            operands[f"_{name}"] = known[name].to_base_variable()
+    if "present" in known and set(known["present"].dims).issubset(batch):
+        operands["_present"] = known["present"]
+    if seed is not None and "agent" in known and set(known["agent"].dims).issubset(batch):
+        operands["_agent"] = known["agent"].to_base_variable()
+    elif seed is not None and "agent" in batch:
+        operands["_agent"] = xr.Variable("agent", np.arange(sizes["agent"]))
     job = BlockJob(
         kernel,
         batch,
         stored_dims={name: variable.dims for name, variable in operands.items()},
         core_dims={name: tuple(dims) for name, (_, dims) in inputs.items()},
         outputs={
-            name: (tuple(sizes[dim] for dim in dims), _dtype(name))
+            name: (tuple(sizes[dim] for dim in dims), _dtype(name, declared))
             for name, dims in outputs.items()
         },
         seed=seed,
@@ -93,7 +100,9 @@ def map_agents(
     return described(xr.Dataset(variables, kept | dict(coords)))
 
 
-def _dtype(name: str) -> str:
+def _dtype(name: str, declared: bool) -> str:
+    if not declared and name != "status":
+        return "float64"
     return "object" if VARIABLES[name].dtype == "str" else VARIABLES[name].dtype
 
 

@@ -1,20 +1,134 @@
-"""Declare an analysis once, so that `analyse` can run it."""
+"""`measure`: the one declaration of an analysis, for lesionlab's own and for anyone's."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar, overload
+
+from lesionlab.core.errors import InputError
+from lesionlab.mapping.unpadded import Dims, labelled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Seconds = float | Callable[[Mapping[str, Any]], float]
 
 
+@dataclass(frozen=True)
+class Declaration:
+    """What `analyse` must know of a measure. See `measure`."""
+
+    name: str
+    reads: tuple[str, ...]
+    one_of: tuple[str, ...]
+    optional: tuple[str, ...]
+    builds_on: Callable[..., Any] | None
+    seconds: Seconds
+    usual: bool
+    usual_options: Callable[[int], Mapping[str, Any]] | None
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return (*self.reads, *self.one_of, *self.optional)
+
+
+def declaration_of(function: Any) -> Declaration:
+    if not hasattr(function, "declaration"):
+        raise InputError(
+            f"{getattr(function, '__name__', function)} is not a measure. "
+            "Put @lesionlab.measure(reads=..., gives=...) above its definition."
+        )
+    return function.declaration
+
+
+@overload
 def measure(
+    *, reads: Dims, gives: Dims, **declared: Any
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]: ...
+@overload
+def measure(*, gives: None = None, **declared: Any) -> Callable[[Function], Function]: ...
+def measure(  # type: ignore[misc]
     *,
-    reads: Sequence[str] = (),
+    reads: Dims | Sequence[str] = (),
+    gives: Dims | None = None,
+    coords: Mapping[str, Any] | None = None,
+    units: Mapping[str, str] | None = None,
     one_of: Sequence[str] = (),
     optional: Sequence[str] = (),
     builds_on: Callable[..., Any] | None = None,
     name: str | None = None,
-    seconds: float | Callable[[Mapping[str, Any]], float] = 0.01,
+    seconds: Seconds = 0.01,
     usual: bool = False,
-) -> Callable[[Function], Function]:
-    """Declare what an analysis reads, and about what an agent costs."""
-    return lambda function: function
+    usual_options: Callable[[int], Mapping[str, Any]] | None = None,
+) -> Callable[[Any], Any]:
+    """Make a function into an analysis that `analyse` can run, store and resume.
+
+    With ``gives``, the function takes one agent's NumPy arrays, without padding, and returns its
+    results by name. It raises `UndefinedError` for an agent that has no answer. A parameter called
+    ``seed`` gets a number that differs between agents; its other parameters are options. The
+    decorated function takes a dataset, and returns a dataset with ``status``, lazily if its input
+    is lazy.
+
+    Without ``gives``, the function already takes and returns labelled data, and is left as it is.
+
+    Parameters
+    ----------
+    reads
+        The variables that it needs. With ``gives``, each has the dimensions that the function
+        takes, in order. The function is called once for each label of any other dimension.
+    gives
+        The dimensions of each result, which are ``()`` for a number.
+    coords
+        The labels of any dimension of the results that no input has.
+    units
+        The units of the results, for the axes of figures.
+    one_of, optional
+        More variables to read from a store: at least one of the first, and any of the second.
+    builds_on
+        Another measure, whose result is passed after the data, or alone if nothing is read.
+    name
+        The name of its results in a store. By default, the function's.
+    seconds
+        About how long one agent takes, or a function of the options that says so. It decides the
+        size of tasks, and whether the command starts worker processes.
+    usual
+        Whether `analyse` runs it unasked. This counts only for lesionlab's own measures.
+    usual_options
+        Options for `analyse` that depend on how many agents there are, as a function of that count.
+
+    Returns
+    -------
+    The decorator.
+
+    Examples
+    --------
+    >>> import numpy as np, lesionlab as ll
+    >>> @ll.measure(reads={"activation": ("time", "neuron")}, gives={"peak": ("neuron",)})
+    ... def peaks(activation):
+    ...     return {"peak": activation.max(axis=0)}
+    >>> peaks(ll.recording([np.eye(3), 2 * np.eye(2)], dims=("agent", "time", "neuron"))).peak.data
+    array([[ 1.,  1.,  1.],
+           [ 2.,  2., nan]])
+    """
+
+    def declare(function: Any) -> Any:
+        called = name or function.__name__
+        if not called.isidentifier():
+            raise InputError(f"A measure cannot be called {called!r}. Give it a plain name=.")
+        if gives is not None:
+            if not isinstance(reads, Mapping) or not reads:
+                raise InputError(
+                    "reads must give each variable's dimensions, as in "
+                    'reads={"activation": ("time", "neuron")}.'
+                )
+            function = labelled(function, called, reads, gives, coords or {}, units or {})
+        function.declaration = Declaration(
+            called,
+            tuple(reads),
+            tuple(one_of),
+            tuple(optional),
+            builds_on,
+            seconds,
+            usual,
+            usual_options,
+        )
+        return function
+
+    return declare

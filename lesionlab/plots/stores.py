@@ -16,7 +16,6 @@ import lesionlab as ll
 from lesionlab.archive.format.catalogue import Catalogue
 from lesionlab.archive.format.location import Location, StorePath
 from lesionlab.archive.opening import holds_results
-from lesionlab.batch.analyses import ANALYSES
 from lesionlab.batch.sources import source_archives
 from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import UndefinedError
@@ -66,7 +65,7 @@ class Store:
 
     @property
     def analyses(self) -> list[str]:
-        return [name for name in ANALYSES if name in self._results]
+        return list(self._results)
 
     def subject(self, kind: str) -> str:
         """In words, which "run", "agents", "agent" or "table" stands for the store, if not all."""
@@ -98,12 +97,6 @@ class Store:
         return results[found].load()
 
     def _analysed(self, analysis: str) -> xr.Dataset:
-        archive = self.archives[self.run]
-        needs = ANALYSES[analysis].needs
-        if not any("agent" in archive[name].dims for name in needs if name in archive):
-            raise UndefinedError(f"{self.location} has no {' or '.join(needs)} of agents.")
-        if analysis == "views":
-            self.archive("element_member", "activation", "weight")
         with TemporaryDirectory() as folder:
             tree = ll.analyse(
                 self._path, Path(folder, "r.zarr"), only=[analysis], every=self._every

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import lesionlab as ll
 from lesionlab.batch import passes
-from lesionlab.batch.analyses import ANALYSES
+from lesionlab.batch.analyses import built_in_measures
 from lesionlab.batch.cluster import cluster
 from lesionlab.batch.sources import source_archives
 from lesionlab.cli import main
@@ -46,10 +46,10 @@ def analysed(monkeypatch):
     """The ids of the agents that reach the analyses in memory."""
     seen, real = [], passes.apply_analyses
 
-    def spy(options, block, brains):
+    def spy(options, block):
         if not block.chunks:
             seen.extend(block.agent.values.tolist())
-        return real(options, block, brains)
+        return real(options, block)
 
     monkeypatch.setattr(passes, "apply_analyses", spy)
     return seen
@@ -153,15 +153,17 @@ def test_every_analysis_runs_on_foragers_and_their_new_lesions(tmp_path):
         run,
         tmp_path / "r.zarr",
         lesions=lesions,
-        only=list(ANALYSES),
+        only=list(built_in_measures()),
         uncertainty={"resamples": 20},
         local_transfer_entropy={"source": "smell", "target": "n4"},
     )
-    assert set(results.children) == set(ANALYSES)
+    assert set(results.children) == set(built_in_measures())
     xr.testing.assert_equal(results["fca"].contribution, ll.fca(table).contribution)
     assert ll.export(tmp_path / "r.zarr", tmp_path, format="graphml")
     for kind in ("parquet", "netcdf"):
-        assert len(ll.export(tmp_path / "r.zarr", tmp_path, format=kind)) >= len(ANALYSES)
+        assert len(ll.export(tmp_path / "r.zarr", tmp_path, format=kind)) >= len(
+            built_in_measures()
+        )
 
 
 def test_local_workers_listen_on_loopback_and_one_may_die(tmp_path):
@@ -204,7 +206,7 @@ def test_the_command_takes_a_scheduler_address_or_file(archive, tmp_path, worker
         out = tmp_path / f"{name}.zarr"
         words = ["analyse", archive, "--out", out, "--scheduler", scheduler, "--nulls", 2]
         result = CliRunner().invoke(main, list(map(str, words)))
-        assert "topology, information for 14 agents" in result.output
+        assert "information, topology for 14 agents" in result.output
         assert "normalised_clustering" in ll.open_results(out)["topology"]
     assert "is up to date" in CliRunner().invoke(main, list(map(str, words))).output
 
