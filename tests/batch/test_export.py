@@ -1,4 +1,7 @@
 import json
+import resource
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
@@ -78,6 +81,44 @@ def test_failures_are_listed_and_stop_nothing_else(archive, tmp_path):
     assert "absent.zarr is not a lesionlab store" in result.output
     stems = {path.stem for path in out.iterdir()}
     assert stems == {"run_by_agent_neuron", "run_by_agent_source_target"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "room"),
+    [("graphml", 500), ("netcdf", 500), ("netcdf", 30_000), ("csv", 500), ("parquet", 500)],
+)
+def test_a_full_disk_is_listed_and_leaves_no_partial_file(tmp_path, kind, room):
+    values = np.random.default_rng(0).random((4, 500, 30))
+    with ll.ArchiveWriter(tmp_path / "a.zarr", block_size=1) as writer:
+        writer.append(
+            ll.recording(
+                values, dims=("agent", "time", "neuron"), wiring=np.eye(30)[None].repeat(4, 0)
+            )
+        )
+    words = ["export", "a.zarr", "--out", "out", "--format", kind]
+    result = subprocess.run(
+        [sys.executable, "-B", "-c", "from lesionlab.cli import main; main()", *words],
+        cwd=tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1
+    assert "export(s) failed" in result.stderr and "File too large" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert [path for path in tmp_path.glob("out/**/*") if path.is_file()] == []
+
+
+def test_graphml_escapes_labels_and_refuses_what_xml_cannot_hold(tmp_path):
+    for name, label in {"good": "<a & é>", "bad": "bell\a"}.items():
+        with ll.ArchiveWriter(tmp_path / f"{name}.zarr") as writer:
+            brain = {"neurons": [label, "b"], "weight": [[0, -0.5], [0, 0]]}
+            writer.append(ll.recording(np.eye(2), dims=("time", "neuron"), **brain))
+    with pytest.raises(ll.ExportError, match="bad: GraphML cannot hold the control") as failure:
+        ll.export([tmp_path / "bad.zarr", tmp_path / "good.zarr"], tmp_path, format="graphml")
+    graph = nx.read_graphml(*failure.value.written)
+    assert graph.nodes["n0"]["name"] == "<a & é>"
+    assert list(graph.edges(data="weight")) == [("n0", "n1", -0.5)]
 
 
 def test_nothing_is_overwritten_unasked(archive, tmp_path):

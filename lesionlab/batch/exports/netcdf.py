@@ -1,9 +1,13 @@
 """NetCDF-4 files, which keep the dimensions."""
 
+import io
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+import dask.array
 import numpy as np
+import xarray as xr
 
 from lesionlab.archive.runs import join_runs
 from lesionlab.batch.exports.source import Source
@@ -30,10 +34,44 @@ def write_netcdf(
             chunks = tuple(map(max, variable.chunks))
             variable.encoding |= {"zlib": True, "complevel": 1, "chunksizes": chunks}
     target = stem.with_name(stem.name + ".nc")
-    with replacing(target, overwrite=overwrite) as path:
-        # HDF5 takes one writer, and exports run side by side already.
-        dataset.to_netcdf(path, engine="h5netcdf", compute=False).compute(scheduler="synchronous")
+    with replacing(target, overwrite=overwrite) as path, _PatientFile(path, "w+") as file:
+        try:
+            with xr.backends.H5NetCDFStore.open(file, mode="w", lock=False) as store:
+                dataset.dump_to_store(store, writer=SimpleNamespace(add=_write_variable))
+        finally:
+            if file.failure:
+                raise file.failure
     return [target]
+
+
+def _write_variable(values: Any, target: Any) -> None:
+    if isinstance(values, dask.array.Array):
+        # HDF5 takes one writer, and exports run side by side already.
+        dask.array.store(values, target, lock=False, scheduler="synchronous")
+    else:
+        target[...] = values
+
+
+class _PatientFile(io.FileIO):
+    """Keeps a failed write to itself, because HDF5 crashes if it cannot finish closing a file."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        left = memoryview(data).cast("B")
+        try:
+            while left and not self.failure:
+                left = left[super().write(left) :]
+        except OSError as error:
+            self.failure = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
 
 
 def _attribute(value: Any) -> Any:
