@@ -12,12 +12,12 @@ from click.testing import CliRunner
 from lesionlab.cli import main
 
 ROOT = Path(__file__).parents[1]
-EXAMPLE = re.compile(r"(<!-- not run -->\n+)?^```(python|console)\n(.*?)^```", re.S | re.M)
+EXAMPLE = re.compile(r"(?:<!-- (not run|needs \w+) -->\n+)?^```(python|console)\n(.*?)^```", re.S | re.M)
 
 
 def examples(page):
     found = EXAMPLE.findall(page.read_text(encoding="utf-8"))
-    return [(kind, code) for skipped, kind, code in found if not skipped]
+    return [(kind, code) for mark, kind, code in found if mark != "not run"]
 
 
 PAGES = [
@@ -37,6 +37,8 @@ def run_commands(block):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    for library in re.findall(r"<!-- needs (\w+) -->", page.read_text(encoding="utf-8")):
+        pytest.importorskip(library)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "tests").symlink_to(ROOT / "tests")
     namespace = {"__name__": "example"}

@@ -18,7 +18,6 @@ Measure = Callable[..., Any]
 Options = dict[str, dict[str, Any]]
 
 _FACTS = "fitness or other variable with one value an agent"
-_LABELS = ("agent", "birth", "neuron_id", "element_id")
 
 
 @measure(name="agents", reads=[_FACTS], seconds=1e-4, usual=True)
@@ -165,7 +164,9 @@ def _as_dataset(result: object, name: str) -> xr.Dataset:
         attrs = {
             key: result.attrs[key] for key in ("operation", "arguments") if key in result.attrs
         }
-        result = dataset.reset_coords([n for n in facts if n not in _LABELS]).assign_attrs(attrs)
+        result = dataset.reset_coords(
+            [n for n in facts if n not in ("agent", "birth") and not str(n).endswith("_id")]
+        ).assign_attrs(attrs)
     if not isinstance(result, xr.Dataset) or "agent" not in result.dims:
         raise InputError(
             f"{name} must return labelled data that keeps the dimension 'agent'. "

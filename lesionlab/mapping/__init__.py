@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.errors import InputError, check_count
+from lesionlab.inputs import with_ids
 from lesionlab.mapping.blocks import OK, BlockJob, Kernel
 from lesionlab.schema import VARIABLES, described
 
@@ -97,7 +98,7 @@ def map_agents(
         for name, coordinate in known.items()
         if kept_dims.issuperset(coordinate.dims) and name not in variables
     }
-    return described(xr.Dataset(variables, kept | dict(coords)))
+    return with_ids(described(xr.Dataset(variables, kept | dict(coords))), *arrays)
 
 
 def _dtype(name: str, declared: bool) -> str:
