@@ -9,11 +9,12 @@ import xarray as xr
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.inputs import with_ids
 from lesionlab.mapping.blocks import OK, BlockJob, Kernel
-from lesionlab.schema import VARIABLES, described
+from lesionlab.schema import VARIABLES
 
-__all__ = ["OK", "Kernel", "map_agents"]
+__all__ = ["OK", "Kernel", "map_agents", "map_to_array"]
 
 Inputs = Mapping[str, tuple[xr.DataArray, Sequence[str]]]
+_Variables = dict[Hashable, xr.Variable]
 
 
 def map_agents(
@@ -54,9 +55,43 @@ def map_agents(
     -------
     The outputs and ``status``, lazily if any input is lazy.
     """
+    variables, labels, indexes = _mapped(
+        kernel, inputs, outputs, coords or {}, seed, in_turn, declared
+    )
+    result = xr.Dataset(variables, xr.Coordinates(labels, indexes))
+    return with_ids(result, *(array for array, _ in inputs.values()))
+
+
+def map_to_array(
+    kernel: Kernel,
+    inputs: Inputs,
+    outputs: Mapping[str, Sequence[str]],
+    *,
+    coords: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> xr.DataArray:
+    """As `map_agents`, but gives the first output, which carries the others as coordinates."""
+    variables, labels, indexes = _mapped(kernel, inputs, outputs, coords or {}, seed, False, True)
+    name = next(iter(outputs))
+    # xarray's checks of these parts would take longer than the analysis of a small brain.
+    result = xr.DataArray(
+        variables.pop(name), labels | variables, name=name, indexes=indexes, fastpath=True
+    )
+    return with_ids(result, *(array for array, _ in inputs.values()))
+
+
+def _mapped(
+    kernel: Kernel,
+    inputs: Inputs,
+    outputs: Mapping[str, Sequence[str]],
+    coords: Mapping[str, Any],
+    seed: int | None,
+    in_turn: bool,
+    declared: bool,
+) -> tuple[_Variables, _Variables, dict[Hashable, xr.Index]]:
+    """The results, their coordinates, and the indexes of those."""
     if seed is not None:
         check_count("seed", seed, minimum=0)
-    coords = coords or {}
     outputs = {**outputs, "status": outputs.get("status", [])}
     arrays = [array for array, _ in inputs.values()]
     sizes = {dim: len(labels) for dim, labels in coords.items()} | _common_sizes(inputs)
@@ -87,18 +122,36 @@ def map_agents(
         results = lazily(job, list(operands.values()), sizes)
     else:
         results = job(*(variable.values for variable in operands.values()))
-    variables = {
+    variables: _Variables = {
         # xarray would hand text to pandas, which guesses at dates in it.
-        name: xr.Variable((*batch, *dims), results[name], fastpath=True)
+        name: xr.Variable((*batch, *dims), results[name], _attrs(name), fastpath=True)
         for name, dims in outputs.items()
     }
-    kept_dims = {dim for variable in variables.values() for dim in variable.dims}
-    kept = {
-        name: coordinate
-        for name, coordinate in known.items()
-        if kept_dims.issuperset(coordinate.dims) and name not in variables
-    }
-    return with_ids(described(xr.Dataset(variables, kept | dict(coords))), *arrays)
+    kept = {dim: sizes[dim] for variable in variables.values() for dim in variable.dims}
+    known = {name: v for name, v in known.items() if name not in variables and name not in coords}
+    return variables, *_labels(kept, known, coords, arrays)
+
+
+def _labels(
+    sizes: Mapping[Hashable, int],
+    known: _Variables,
+    given: Mapping[Any, Any],
+    arrays: Sequence[xr.DataArray],
+) -> tuple[_Variables, dict[Hashable, xr.Index]]:
+    """The coordinates that lie along these dimensions, with an index for each dimension."""
+    labels = {name: v.copy(deep=False) for name, v in known.items() if sizes.keys() >= set(v.dims)}
+    indexes = {name: a.xindexes[name] for a in arrays for name in labels if name in a.xindexes}
+    for dim in (*given, *(dim for dim in sizes if dim not in labels and dim not in given)):
+        values = np.asarray(given[dim]) if dim in given else np.arange(sizes[dim])
+        indexes[dim] = xr.indexes.PandasIndex(values, dim, values.dtype)
+        labels |= indexes[dim].create_variables()
+    for name, variable in labels.items():
+        variable.attrs = _attrs(name) | variable.attrs
+    return labels, indexes
+
+
+def _attrs(name: Hashable) -> dict[str, str]:
+    return VARIABLES[str(name)].attrs if name in VARIABLES else {}
 
 
 def _dtype(name: str, declared: bool) -> str:

@@ -28,8 +28,9 @@ def described(dataset: xr.Dataset) -> xr.Dataset:
 
 
 def with_provenance(result: Labelled, operation: str, **arguments: Any) -> Labelled:
-    """Record what made a result. There is no clock time, so equal inputs give equal outputs."""
-    return result.assign_attrs(operation=operation, arguments=to_json(arguments))
+    """Record on a new result what made it. Without a clock time, equal inputs give equal outputs."""
+    result.attrs = result.attrs | {"operation": operation, "arguments": to_json(arguments)}
+    return result
 
 
 def to_json(value: Any) -> str:
