@@ -37,6 +37,7 @@ nav:
       - tutorials/recordings.md
   - Guides:
       - data-model.md
+      - extending.md
       - figures.md
       - clusters.md
       - exports.md

@@ -1,3 +1,4 @@
+from . import testing as testing
 from .archive.opening import open_archive as open_archive
 from .archive.opening import open_results as open_results
 from .archive.writing.writer import ArchiveWriter as ArchiveWriter

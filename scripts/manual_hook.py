@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import lesionlab as ll
+from lesionlab.batch.analyses import built_in_measures
+from lesionlab.mapping.measures import declaration_of
 from lesionlab.plot_accessor import PlotAccessor
 from lesionlab.schema import TOPICS
 
 _SECTIONS = {
-    "Archives": ("archive", "readers", "core"),
-    "Jobs": ("batch", "reporting"),
+    "Archives": ("archive", "inputs", "readers", "lineages", "core"),
+    "Jobs": ("batch", "mapping", "reporting"),
     "Lesions": ("lesions",),
     "Information": ("information",),
     "Graphs": ("graphs", "views"),
@@ -20,6 +22,7 @@ _SECTIONS = {
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
     markdown = markdown.replace("<!-- variables -->", "\n".join(_variables()))
+    markdown = markdown.replace("<!-- analyses -->", "\n".join(_analyses()))
     return markdown.replace("<!-- functions -->", "\n\n".join(_functions()))
 
 
@@ -30,6 +33,14 @@ def _variables() -> Iterator[str]:
         for variable in topic.VARIABLES:
             cells = (f"`{variable.name}`", variable.dims, variable.units or "", variable.meaning)
             yield f"| {' | '.join(cell.replace('|', '&#124;') for cell in cells)} |"
+
+
+def _analyses() -> Iterator[str]:
+    yield "| Name | Function | Usual | Gives |\n|---|---|---|---|"
+    for name, function in sorted(built_in_measures().items()):
+        called = f"`{function.__name__}`" if function.__name__ in ll.__all__ else ""
+        usual = "yes" if declaration_of(function).usual else ""
+        yield f"| `{name}` | {called} | {usual} | {str(function.__doc__).splitlines()[0]} |"
 
 
 def _functions() -> Iterator[str]:

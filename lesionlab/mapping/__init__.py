@@ -167,7 +167,7 @@ def _common_sizes(inputs: Inputs) -> dict[Hashable, int]:
         differing = [dim for dim, n in array.sizes.items() if sizes.setdefault(dim, n) != n] + [
             dim
             for dim, index in array.xindexes.items()
-            if not index.equals(indexes.setdefault(dim, index))
+            if indexes.setdefault(dim, index) is not index and not index.equals(indexes[dim])
         ]
         if differing:
             raise InputError(

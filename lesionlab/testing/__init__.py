@@ -1,1 +1,5 @@
 """Seeded datasets and systems whose answers are known, for tests, examples and benchmarks."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
