@@ -20,7 +20,8 @@ def test_a_released_store_keeps_its_values(store: Path):
     if store.stem == "results":
         groups = ll.open_results(store).to_dict()
     else:
-        groups = {"/": ll.open_archive(store)}
+        supplied = {"input_lag"} - set(expected["/"])
+        groups = {"/": ll.open_archive(store).drop_vars(supplied, errors="ignore")}
     assert {path: digest(dataset) for path, dataset in groups.items()} == expected
 
 

@@ -90,7 +90,7 @@ def join_runs(
         coords="minimal",
         compat="override",
         join="outer",
-        fill_value=text,
+        fill_value=text | {"input_lag": 1},
         combine_attrs="drop_conflicts",
     )
     for dim, labels in runs[0].indexes.items():

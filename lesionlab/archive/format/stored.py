@@ -53,7 +53,7 @@ class StoredGroup:
             positions = pd.Index(own).get_indexer(pd.Index(labels))
             names = [name for name in group.names_along(dim) if name != dim]
             values |= {dim: labels} | self._lazy_rows(dim, names, positions, sizes)
-        return self._dataset({name: values[name] for name in group.arrays})
+        return self._with_lag(self._dataset({name: values[name] for name in group.arrays}))
 
     def rows_at_once(self, dim: str, sizes: Mapping[str, int] | None = None) -> int:
         """A block's rows, or fewer if one giant agent pads the rest to too much memory.
@@ -72,7 +72,20 @@ class StoredGroup:
         return rows
 
     def agents(self, positions: NDArray[np.intp], names: Collection[str]) -> xr.Dataset:
+        if "input_lag" in names and "input_lag" not in self.layout.arrays:
+            return self._with_lag(self.rows("agent", positions, [*names, "role"]))
         return self.rows("agent", positions, names)
+
+    def _with_lag(self, dataset: xr.Dataset) -> xr.Dataset:
+        from lesionlab.schema import described
+        from lesionlab.schema.models import POLYWORLD_MODELS
+
+        lacks = "role" in dataset and "input_lag" not in dataset and not self.layout.path
+        if not lacks or dataset.attrs.get("model") not in POLYWORLD_MODELS:
+            return dataset
+        role = dataset["role"]
+        lag = (role != "input").astype(np.float32).where(role != "")
+        return described(dataset.assign(input_lag=lag.drop_attrs(deep=False)))
 
     def rows(self, along: str, positions: NDArray[np.intp], names: Collection[str]) -> xr.Dataset:
         """Such of these variables as exist, at these positions, padded only to their blocks."""
