@@ -30,6 +30,12 @@ def inline(function: Function) -> Function:
     return numba.njit(**_OPTIONS, forceinline=True)(_named_for_the_cache(function))
 
 
+def subroutine(function: Function) -> Function:
+    """A part of a kernel that Python never calls and that makes no arrays; it compiles sooner."""
+    options = _OPTIONS | {"cache": False, "no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(**options)(function)
+
+
 def _named_for_the_cache(function: Function) -> Function:
     """Numba files machine code by this name, and watches only the function's own source file."""
     function.__qualname__ += "_" + _cache_key(Path(function.__code__.co_filename))
