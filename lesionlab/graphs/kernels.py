@@ -1,8 +1,8 @@
-"""What igraph lacks: the choice of links and directed clustering; and a faster rewiring."""
+"""What igraph lacks: the choice of links, and clustering that follows their direction."""
 
 import numpy as np
 
-from lesionlab.core.aliases import Floats, Indices, Mask
+from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.draws import random_below
 from lesionlab.core.jit import kernel
 
@@ -38,7 +38,7 @@ def count_wins(values: Floats, rivals: Floats) -> float:
 
 
 @kernel
-def directed_clustering(links: Mask, shares: Floats) -> None:
+def binary_clustering(links: Mask, shares: Floats) -> None:
     """Each node's share of its possible triangles, or 0, by Fagiolo (2007)."""
     size = len(links)
     both = np.empty((size, (size + 31) // 32 * 32), np.uint8)  # Whole vectors in each row.
@@ -60,33 +60,3 @@ def directed_clustering(links: Mask, shares: Floats) -> None:
                     returns + ways**2,
                 )
         shares[node] = triangles / (2 * (degree**2 - returns)) if triangles else 0
-
-
-@kernel
-def swap_ends(
-    links: Mask,
-    allowed: Mask,
-    edges: Indices,
-    directed: bool,
-    attempts: int,
-    seed: int,
-) -> None:
-    """Exchange the targets of random pairs of ``edges`` wherever both new links are free.
-
-    Refused attempts count too, which makes all graphs that can be reached equally likely.
-    This is about twenty times as fast as igraph's.
-    """
-    for attempt in range(attempts):
-        first = random_below(seed, 2 * attempt, len(edges))
-        second, side = divmod(random_below(seed, 2 * attempt + 1, 2 * len(edges)), 2)
-        end = 1 if directed else side
-        source, target = edges[first, 0], edges[first, 1]
-        other_source, other_target = edges[second, 1 - end], edges[second, end]
-        free = allowed[source, other_target] > links[source, other_target]
-        if free & (allowed[other_source, target] > links[other_source, target]):
-            links[source, target] = links[other_source, other_target] = False
-            links[source, other_target] = links[other_source, target] = True
-            if not directed:
-                links[target, source] = links[other_target, other_source] = False
-                links[other_target, source] = links[target, other_source] = True
-            edges[first, 1], edges[second, end] = other_target, target

@@ -5,12 +5,13 @@ import numpy as np
 from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information.series.inputs import Inputs
+from lesionlab.inputs.values import listed
 
 NODE_DIMS = ("neuron", "source", "target")
 
 
 def on_shared_nodes(inputs: Inputs) -> tuple[Inputs, Array]:
-    """The inputs on the labels that all their node dimensions have, in one order; and the labels.
+    """The inputs on the labels of their shortest node dimension, in one order; and the labels.
 
     Selecting along one of the dimensions therefore selects along all.
     """
@@ -23,13 +24,19 @@ def on_shared_nodes(inputs: Inputs) -> tuple[Inputs, Array]:
         )
     if all(index.equals(labels) for index in indexes):
         return inputs, labels.to_numpy()
-    for index in indexes:
-        labels = labels[labels.isin(index)]
-    if labels.empty or any(dim not in array.coords for array, dim in axes):
+    if any(dim not in array.coords for array, dim in axes):
         raise InputError(
-            "'neuron', 'source' and 'target' differ, and share no labels to align them by. "
+            "'neuron', 'source' and 'target' differ, and have no labels to align them by. "
             "Give them the same labels with assign_coords()."
         )
+    fewest = min(indexes, key=len)
+    for index, (_, dim) in zip(indexes, axes, strict=True):
+        if len(unmatched := fewest[~fewest.isin(index)]):
+            raise InputError(
+                f"The labels of 'neuron', 'source' and 'target' do not match: {dim!r} lacks "
+                f"{listed(unmatched)}. Give them the same labels, or select along only one."
+            )
+    labels = labels[labels.isin(fewest)]
     shared = {
         name: (array.sel({dim: labels.to_numpy() for dim in dims if dim in NODE_DIMS}), dims)
         for name, (array, dims) in inputs.items()

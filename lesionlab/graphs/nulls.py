@@ -1,17 +1,19 @@
 """Graphs to compare a network with: random ones, and a lattice."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal, get_args
 
 import numpy as np
 
-from lesionlab.core.aliases import Mask
+from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.streams import derive_seed
+from lesionlab.graphs.graph import Graph, clustering
 from lesionlab.information.links.possible import possible_links
 
 NullModel = Literal["degree", "density"]
 NULL_MODELS = get_args(NullModel)
-_SWAPS_PER_LINK = 10
+MAX_NULLS = 100_000
 
 
 def usual_nulls(n_agents: int) -> int:
@@ -22,41 +24,74 @@ def usual_nulls(n_agents: int) -> int:
 
 
 def random_graphs(
-    links: Mask, directed: bool, can_receive: Mask, model: str, count: int, seed: int
-) -> Iterator[Mask]:
-    """Graphs with the same degrees, or only as many links, among the links that can exist."""
-    allowed = possible_links(can_receive, directed) | links
-    draw = _same_degrees if model == "degree" else _same_density
+    graph: Graph, can_receive: Mask, model: NullModel, count: int, seed: int
+) -> Iterator[Graph]:
+    """Graphs with the same degrees, or only as many links, among the links that can exist.
+
+    They have the same weights too, and with the degrees they keep the strengths as far as may be.
+    """
+    from lesionlab.graphs.null_kernels import rewire
+
+    allowed = np.ascontiguousarray(possible_links(can_receive, graph.directed) | graph.links)
     for index in range(count):
-        yield draw(links, allowed, directed, derive_seed(seed, "null", index))
+        key, links = derive_seed(seed, "null", index), np.zeros_like(allowed)
+        if model == "degree":
+            rewire(graph.links, allowed, graph.directed, key, links)
+        else:
+            places = allowed if graph.directed else np.triu(allowed)
+            links[places] = np.random.default_rng(key).permutation(graph.links[places])
+            links = links if graph.directed else links | links.T
+        weights = _dealt_weights(graph, links, model, key) if graph.edge_weights else None
+        yield Graph(links, graph.directed, weights)
 
 
-def _same_degrees(links: Mask, allowed: Mask, directed: bool, seed: int) -> Mask:
-    from lesionlab.graphs.kernels import swap_ends
+def _dealt_weights(graph: Graph, links: Mask, model: NullModel, seed: int) -> Floats:
+    """The graph's weights, dealt out to other links."""
+    from lesionlab.graphs.null_kernels import match_strengths
 
-    # Few swaps succeed in a dense graph. Its absent links have fixed degrees too, and move freely.
-    dense = 2 * np.count_nonzero(links) > np.count_nonzero(allowed)
-    moving = np.ascontiguousarray(allowed ^ links) if dense else links.copy()
-    edges = np.ascontiguousarray(np.argwhere(moving if directed else np.triu(moving)))
-    attempts = _SWAPS_PER_LINK * len(edges)
-    swap_ends(moving, np.ascontiguousarray(allowed), edges, directed, attempts, seed)
-    return allowed ^ moving if dense else moving
-
-
-def _same_density(links: Mask, allowed: Mask, directed: bool, seed: int) -> Mask:
-    places = allowed if directed else np.triu(allowed)
-    drawn = np.zeros_like(links)
-    drawn[places] = np.random.default_rng(seed).permutation(links[places])
-    return drawn if directed else drawn | drawn.T
+    sources, targets = np.nonzero(links if graph.directed else np.triu(links))
+    rng = np.random.default_rng(derive_seed(seed, "weights"))
+    weights = rng.permutation(np.array(graph.edge_weights))
+    if model == "degree":
+        # A directed graph has two strengths for each node: all those out, and then all those in.
+        modes = ("out", "in") if graph.directed else ("all",)
+        goals = np.concatenate([graph.strengths(mode) for mode in modes])
+        ends = np.stack([sources, targets + len(goals) - len(links)], axis=1)
+        excess = np.bincount(ends.ravel(), weights.repeat(2), len(goals)) - goals
+        match_strengths(ends, weights, excess, int(rng.integers(2**63)))
+    return _matrix(len(links), sources, targets, weights, graph.directed)
 
 
-def ring_lattice(links: Mask, directed: bool) -> Mask:
-    """As many links, between the nearest nodes of a ring."""
-    size = len(links)
-    count = np.count_nonzero(links) // (1 if directed else 2)
-    laps, sources = np.divmod(np.arange(count), size)
+def lattice_clustering(graph: Graph) -> float:
+    """The mean clustering if the linked nodes stood in a ring, each linked to the nearest.
+
+    The nearer two nodes are, the larger is their weight. Isolated nodes stay so, as in the nulls.
+    """
+    size = np.count_nonzero(graph.igraph.degree())
+    if graph.edge_weights is None:
+        total = _binary_ring_clustering(size, graph.igraph.ecount(), graph.directed)
+    else:
+        weights = ring_lattice(size, np.sort(graph.edge_weights)[::-1], graph.directed)
+        total = clustering(weights > 0, weights).sum()
+    return total / len(graph.links)
+
+
+@lru_cache(maxsize=2**14)
+def _binary_ring_clustering(size: int, n_edges: int, directed: bool) -> float:
+    return float(clustering(ring_lattice(size, np.ones(n_edges), directed) > 0).sum())
+
+
+def ring_lattice(size: int, weights: Floats, directed: bool) -> Floats:
+    """A matrix with these weights between the nodes of a ring, the first between the nearest."""
+    laps, sources = np.divmod(np.arange(len(weights)), size)
     # A directed ring gains its neighbours to the right and to the left in turn.
-    reach = (laps // 2 + 1) * (1 - 2 * (laps % 2)) if directed else laps + 1
-    lattice = np.zeros_like(links)
-    lattice[sources, (sources + reach) % size] = True
-    return lattice if directed else lattice | lattice.T
+    reach = (laps // 2 + 1) * np.where(laps % 2, -1, 1) if directed else laps + 1
+    return _matrix(size, sources, (sources + reach) % size, weights, directed)
+
+
+def _matrix(
+    size: int, sources: Indices, targets: Indices, weights: Floats, directed: bool
+) -> Floats:
+    matrix = np.zeros((size, size))
+    matrix[sources, targets] = weights
+    return matrix if directed else matrix + matrix.T

@@ -6,22 +6,31 @@ always makes the best move, and a node that has moved rests for a while so that 
 
 import numpy as np
 
-from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.jit import inline, kernel
 
 Whole = int | np.int64
 
 _BARRED = -(2**61)
-_PATIENCE = 50  # The search ends after this many moves without a new best.
+_PATIENCE = 120  # The search ends after this many moves without a new best.
 
 
 @kernel
-def fine_tune(links: Mask, outgoing: Indices, incoming: Indices, best: Indices) -> None:
-    """Replace ``best``, each node's module, with the best partition met. All sums are exact."""
+def fine_tune(links: Array, best: Indices) -> None:
+    """Replace ``best``, each node's module, with the best partition met.
+
+    ``links`` holds truths or whole weights, so all sums are exact.
+    """
     size, n_links, n_modules = len(links), np.int64(0), np.int64(0)
     module, rests_until = np.empty(size, np.int64), np.empty(size, np.int64)
+    outgoing, incoming = np.empty(size, np.int64), np.empty(size, np.int64)
+    outgoing.fill(0)
+    incoming.fill(0)
     for node in range(size):
         module[node], rests_until[node] = best[node], 0
+        for other in range(size):
+            outgoing[node] += links[node, other]
+            incoming[other] += links[node, other]
         n_links += outgoing[node]
         n_modules = max(n_modules, best[node] + 1)
     n_modules += n_modules < size  # One to spare.
@@ -52,7 +61,7 @@ def fine_tune(links: Mask, outgoing: Indices, incoming: Indices, best: Indices) 
             into += 1
         _move(links, outgoing, incoming, n_links, node, pull, module[node], into)
         # Rests of unequal length keep the search from going round in a circle.
-        module[node], rests_until[node] = into, step + size // 4 + 2 + step % 5
+        module[node], rests_until[node] = into, step + size // 6 + 2 + step % 11
         height += gain
         if height > 0:
             height, last_gain = 0, step
@@ -62,7 +71,7 @@ def fine_tune(links: Mask, outgoing: Indices, incoming: Indices, best: Indices) 
 
 @inline
 def _move(
-    links: Mask,
+    links: Array,
     outgoing: Indices,
     incoming: Indices,
     n_links: Whole,

@@ -7,7 +7,7 @@ _NODE = "agent, [network], neuron"
 
 # The measures that null graphs normalise: a label and a meaning.
 SHAPE_MEASURES = {
-    "assortativity": ("assortativity", "The correlation of the degrees at the ends of a link."),
+    "assortativity": ("assortativity", "The correlation of the strengths at a link's ends."),
     "modularity": ("modularity", "Q of the best partition found; Leicht and Newman's if directed."),
     "clustering": ("clustering", "The mean share of a node's possible triangles that exist."),
     "closeness": (
@@ -17,6 +17,17 @@ SHAPE_MEASURES = {
     "path_length": ("path length", "The mean distance over the pairs that a path joins."),
     "efficiency": ("global efficiency", "The mean of 1 / distance over all pairs; 0 if no path."),
     "reachable_fraction": ("reachable fraction", "The share of pairs that a path joins."),
+}
+# What each of them gains from null graphs: a prefix and a meaning.
+AGAINST_NULLS = {
+    "null": "The mean `{0}` of the null graphs.",
+    "excess": "`{0}` minus `null_{0}`. Its mean over random graphs is 0, however few the nulls.",
+    "normalised": "`{0}` over `null_{0}`; for assortativity alone, the difference.",
+}
+RICH_CLUBS = {
+    "rich_club": ("rich club", "The density among the nodes of a degree above `degree_above`."),
+    "null_rich_club": ("null rich club", "The mean `rich_club` of the null graphs."),
+    "normalised_rich_club": ("normalised rich club", "`rich_club` over `null_rich_club`."),
 }
 SMALL_WORLD_INDICES = {
     "small_world_sigma": (
@@ -29,7 +40,7 @@ SMALL_WORLD_INDICES = {
     ),
     "small_world_omega": (
         "small-world omega",
-        "Near -1 for a lattice, 0 for a small world and 1 for a random graph.",
+        "From -1 for a lattice, through 0 for a small world, to 1 for a random graph.",
     ),
 }
 _FACTS = {
@@ -49,6 +60,13 @@ NODE_MEASURES = {
     "degree": ("degree", "A node's links, in and out."),
     "in_degree": ("in-degree", "The links that reach a node."),
     "out_degree": ("out-degree", "The links that leave a node."),
+    "strength": ("strength", "The summed weights of a node's links, in and out."),
+    "in_strength": ("in-strength", "The summed weights of the links that reach a node."),
+    "out_strength": ("out-strength", "The summed weights of the links that leave a node."),
+    "participation": ("participation", "How evenly a node's strength spreads over the modules."),
+    "in_participation": ("participation inward", "The same, for the links that reach a node."),
+    "out_participation": ("participation outward", "The same, for the links that leave a node."),
+    "core_number": ("core number", "The largest k for which a node is in the k-core."),
     "node_clustering": ("clustering", "The share of a node's possible triangles that exist."),
     "node_closeness": ("mean distance (lower is closer)", "To the nodes that a node reaches."),
     "node_closeness_in": ("mean distance inward", "From the nodes that reach a node."),
@@ -69,7 +87,7 @@ VARIABLES = (
     ),
     Variable(
         "delay",
-        "agent, [network], source, target",
+        "agent, source, target",
         "delay",
         "The steps that a direct link takes to act. NaN where there is no such link.",
         units="steps",
@@ -89,18 +107,14 @@ VARIABLES = (
         for name, texts in (SHAPE_MEASURES | _FACTS | SMALL_WORLD_INDICES).items()
     ),
     *(
-        Variable(f"null_{name}", _GRAPH, f"null {label}", f"The mean `{name}` of the null graphs.")
+        Variable(f"{kind}_{name}", _GRAPH, f"{kind} {label}", meaning.format(name))
+        for kind, meaning in AGAINST_NULLS.items()
         for name, (label, _) in SHAPE_MEASURES.items()
     ),
-    *(
-        Variable(
-            f"normalised_{name}",
-            _GRAPH,
-            f"normalised {label}",
-            f"`{name}` {'minus' if name == 'assortativity' else 'over'} `null_{name}`.",
-        )
-        for name, (label, _) in SHAPE_MEASURES.items()
+    Variable(
+        "degree_above", "degree_above", "degree above", "A rich club's nodes have more links."
     ),
+    *(Variable(name, f"{_GRAPH}, degree_above", *texts) for name, texts in RICH_CLUBS.items()),
     *(Variable(name, _NODE, *texts) for name, texts in NODE_MEASURES.items()),
     Variable("triad_count", "agent, [network], triad", "triads", "Triples of nodes of each class."),
     Variable(

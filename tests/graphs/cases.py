@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 
 def reference_cases(name, request):
-    folder = request.getfixturevalue("reference" if name == "topology" else "external")
+    folder = request.getfixturevalue("external" if name == "connectomes" else "reference")
     return json.loads((folder / f"{name}.json").read_text())["cases"]
 
 

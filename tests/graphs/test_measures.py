@@ -2,14 +2,18 @@ import random
 from itertools import product
 
 import dask
+import igraph
 import networkx
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 import xarray as xr
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+import lesionlab as ll
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.graphs.graph import Graph
 from lesionlab.graphs.measures import graph_measures
@@ -81,30 +85,65 @@ def test_no_single_move_improves_a_tuned_partition(size, density, directed, seed
     assert all(modules.count(modules[node]) == 1 for node in isolated)
     for node, module in product(range(size), set(modules)):
         moved = [module if other == node else own for other, own in enumerate(modules)]
-        assert graph.igraph.modularity(moved) <= best + 1e-12
+        assert graph.modularity(moved) <= best + 1e-12
 
 
-def test_padding_order_and_weights_change_nothing():
+def test_padding_and_order_change_nothing():
     matrix = random_matrix(0, 20, 0.2).assign_coords(source=range(0, 40, 2), target=range(0, 40, 2))
     shuffled = np.random.default_rng(0).permutation(20)
     variants = [
         matrix.reindex(source=range(45), target=range(45)),
         matrix.isel(source=shuffled),
         matrix.isel(source=shuffled, target=shuffled).transpose(),
-        matrix * -0.7,
         matrix.astype(bool),
         matrix.where(matrix.source != matrix.target),
     ]
     expected = graph_measures(matrix, directed=True, nulls=2)
     for variant in variants:
         xr.testing.assert_identical(graph_measures(variant, directed=True, nulls=2), expected)
+    binarised = graph_measures(matrix * -0.7, directed=True, nulls=2, weighted=False)
+    xr.testing.assert_equal(binarised, expected)
+
+
+def test_every_form_of_a_graph_gives_the_same_and_keeps_a_node_that_only_sends():
+    links = [("eye", "a"), ("a", "b"), ("b", "c"), ("c", "a")]
+    frame = pd.DataFrame(links, columns=["source", "target"])
+    matrix = networkx.to_pandas_adjacency(networkx.DiGraph(links), nodelist=["a", "b", "c", "eye"])
+    forms = [
+        frame,
+        pd.crosstab(frame.source, frame.target),
+        matrix.iloc[::-1],
+        matrix.to_numpy(),
+        scipy.sparse.csr_array(matrix),
+    ]
+    expected = graph_measures(links, directed=True, nulls=2)
+    assert (expected.n_nodes, expected.n_links, expected.reachable_fraction) == (4, 4, 0.75)
+    for form in forms:
+        xr.testing.assert_equal(graph_measures(form, directed=True, nulls=2), expected)
+    for graph in (networkx.DiGraph(links), igraph.Graph.TupleList(links, directed=True)):
+        xr.testing.assert_equal(graph_measures(graph, nulls=2).drop_vars("directed"), expected)
+
+
+def test_modules_are_matched_by_label_and_may_have_names():
+    club = networkx.karate_club_graph()
+    sides = dict(club.nodes(data="club"))
+    groups = [{node for node in club if sides[node] == side} for side in set(sides.values())]
+    named = pd.Series(sides)
+    labelled = xr.DataArray(named.to_numpy(object), {"neuron": named.index}).isel(
+        neuron=slice(None, None, -1)
+    )
+    for modules in (sides, named[::-1], list(named), labelled):
+        found = graph_measures(club, modules=modules).modularity
+        close(found, networkx.community.modularity(club, groups))
+    with pytest.raises(InputError, match="lacks 33"):
+        graph_measures(club, modules=named.rename({33: 99}))
 
 
 def test_bad_graphs_are_refused():
     matrix = random_matrix(0, 5, 0.5)
     with pytest.raises(InputError, match="directed=True"):
         graph_measures(matrix)
-    with pytest.raises(InputError, match="same labels"):
+    with pytest.raises(InputError, match="square matrix"):
         graph_measures(matrix.drop_vars(["source", "target"])[:3], directed=True)
     with pytest.raises(InputError, match="occurs twice"):
         graph_measures(matrix[[0, 0, 1]], directed=True)
@@ -152,3 +191,44 @@ def test_watts_strogatz_is_a_small_world(directed):
     for index in (found.small_world_sigma, found.small_world_efficiency):
         assert index[1] > 4 and abs(index[2] - 1) < 0.3
     assert_allclose(found.small_world_omega, [-0.65, 0, 0.9], atol=0.2)
+
+
+def test_omega_of_triangles_that_share_a_node_is_zero():
+    windmill = networkx.windmill_graph(4, 3)
+    assert graph_measures(windmill, nulls=10).small_world_omega == 0
+
+
+@given(
+    size=st.integers(2, 20),
+    density=st.floats(0, 1),
+    directed=st.booleans(),
+    weighted=st.booleans(),
+    seed=st.integers(0, 99),
+)
+def test_omega_keeps_to_its_range(size, density, directed, weighted, seed):
+    weights = np.random.default_rng(seed).lognormal(size=(size, size))
+    matrix = random_matrix(seed, size, density) * (weights + weights.T)
+    found = graph_measures(matrix, directed=directed, weighted=weighted, nulls=1)
+    assert not abs(found.small_world_omega) > 1
+
+
+def test_the_excess_over_one_null_is_unbiased_in_sparse_graphs():
+    graphs = xr.concat([random_matrix(seed, 25, 0.06) for seed in range(300)], "agent")
+    found = graph_measures(graphs.assign_coords(agent=range(300)), directed=True, nulls=1)
+    for name in ("assortativity", "modularity", "clustering", "efficiency"):
+        excess = found[f"excess_{name}"]
+        assert abs(excess.mean()) < 3 * excess.std() / excess.count() ** 0.5
+
+
+def test_analyse_compares_with_nulls_by_default(tmp_path):
+    rng = np.random.default_rng(0)
+    wiring = rng.random((40, 25, 25)) < np.linspace(0.1, 0.4, 40)[:, None, None]
+    run = ll.recording(rng.random((40, 30, 25)), dims=("agent", "time", "neuron"), wiring=wiring)
+    with ll.ArchiveWriter(tmp_path / "run.zarr") as writer:
+        writer.append(run)
+    results = ll.analyse(tmp_path / "run.zarr", tmp_path / "results.zarr", only=["topology"])
+    found = results["topology"].to_dataset().sel(network="structural")
+    for name in ("clustering", "efficiency"):
+        own, null = (found[key].values.reshape(4, 10).mean(1) for key in (name, f"null_{name}"))
+        assert own[-1] > 1.4 * own[0]
+        assert_allclose(own, null, rtol=0.15)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lesionlab.core.errors import InputError
 from lesionlab.graphs.measures import graph_measures
-from lesionlab.graphs.nodes import node_measures, to_igraph, triad_census
+from lesionlab.graphs.nodes import node_measures, rich_club, to_igraph, triad_census
 from tests.graphs.cases import close, matrix_of, random_matrix, reference_cases
 
 
@@ -75,3 +75,21 @@ def test_to_igraph():
     assert graph.vs["name"] == ["eye", "leg"] and graph.es["weight"] == [-0.5]
     with pytest.raises(InputError, match="one agent"):
         to_igraph(matrix.expand_dims(agent=2), directed=True)
+
+
+def test_local_assortativity_is_credited_to_both_ends():
+    matrix = random_matrix(0, 25, 0.15)
+    matrix[:5] = 0
+    reversed_links = matrix.rename(source="target", target="source")
+    found, mirrored = (node_measures(each, directed=True) for each in (matrix, reversed_links))
+    for name in ("local_assortativity", "local_assortativity_2008"):
+        close(found[name], mirrored[name])
+        assert (found[name][:5] != 0).sum() >= 4
+
+
+def test_a_planted_rich_club_beats_its_nulls_and_a_random_graph_does_not():
+    matrix = random_matrix(0, 60, 0.08)
+    assert_allclose(rich_club(matrix, directed=True).normalised_rich_club[:11], 1, atol=0.15)
+    matrix[:10, :10] = 1
+    found = rich_club(matrix.expand_dims(agent=1).chunk(), directed=True).sel(degree_above=20)
+    assert found.rich_club == 1 and found.normalised_rich_club > 2

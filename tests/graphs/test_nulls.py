@@ -8,11 +8,12 @@ from numpy.testing import assert_array_equal
 from scipy.stats import chisquare
 
 from lesionlab.core.errors import InputError
+from lesionlab.graphs.graph import Graph
 from lesionlab.graphs.measures import graph_measures
 from lesionlab.graphs.networks import networks
 from lesionlab.graphs.nulls import NULL_MODELS, random_graphs, ring_lattice
 from lesionlab.information.links.possible import possible_links
-from scripts.checks.networks import coupled
+from lesionlab.testing.activity import coupled
 
 
 @pytest.mark.parametrize("model", NULL_MODELS)
@@ -28,8 +29,12 @@ def test_nulls_keep_what_they_promise(model, size, density, directed, seed):
     possible = possible_links(can_receive, directed)
     links = possible & (rng.random((size, size)) < density)
     links = links if directed else links & links.T
-    (null,) = random_graphs(links, directed, can_receive, model, 1, seed)
-    assert null.sum() == links.sum() == ring_lattice(links, directed).sum()
+    weights = rng.random((size, size))
+    graph = Graph(links, directed, weights if directed else weights + weights.T)
+    (drawn,) = random_graphs(graph, can_receive, model, 1, seed)
+    null, ring = drawn.links, ring_lattice(size, np.ones(graph.igraph.ecount()), directed)
+    assert null.sum() == links.sum() == np.count_nonzero(ring)
+    assert_array_equal(sorted(drawn.edge_weights or []), sorted(graph.edge_weights or []))
     assert not (null & ~possible).any() and (directed or (null == null.T).all())
     if model == "degree":
         assert_array_equal([null.sum(0), null.sum(1)], [links.sum(0), links.sum(1)])
@@ -38,8 +43,8 @@ def test_nulls_keep_what_they_promise(model, size, density, directed, seed):
 @pytest.mark.parametrize(("directed", "size", "n_graphs"), [(True, 4, 9), (False, 6, 15)])
 def test_all_graphs_of_one_degree_sequence_are_equally_likely(directed, size, n_graphs):
     pairs = np.eye(size, dtype=bool)[np.arange(size) ^ 1]
-    drawn = random_graphs(pairs, directed, np.ones(size, bool), "degree", 900, 0)
-    counts = Counter(null.tobytes() for null in drawn)
+    drawn = random_graphs(Graph(pairs, directed), np.ones(size, bool), "degree", 900, 0)
+    counts = Counter(null.links.tobytes() for null in drawn)
     assert len(counts) == n_graphs and chisquare(list(counts.values())).pvalue > 0.01
 
 
