@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import UndefinedError
@@ -13,12 +14,14 @@ class Life(NamedTuple):
 
     ``steps`` and ``neurons`` are their positions in the padded array. ``age`` counts the complete
     steps that lead up to each one without a break, and is -1 where some neuron lacks a value.
+    ``n_times`` is the padded length of a trial.
     """
 
     values: Array
     steps: Indices
     neurons: Indices
     age: Indices
+    n_times: int
 
     @classmethod
     def of(cls, activation: Array, follows: Mask) -> Self:
@@ -34,15 +37,34 @@ class Life(NamedTuple):
             raise UndefinedError("no activation was recorded")
         if len(steps) * len(neurons) < values.size:
             values = cut(values, steps, neurons)
-        return cls(values, steps, neurons, age)
+        return cls(values, steps, neurons, age, len(follows))
 
     def of_columns(self, columns: Indices) -> "Life":
         """The life of some neurons, in the given order."""
         values = as_floats(self.values.take(columns, axis=1))
-        return Life(values, self.steps, self.neurons[columns], self.age)
+        return self._replace(values=values, neurons=self.neurons[columns])
+
+    def of_rows(self, rows: slice | Indices) -> "Life":
+        values = as_floats(self.values[rows])
+        return Life(values, self.steps[rows], self.neurons, self.age[rows], self.n_times)
 
     def until(self, row: int) -> "Life":
-        return Life(self.values[:row], self.steps[:row], self.neurons, self.age[:row])
+        return self.of_rows(slice(row))
+
+    @property
+    def has_trials(self) -> bool:
+        """Whether there is more than one trial."""
+        return self.steps.item(0) // self.n_times != self.steps.item(-1) // self.n_times
+
+    def trial_keys(self) -> NDArray[np.uint64]:
+        """A hash of each padded trial's content, whatever the order of trials and of neurons."""
+        from lesionlab.information.series.life_kernels import hash_trials
+
+        trial, time = np.divmod(self.steps, self.n_times)
+        hashes = np.zeros((trial.max() + 1, len(self.neurons)), np.uint64)
+        keys = np.zeros(len(hashes), np.uint64)
+        hash_trials(self.values, trial, time - time.min(), hashes, keys)
+        return keys
 
     def columns_of(self, positions: list[int]) -> list[int]:
         """The columns of ``values`` for some positions in the padded array."""

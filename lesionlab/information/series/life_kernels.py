@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Indices, Mask
-from lesionlab.core.draws import random_below
+from lesionlab.core.draws import random_below, random_bits
 from lesionlab.core.jit import kernel
 
 
@@ -63,27 +63,6 @@ def equal_widths(values: NDArray[np.floating], n_levels: int, levels: NDArray[np
 
 
 @kernel
-def quantiles(
-    values: NDArray[np.floating], order: Indices, n_levels: int, levels: NDArray[np.uint8]
-) -> None:
-    """Bin by mid-rank, which keeps equal values together and still parts a rare value from them.
-
-    ``order[neuron]`` lists the steps by rising value, with NaN last.
-    """
-    for neuron in range(len(order)):
-        series, steps, n_known = values[:, neuron], order[neuron], len(values)
-        while n_known and np.isnan(series[steps[n_known - 1]]):
-            n_known -= 1
-            levels[steps[n_known], neuron] = 0
-        first = 0
-        for stop in range(1, n_known + 1):
-            if stop == n_known or series[steps[stop]] > series[steps[first]]:
-                for place in range(first, stop):
-                    levels[steps[place], neuron] = (first + stop) * n_levels // (2 * n_known)
-                first = stop
-
-
-@kernel
 def close_gaps(levels: NDArray[np.uint8], n_levels: int) -> int:
     """Renumber a flat array of levels without those that are unused, and count the rest."""
     ranks = np.empty(n_levels, np.uint8)
@@ -117,3 +96,26 @@ def draw_steps(size: int, count: int, seed: int) -> Indices:
         other = at + random_below(seed, at, size - at)
         order[at], order[other] = order[other], order[at]
     return order[: count + 1]
+
+
+@kernel
+def hash_trials(
+    values: NDArray[np.floating],
+    trial: Indices,
+    time: Indices,
+    hashes: NDArray[np.uint64],
+    keys: NDArray[np.uint64],
+) -> None:
+    """Add up ``keys[trial]``. Sums have no order, so each neuron is known by its own content."""
+    for row in range(len(values)):
+        of_trial, step = hashes[trial[row]], time[row]
+        for neuron in range(values.shape[1]):
+            value = np.float64(values[row, neuron]) + 0.0  # Negative zero is zero.
+            if value == value:
+                of_trial[neuron] += random_bits(np.float64(value).view(np.uint64), step)
+    for neuron in range(values.shape[1]):
+        of_neuron = np.uint64(0)
+        for each in range(len(keys)):
+            of_neuron += hashes[each, neuron]
+        for each in range(len(keys)):
+            keys[each] += random_bits(hashes[each, neuron] ^ of_neuron, np.int64(0))
