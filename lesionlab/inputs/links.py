@@ -72,9 +72,25 @@ def as_links(value: Any, name: str) -> Links | None:
         return Links([(*ends, weight) for ends, weight in value.items()]) if pairs else None
     if isinstance(value, np.ndarray) and value.shape[1:] == (2,) and len(value) != 2:
         value = list(map(tuple, value.tolist()))
-    if isinstance(value, Iterable) and not hasattr(value, "shape") and _are_edges(list(value)):
-        return Links([(edge[0], edge[1], _weight_of(edge)) for edge in value])
-    return None
+    if not isinstance(value, Iterable) or hasattr(value, "shape") or isinstance(value, str):
+        return None
+    rows = list(value)
+    return Links([(*row[:2], _weight_of(row)) for row in rows]) if _are_edges(rows) else None
+
+
+def is_graph(value: Any) -> bool:
+    """Whether a lone value is a network, and not a recording of activity."""
+    if isinstance(value, xr.Dataset | xr.DataArray):
+        return isinstance(value, xr.DataArray) and set(ENDS) <= set(value.dims)
+    if isinstance(value, pd.DataFrame):
+        shares_names = value.columns.dtype.kind == "O" and value.columns.isin(value.index).any()
+        if shares_names or set(ENDS) <= {*value.columns, value.index.name, value.columns.name}:
+            return True
+    if hasattr(value, "shape") and not isinstance(value, pd.Series):
+        return len(value.shape) == 2 and value.shape[0] == value.shape[1]
+    if isinstance(value, list) and all(np.shape(row) == (len(value),) for row in value):
+        return True
+    return as_links(value, "wiring") is not None
 
 
 def _of_igraph(graph: Any) -> Links:

@@ -5,50 +5,80 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import stack_padded
+from lesionlab.inputs.agents import Agents
+from lesionlab.inputs.gate import Data
+from lesionlab.inputs.links import ENDS
+from lesionlab.inputs.values import as_index, numbers
 from lesionlab.schema import described
 from lesionlab.schema.recordings import ROLES
 
-_DIMS = ("agent", "trial", "time", "neuron")
-
 
 def recording(
-    activation: ArrayLike | Sequence[ArrayLike],
+    activation: Data | None = None,
     *,
-    dims: Sequence[str],
-    wiring: ArrayLike | Sequence[ArrayLike] | None = None,
-    weight: ArrayLike | Sequence[ArrayLike] | None = None,
-    role: Sequence[Any] | None = None,
+    dims: Sequence[str] | None = None,
+    wiring: Data | None = None,
+    weight: Data | None = None,
+    role: Data | None = None,
+    bias: Data | None = None,
+    input_lag: Data | None = None,
+    stimulus: Data | None = None,
     neurons: Sequence[Any] | None = None,
     agents: Any = None,
     birth: ArrayLike | None = None,
     fitness: ArrayLike | None = None,
+    parents: ArrayLike | Sequence[Sequence[int]] | None = None,
+    genome_id: ArrayLike | None = None,
     units: str = "generation",
 ) -> xr.Dataset:
-    """Make a dataset from recorded activity.
+    """Make a dataset from recorded activity, from wiring, or from both.
+
+    Whatever has labels is matched by name, and the rest by position. Each argument about neurons
+    or trials is given once for all agents, or as a list with an item for each.
 
     Parameters
     ----------
     activation
-        An array, or a list of arrays that may differ in size and are padded with NaN.
+        An array or data frame, or a list of them that may differ in size and are padded with NaN.
     dims
-        The names of the axes, in order: ``time`` and ``neuron``, and perhaps ``agent`` and
+        The names of its axes, in order: ``time`` and ``neuron``, and perhaps ``agent`` and
         ``trial``. A list runs along the first name, or along ``agent`` if ``dims`` names only the
-        axes of its items.
+        axes of its items. A DataArray names its own, and a data frame is ``(time, neuron)``.
     wiring, weight
-        ``[source, target]`` matrices: one for all agents, or one each. Without ``wiring``, the
-        weights that are not zero give it.
+        ``[source, target]`` matrices, edge lists, or graphs of igraph or networkx. Without
+        ``wiring``, the weights that are not zero give it.
     role
-        ``"input"``, ``"output"`` or ``"internal"`` for each neuron: one list, or one each.
-    neurons, agents
-        Labels. By default they count from 0.
+        ``"input"``, ``"output"`` or ``"internal"`` for each neuron.
+    bias
+        Each neuron's bias.
+    input_lag
+        The steps until a neuron acts on others, for each or for all: 0 if it acts within the step,
+        as in a feed-forward network. Analyses take 1 where it is not given.
+    stimulus
+        The class of each trial, as text or numbers.
+    neurons
+        Their labels; by default those of ``activation``, or counting from 0. A list for each agent
+        becomes ``neuron_id``, and ``neuron`` is then the position: see `align_labels`.
+    agents
+        A unique id for each. Left out, an archive numbers them as they are appended.
     birth, units
         Each agent's evolutionary time, and what it counts.
     fitness
         Each agent's fitness.
+    parents
+        The ids of each agent's parents; none for a founder.
+    genome_id
+        Your simulator's own number for each agent, which may recur in later generations.
+        ``parents`` then holds such numbers.
+
+    Returns
+    -------
+    A dataset of those variables, for any analysis or for `ArchiveWriter.append`.
 
     Examples
     --------
@@ -57,93 +87,69 @@ def recording(
     >>> dict(ll.recording(lives, dims=("time", "neuron")).sizes)
     {'agent': 2, 'time': 100, 'neuron': 8}
     """
-    variable = _activation(activation, [dims] if isinstance(dims, str) else list(dims))
-    count = variable.sizes.get("agent")
-    per_agent = ["agent"] if count is not None else []
-    if wiring is None and weight is not None:
-        wiring = _numbers("weight", weight)
-    variables = {"activation": variable}
-    for name, matrix in {"wiring": wiring, "weight": weight}.items():
-        if matrix is not None:
-            values = _numbers(name, matrix)
-            values = np.abs(np.sign(values)) if name == "wiring" else values
-            variables[name] = _of_neurons(name, values, ["source", "target"], variable)
+    if activation is not None:
+        group = Agents.of_activation(activation, dims, neurons, agents)
+    elif wiring is not None or weight is not None:
+        group = Agents.of_graphs(weight if wiring is None else wiring, neurons, agents)
+    else:
+        raise InputError("A recording needs activation, wiring or weight.")
+    data = group.dataset
+    if weight is not None:
+        data["weight"] = group.along(ENDS, "weight", weight)
+    if wiring is not None or weight is not None:
+        links = data["weight"].variable if wiring is None else group.along(ENDS, "wiring", wiring)
+        data["wiring"] = (links.dims, np.abs(np.sign(links.data)))
     if role is not None:
-        variables["role"] = _of_neurons("role", _roles(role), ["neuron"], variable)
-    coords: dict[str, Any] = {}
-    if neurons is not None:
-        labels = _labels("neurons", neurons, variable.sizes["neuron"])
-        coords = dict.fromkeys(
-            ["neuron", *(["source", "target"] * ("wiring" in variables))], labels
-        )
-    if agents is not None:
-        coords["agent"] = agents if count is None else _labels("agents", agents, count)
+        data["role"] = _roles(group.along(["neuron"], "role", role))
+    if bias is not None:
+        data["bias"] = group.along(["neuron"], "bias", bias)
+    if input_lag is not None:
+        data["input_lag"] = _lags(group.along(["neuron"], "input_lag", input_lag))
+    if stimulus is not None:
+        data["stimulus"] = _classes(group.along(["trial"], "stimulus", stimulus))
     if birth is not None:
-        coords["birth"] = xr.Variable(per_agent, _each("birth", birth, count), {"units": units})
+        data.coords["birth"] = (group.dims, group.each("birth", birth), {"units": units})
     if fitness is not None:
-        variables["fitness"] = xr.Variable(per_agent, _each("fitness", fitness, count) * 1.0)
-    dataset = described(xr.Dataset(variables, coords))
+        data["fitness"] = (group.dims, group.each("fitness", fitness) * 1.0)
+    if genome_id is not None:
+        data["genome_id"] = (group.dims, group.each("genome_id", genome_id))
+    if parents is not None:
+        data["parents"] = ([*group.dims, "parent"], _parents(parents, group.count))
+    ends = dict.fromkeys(ENDS, data["neuron"].values) if "wiring" in data else {}
+    data = xr.Dataset(data.data_vars.variables, {**data.coords.variables, **ends})
     # Left without ids, the agents of successive appends are numbered on.
-    return dataset.drop_vars(per_agent) if agents is None else dataset
+    return described(data).drop_vars([] if "agent" in data.coords else group.dims)
 
 
-def _activation(activation: Any, dims: list[str]) -> xr.Variable:
-    if not {"time", "neuron"} <= set(dims) <= set(_DIMS) or len(set(dims)) < len(dims):
-        raise InputError(
-            f"dims must name 'time' and 'neuron', and perhaps 'agent' and 'trial', not {dims}."
-        )
-    values = _numbers("activation", activation)
-    if isinstance(activation, list | tuple) and values.ndim == len(dims) + 1:
-        dims = dims if "agent" in dims else ["agent", *dims]
-    if values.ndim != len(dims):
-        raise InputError(f"activation has {values.ndim} axes, but dims names {len(dims)}: {dims}.")
-    return xr.Variable(dims, values).transpose(*_DIMS, missing_dims="ignore")
-
-
-def _numbers(name: str, given: Any) -> NDArray[Any]:
-    """Floats, with ragged lists padded. Lazy arrays stay lazy."""
-    if isinstance(given, list | tuple) and given and not np.isscalar(given[0]):
-        parts = [_numbers(name, part) for part in given]
-        if len({part.ndim for part in parts}) > 1:
-            raise InputError(f"The arrays in {name} differ in their number of axes.")
-        return stack_padded(parts, dtype=np.result_type(*{part.dtype for part in parts}))
-    values = given.data if isinstance(given, xr.DataArray) else given
-    values = values if hasattr(values, "dask") else np.asanyarray(values)
-    if values.dtype.kind not in "biuf":
-        raise InputError(f"{name} must hold numbers, not {values.dtype}.")
-    values = values.astype(np.promote_types(values.dtype, np.float32), copy=False)
-    return values.filled(np.nan) if np.ma.isMaskedArray(values) else values
-
-
-def _roles(role: Sequence[Any]) -> NDArray[Any]:
-    if len(role) and not isinstance(role[0], str):
-        return stack_padded([_roles(one) for one in role], fill="", dtype=object)
-    roles = [str(name).strip().lower() for name in role]
+def _roles(given: xr.Variable) -> xr.Variable:
+    roles = np.array([str(name).strip().lower() for name in given.values.flat], object)
     if unknown := sorted(set(roles) - {*ROLES, ""}):
         raise InputError(f"A role is {', '.join(map(repr, ROLES))}, not {unknown[0]!r}.")
-    return np.array(roles, object)
+    return xr.Variable(given.dims, roles.reshape(given.shape))
 
 
-def _of_neurons(name: str, values: Any, dims: list[str], activation: xr.Variable) -> xr.Variable:
-    sizes = dict.fromkeys(dims, activation.sizes["neuron"])
-    whole = ({"agent": activation.sizes["agent"]} if "agent" in activation.dims else {}) | sizes
-    if values.shape not in (tuple(sizes.values()), tuple(whole.values())):
-        raise InputError(
-            f"{name} has the shape {values.shape}, but the activation calls for {whole}. "
-            "Check the order of dims."
-        )
-    return xr.Variable(list(whole), np.broadcast_to(values, tuple(whole.values())))
+def _lags(given: xr.Variable) -> xr.Variable:
+    known = given.values[~np.isnan(given.values)]
+    if not np.isin(known, range(101)).all():
+        raise InputError("input_lag must be whole numbers of steps, from 0 to 100.")
+    return given
 
 
-def _labels(name: str, given: Any, count: int) -> NDArray[Any]:
-    labels = np.asarray(given)
-    if labels.shape != (count,) or len(set(labels.tolist())) < count:
-        raise InputError(f"{name} must be {count} different labels.")
-    return labels.astype(object) if labels.dtype.kind == "U" else labels
+def _classes(given: xr.Variable) -> xr.Variable:
+    """Numbers with NaN, or else text with empty padding."""
+    known = (given.notnull() & (given.fillna("") != "")).values
+    classes = as_index(given.values[known])
+    is_text = classes.dtype.kind not in "iuf"
+    values = np.full(given.shape, "" if is_text else np.nan, object if is_text else float)
+    values[known] = classes.astype(str) if is_text else classes
+    return xr.Variable(given.dims, values)
 
 
-def _each(name: str, given: ArrayLike, count: int | None) -> NDArray[Any]:
-    values = np.asarray(given)
-    if values.dtype.kind not in "iuf" or values.shape not in ((), (count,)):
-        raise InputError(f"{name} must be one number, or one for each agent.")
-    return values if count is None else np.broadcast_to(values, count).copy()
+def _parents(given: Any, count: int | None) -> Array:
+    rows = [given] if count is None else list(given)
+    if len(rows) != (count or 1):
+        raise InputError(f"parents must have an item for each of the {count} agents.")
+    own = [numbers([] if row is None else np.atleast_1d(row), "parents") for row in rows]
+    # Founders are padded too, so that the first generation has the variable's dimension.
+    padded = stack_padded([*own, np.empty(1)], dtype=np.float64)[:-1]
+    return padded[0] if count is None else padded

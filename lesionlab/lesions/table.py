@@ -1,4 +1,4 @@
-"""Lesion tables, and the way that every analysis is mapped over them."""
+"""Lesion tables from arrays and data frames."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -7,26 +7,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
-from lesionlab.inputs import require
+from lesionlab.inputs import Data, labelled, matched, require
+from lesionlab.inputs.values import is_unlabelled
 from lesionlab.lesions.observations import Cleaner, check_identifiable
 from lesionlab.mapping import map_agents
 from lesionlab.schema import described
 
 _SMALL_TABLE = 30_000  # Cells. Up to here, a fit is mostly Python.
+_MOST_CLASSES = 20
 
 
 def lesion_table(
-    intact: ArrayLike,
-    performance: ArrayLike,
+    intact: Data,
+    performance: Data,
     *,
     elements: Sequence[Any] | None = None,
     tasks: Sequence[Any] | None = None,
+    covariates: Data | None = None,
 ) -> xr.Dataset:
     """Label the arrays of a lesion experiment.
+
+    Rows are matched by name where both sides have labels, as a Series and a data frame do, and
+    otherwise by position.
 
     Parameters
     ----------
@@ -34,10 +40,19 @@ def lesion_table(
         Masks over (configuration, element): 1 is intact, 0 is lesioned, and between is a partial
         lesion. A data frame's columns name the elements.
     performance
-        Scores over (configuration) or (configuration, task), matched to the masks by position.
-        Higher is better, and NaN is a missing score. A data frame's columns name the tasks.
+        Scores over (configuration) or (configuration, task). Higher is better, and NaN or a masked
+        value is a missing score. A data frame's columns, or a mapping's keys, name the tasks.
     elements, tasks
-        Names. The default is 0, 1, 2 and so on.
+        Names. The default is 0, 1, 2 and so on. Labels that the data already has are put in this
+        order, or replaced if none of them is among the names.
+    covariates
+        Facts about each row that a fit adjusts for and that are not lesioned, such as age: a data
+        frame, a mapping of columns, or an array. A column of text becomes a 0/1 indicator of each
+        of its values but the first in sorted order, named like ``"sex=m"``.
+
+    Returns
+    -------
+    ``intact`` and ``performance``, and ``covariate_value`` if there are covariates.
 
     Examples
     --------
@@ -45,30 +60,93 @@ def lesion_table(
     >>> dict(table.sizes)
     {'configuration': 3, 'element': 2}
     """
-    masks = numbers("intact", intact, ("configuration", "element"))
-    scores = numbers("performance", performance, ("configuration", "task"))
-    if masks.ndim != 2 or scores.ndim not in (1, 2) or len(masks) != len(scores) or not masks.size:
-        raise InputError(
-            "intact must have the shape (configuration, element), and performance (configuration) "
-            f"or (configuration, task), but they have {masks.shape} and {scores.shape}."
-        )
+    masks = _named(labelled(intact, "intact"), "element", elements)
+    scores = _scores(performance, tasks)
+    if not masks.size:
+        raise InputError(f"intact must have rows and elements, but it has the shape {masks.shape}.")
     if ((masks < 0) | (masks > 1)).any():
         raise InputError(
-            f"intact must lie between 0 and 1, but it runs from {np.nanmin(masks):g} to "
-            f"{np.nanmax(masks):g}. Divide percentages by 100."
+            f"intact must lie between 0 and 1, but it runs from {float(masks.min()):g} to "
+            f"{float(masks.max()):g}. Divide percentages by 100."
         )
-    if np.isinf(scores).any():
-        raise InputError("performance holds infinite values. Set them to NaN to drop them.")
-    if tasks is not None:
-        scores = scores.reshape(len(scores), -1)
-    coords = {"element": _names("element", elements, intact, masks.shape[1])}
-    if scores.ndim == 2:
-        coords["task"] = _names("task", tasks, performance, scores.shape[1])
-    variables = {
-        "intact": (("configuration", "element"), masks),
-        "performance": (("configuration", "task")[: scores.ndim], scores),
-    }
+    arrays = {"intact": masks, "performance": _on_rows(scores, masks)}
+    if covariates is not None:
+        arrays["covariate_value"] = _on_rows(_covariates(covariates), masks)
+    for name, array in arrays.items():
+        if np.isinf(array).any():
+            raise InputError(f"{name} holds infinite values. Set them to NaN to drop them.")
+    coords = {name: v for array in arrays.values() for name, v in array.coords.variables.items()}
+    rows = masks.get_index("configuration")
+    if rows.has_duplicates or rows.dtype != object:
+        coords.pop("configuration", None)
+    variables = {name: array.variable.astype(np.float64) for name, array in arrays.items()}
     return described(xr.Dataset(variables, coords))
+
+
+def _scores(given: Any, tasks: Sequence[Any] | None) -> xr.DataArray:
+    if isinstance(given, xr.DataArray) and "configuration" in given.dims:
+        has_tasks = "task" in given.dims
+    else:
+        first = next(iter(given.values()), 0) if isinstance(given, Mapping) else None
+        rows = given[0] if isinstance(given, list | tuple) and given else first
+        has_tasks = getattr(given, "ndim", 1) > 1 or np.ndim(rows) > 0 or isinstance(rows, Mapping)
+    scores = labelled(given, "performance", ["configuration", *(["task"] if has_tasks else [])])
+    if tasks is not None and not has_tasks:
+        scores = scores.expand_dims("task", axis=-1)
+    return _named(scores, "task", tasks) if "task" in scores.dims else scores
+
+
+def _covariates(given: Any) -> xr.DataArray:
+    if isinstance(given, xr.DataArray) and "covariate" in given.dims:
+        array = labelled(given, "covariates", ["configuration", "covariate"])
+        return _named(array, "covariate", None)
+    try:
+        frame = pd.DataFrame(given.to_pandas() if isinstance(given, xr.DataArray) else given)
+    except ValueError as error:
+        raise InputError(f"covariates must have a row for each configuration: {error}") from None
+    columns = {}
+    for name, column in frame.infer_objects().items():
+        if column.dtype.kind in "biuf" or column.dropna().isin([True, False]).all():
+            columns[str(name)] = column.astype("Float64")
+            continue
+        text = column.astype("string")
+        classes = sorted(text.dropna().unique())
+        if len(classes) > _MOST_CLASSES:
+            raise InputError(
+                f"The covariate {name!r} is text with {len(classes):,} different values, and the "
+                f"limit is {_MOST_CLASSES}. Give it as numbers, or as fewer classes."
+            )
+        columns |= {f"{name}={each}": (text == each).astype("Float64") for each in classes[1:]}
+    indicators = pd.DataFrame(columns, frame.index)
+    return labelled(indicators, "covariates", ["configuration", "covariate"])
+
+
+def _named(array: xr.DataArray, dim: str, given: Sequence[Any] | None) -> xr.DataArray:
+    own = array.get_index(dim)
+    names = labels_of(dim, own if given is None else given)
+    if given is not None and not is_unlabelled(array, dim) and own.isin(names).any():
+        return matched(array, dim, names)
+    if len(names) != len(own):
+        raise InputError(f"There are {len(own)} {dim}s but {len(names)} names for them.")
+    return array.assign_coords({dim: names})
+
+
+def _on_rows(array: xr.DataArray, masks: xr.DataArray) -> xr.DataArray:
+    """The array in the order of the masks' rows, and of their agents."""
+    for dim in ("agent", "configuration"):
+        if dim not in array.dims or dim not in masks.dims:
+            continue
+        own, wanted = array.get_index(dim), masks.get_index(dim)
+        has_names = dim in masks.indexes and dim in array.indexes and not own.equals(wanted)
+        if has_names and (not is_unlabelled(masks, dim) or own.isin(wanted).all()):
+            array = matched(array, dim, wanted)
+        if array.sizes[dim] != len(wanted):
+            raise InputError(
+                f"intact has the shape {masks.shape} over {masks.dims}, but {array.name} has "
+                f"{array.sizes[dim]} {dim}s."
+            )
+        array = array.drop_vars(dim, errors="ignore")
+    return array
 
 
 def labels_of(what: str, names: int | Sequence[Any]) -> NDArray[Any]:
@@ -94,17 +172,6 @@ def numbers(name: str, values: Any, dims: Sequence[str] = ()) -> Floats:
         return np.array(values, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a rectangular array of numbers: {error}") from None
-
-
-def _names(what: str, given: Sequence[Any] | None, source: Any, count: int) -> NDArray[Any]:
-    if given is None and isinstance(source, pd.DataFrame):
-        given = list(source.columns)
-    elif given is None and isinstance(source, xr.DataArray) and what in source.dims:
-        given = list(source[what].values)
-    labels = labels_of(what, count if given is None else given)
-    if len(labels) != count:
-        raise InputError(f"There are {count} {what}s but {len(labels)} names for them.")
-    return labels
 
 
 def count_elements(table: xr.Dataset) -> int:
