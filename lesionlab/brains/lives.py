@@ -96,6 +96,10 @@ def lives_dataset(lives: Sequence[Life], **texts: Sequence[str]) -> xr.Dataset:
         blank = np.full([n_neurons.max() * (dim in _NEURON_DIMS) for dim in dims], fill, dtype)
         arrays = [*(np.asarray(each, dtype) for each in gathered(name)), blank]
         variables[name] = (("agent", *dims), stack_padded(arrays, fill=fill, dtype=dtype)[:-1])
+    role = variables["role"][1]
+    # Inputs reach their targets within the step.
+    lag = np.where(role == "", np.nan, role != "input").astype(np.float32)
+    variables["input_lag"] = (("agent", "neuron"), lag)
     coords = {
         "agent": np.array(gathered("agent"), np.int64),
         "birth": ("agent", np.array(gathered("birth"), float), {"units": "step"}),

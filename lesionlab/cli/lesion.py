@@ -1,5 +1,6 @@
 """``lesionlab lesion``."""
 
+import math
 from typing import Any
 
 import click
@@ -7,6 +8,7 @@ import click
 from lesionlab.cli.options import (
     cluster_options,
     given,
+    imported,
     named_values,
     overwrite_option,
     seed_option,
@@ -14,24 +16,34 @@ from lesionlab.cli.options import (
 
 
 @click.command()
-@click.argument("archive")
-@click.option("--out", required=True, metavar="STORE", help="The store of lesions to write.")
+@click.argument("archives", nargs=-1, required=True)
+@click.option(
+    "--out",
+    required=True,
+    metavar="STORE",
+    help="The store to write; for several archives, a folder.",
+)
+@click.option("--evaluate", metavar="MODULE:NAME", help="Your own function evaluate(agent, kept).")
+@click.option("--model", metavar="MODULE:NAME", help="Or your own LesionModel, or its class.")
 @click.option("--agent", "agents", type=int, multiple=True, help="An agent's id. Repeatable.")
 @click.option("--sample", type=int, help="Or this many agents across the run. [default: 50]")
 @click.option(
     "--elements",
     metavar="KIND",
-    help="neurons, synapses, groups, recurrent-synapses (forager), pathways (ecology), or names "
-    "separated by commas.",
+    help="neurons, synapses, recurrent-synapses, groups, pathways, or names separated by commas.",
 )
 @click.option(
     "--method", help="stochastic (the default), silence, clamp (forager), mean (ecology)."
 )
 @click.option("--task", "tasks", multiple=True, metavar="NAME", help="What to score. Repeatable.")
-@click.option("--design", help="auto (the default), full, random, single or intact.")
-@click.option("--budget", type=int, help="Configurations in a random design.")
+@click.option(
+    "--design", help="auto (the default), full, random, single, intact, adaptive or paper."
+)
+@click.option("--budget", type=int, help="The most configurations of each agent.")
+@click.option("--repeats", type=int, help="Scores of each configuration, for a noisy model.")
+@click.option("--name", help="Vouch that a model of this name is the same, when resuming.")
 @click.option("--worlds", type=int, help="Lives behind each score.")
-@click.option("--strength", type=float, help="Below 1, lesions are partial (forager).")
+@click.option("--strength", type=float, help="Below 1, lesions are partial.")
 @click.option("--clamp", multiple=True, metavar="NEURON=STATE", help="Hold a neuron (forager).")
 @click.option("--find-commands", is_flag=True, default=None, help="Find command neurons (forager).")
 @click.option("--experiment", help="arena (the default) or replay (ecology).")
@@ -46,8 +58,10 @@ from lesionlab.cli.options import (
 @overwrite_option
 @cluster_options
 def lesion_command(
-    archive: str,
+    archives: tuple[str, ...],
     out: str,
+    evaluate: str | None,
+    model: str | None,
     clamp: tuple[str, ...],
     changes: tuple[str, ...],
     overwrite: bool,
@@ -55,7 +69,7 @@ def lesion_command(
     scheduler: str | None,
     **experiment: Any,
 ) -> None:
-    """Score agents of ARCHIVE under multiple lesions. Run it again to resume."""
+    """Score agents of ARCHIVES under multiple lesions. Run it again to resume."""
     from lesionlab.batch.cluster import cluster
     from lesionlab.batch.lesioning import lesion
 
@@ -64,14 +78,19 @@ def lesion_command(
         options["elements"] = [name.strip() for name in options["elements"].split(",")]
     if len(tasks := options.get("tasks", ())):
         options["tasks"] = tasks[0] if len(tasks) == 1 else list(tasks)
-    # The simulators free the GIL, so threads do as well as local processes and start at once.
-    with cluster(workers=workers, scheduler=scheduler, cpu_seconds=0):
+    if evaluate:
+        options["evaluate"] = imported(evaluate)
+    if model:
+        found = imported(model)
+        options["model"] = found() if isinstance(found, type) else found
+    # The worlds free the GIL, so threads do as well as local processes and start at once.
+    seconds = math.inf if evaluate or model else 0
+    with cluster(workers=workers, scheduler=scheduler, cpu_seconds=seconds):
+        archive = archives[0] if len(archives) == 1 else archives
         table = lesion(archive, out, overwrite=overwrite, **options | named_values(changes))
-    counts = ", ".join(
-        f"{table.sizes[dim]:,} {dim}s" for dim in ("agent", "element", "configuration")
-    )
-    click.echo(f"Wrote {out}: {counts}.")
-    statuses = table.status.to_series().value_counts()
+    statuses = table.status.to_series().value_counts().drop("", errors="ignore")
+    counts = ", ".join(f"{table.sizes[dim]:,} {dim}s" for dim in ("element", "configuration"))
+    click.echo(f"Wrote {out}: {statuses.sum():,} agents, {counts}.")
     for reason, count in statuses.drop("ok", errors="ignore").items():
         click.echo(f"{count:,} agent(s) could not be lesioned: {reason}")
     if "ok" not in statuses:

@@ -7,7 +7,7 @@ from lesionlab.core.errors import InputError, check_choice, check_count
 
 Masks = NDArray[np.float32]
 
-FIXED_DESIGNS = ("full", "random", "single")
+FIXED_DESIGNS = ("full", "random", "single", "intact")
 MAX_LISTED_ELEMENTS = 20
 MAX_MASK_VALUES = 2**28
 
@@ -28,6 +28,8 @@ def make_design(
         if budget is None:
             raise InputError("A random design needs a budget: the number of configurations.")
         return random_design(n_elements, budget, seed=seed, lesion_rate=lesion_rate)
+    if design == "intact":
+        return np.ones((1, n_elements), np.float32)
     masks = full_design(n_elements) if design == "full" else single_design(n_elements)
     if budget is not None and len(masks) > budget:
         raise InputError(

@@ -115,7 +115,7 @@ def test_a_function_may_change_its_mask():
         (sum, 4, {"design": "adaptive"}, "needs a budget"),
         (sum, ["a", "a"], {}, "named 'a'"),
         (sum, 4, {"tolerance": 0.1}, "tolerance"),
-        (sum, 4, {"design": [[1, 0]]}, "names"),
+        (sum, 4, {"design": [[1, 0]]}, "there are 4"),
         (print, 2, {}, "returned None"),
         (lambda mask: {mask.sum(): 1}, 2, {}, "same tasks"),
         (3, 2, {}, "must be a function"),

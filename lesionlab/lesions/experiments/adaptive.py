@@ -12,15 +12,12 @@ from numpy.typing import ArrayLike
 from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
-from lesionlab.inputs import require
+from lesionlab.inputs import labelled, require
+from lesionlab.lesions.experiments.rounds import ADAPTIVE_DESIGNS, MAX_BATCH
 from lesionlab.lesions.fca.options import FcaOptions
-from lesionlab.lesions.fca.prediction import matching_masks
 from lesionlab.lesions.observations import Sample, configuration_keys
-from lesionlab.lesions.table import count_elements, map_samples
+from lesionlab.lesions.per_table import count_elements, map_samples
 from lesionlab.schema import described, with_provenance
-
-ADAPTIVE_DESIGNS = ("adaptive", "paper")
-MAX_BATCH = 10_000
 
 
 def suggest_lesions(
@@ -74,7 +71,7 @@ def suggest_lesions(
     if candidates is None:
         pool = candidate_pool(masks.shape[1], n, len(masks), seed_now)
     else:
-        given = matching_masks(candidates, intact["element"]).transpose(*intact.dims)
+        given = labelled(candidates, "intact", labels={"element": intact["element"]})
         pool = given.dropna("configuration").values.astype(np.float64)
         pool = pool[np.unique(configuration_keys(pool), return_index=True)[1]]
     with one_blas_thread():

@@ -1,119 +1,173 @@
-"""The rounds of a run of lesion experiments, and when it stops."""
+"""Which configurations an experiment scores, round by round, and when it stops."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from hashlib import blake2b
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from lesionlab.core.aliases import Floats
+from lesionlab.core.aliases import Array, Floats, Indices
 from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
-from lesionlab.lesions.designs import FIXED_DESIGNS, check_design_size, make_design
-from lesionlab.lesions.experiments.adaptive import ADAPTIVE_DESIGNS, MAX_BATCH
+from lesionlab.inputs import labelled, matched
+from lesionlab.lesions.designs import MAX_LISTED_ELEMENTS, check_design_size, make_design
 from lesionlab.lesions.experiments.logbook import Logbook
 from lesionlab.lesions.fca.options import FcaOptions
-from lesionlab.lesions.fca.prediction import matching_masks
+
+DesignName = Literal["auto", "full", "random", "single", "intact", "adaptive", "paper"]
+DesignChoice = DesignName | ArrayLike | pd.DataFrame | xr.Dataset
+
+ADAPTIVE_DESIGNS = ("adaptive", "paper")
+MAX_BATCH = 10_000
 
 _GROWTH_BETWEEN_CHECKS = 1.25
 
 
-@dataclass
-class Plan:
-    """Which masks to run in each round. It depends only on earlier rounds, so a run can resume."""
+@dataclass(frozen=True)
+class Design:
+    """A design by name, or a user's masks. ``budget`` is the most configurations of one agent."""
 
-    design: str
-    fixed: Floats | None
-    budget: int
-    tolerance: float | None
-    batch: int | None
-    options: FcaOptions
-    seed: int
-    _checked: tuple[tuple[int, float], ...] = ()
+    choice: Any
+    budget: int | None = None
+    lesion_rate: float | None = None
+    strength: float = 1.0
+    seed: int = 0
+    tolerance: float | None = None
+    batch: int | None = None
+    options: FcaOptions = field(default_factory=FcaOptions)
+    # Where a random design has no budget.
+    least_budget: int = 256
+    rows_an_element: int = 6
 
-    def round_ends(self, n_elements: int) -> Iterator[int]:
-        if self.fixed is not None and self.tolerance is None:
-            yield self.budget
-            return
-        from lesionlab.lesions.experiments.next_lesions import next_batch
+    def __post_init__(self) -> None:
+        if isinstance(self.choice, str):
+            check_choice("design", self.choice, get_args(DesignName))
+        check_count("seed", self.seed, minimum=0)
+        if self.batch is not None:
+            check_count("batch", self.batch, maximum=MAX_BATCH)
+        if self.budget is not None:
+            check_count("budget", self.budget, minimum=2)
+        elif self.name in ADAPTIVE_DESIGNS:
+            raise InputError("An adaptive design needs a budget: the most configurations to score.")
+        if self.lesion_rate is not None and self.name not in ("auto", "random"):
+            raise InputError("lesion_rate applies only to the random design.")
+        if not (isinstance(self.strength, Real) and 0 < self.strength <= 1):
+            raise InputError(f"strength must be above 0 and at most 1, not {self.strength!r}.")
+        tolerance, is_whole = self.tolerance, self.name in ("full", "single")
+        if tolerance is not None and (is_whole or not 0 < tolerance < 1):
+            raise InputError(
+                "tolerance must lie between 0 and 1, with a random or adaptive design."
+            )
 
-        end = n_elements + 2
-        while end < self.budget:
+    @property
+    def name(self) -> str:
+        return self.choice if isinstance(self.choice, str) else "given"
+
+    def for_elements(self, labels: Array, *, numbered: bool = False) -> Self:
+        """With any masks of the user's as an array in the order of these elements."""
+        if self.name != "given":
+            return self
+        return replace(self, choice=ordered_masks(self.choice, labels, numbered=numbered))
+
+    def fixed(self, columns: Indices) -> Array | None:
+        """The masks of these elements, unless they depend on the scores."""
+        n, name, budget = len(columns), self.name, self.budget
+        if name in ADAPTIVE_DESIGNS:
+            return None
+        if name in ("auto", "random"):
+            budget = budget or max(self.least_budget, self.rows_an_element * n)
+            fits = n <= MAX_LISTED_ELEMENTS and 2**n <= budget and self.lesion_rate is None
+            name = "full" if name == "auto" and fits else "random"
+        if name == "given":
+            return self._weakened(self.choice[:budget, columns])
+        return self._weakened(
+            make_design(name, n, budget=budget, seed=self.seed, lesion_rate=self.lesion_rate)
+        )
+
+    def size(self, n_elements: int, fixed: Array | None) -> int:
+        size = min(self.budget or 0, 2**n_elements) if fixed is None else len(fixed)
+        check_design_size(n_elements, size)
+        return int(size)
+
+    def run(self, fixed: Array | None, log: Logbook, score: Callable[[Array], None]) -> int:
+        """Have ``score`` add what the log lacks, and return how many of its rows count.
+
+        A round depends only on the earlier ones, so a run can resume.
+        """
+        done, errors = 0, dict[int, float]()
+        for end in self._round_ends(*log.intact.shape, at_once=fixed is not None):
+            if log.count < end:
+                masks = self._chosen(log, done, end) if fixed is None else fixed[done:end]
+                score(masks[log.count - done :])
+            done = end
+            if self.tolerance and self._has_settled(*log.arrays(done), errors, self.tolerance):
+                break
+        return done
+
+    def _weakened(self, masks: Array) -> Array:
+        return masks if self.strength == 1 else 1 - self.strength * (1 - masks)
+
+    def _round_ends(self, size: int, n_elements: int, *, at_once: bool) -> Iterator[int]:
+        end = size if at_once and self.tolerance is None else n_elements + 2
+        while end < size:
+            from lesionlab.lesions.experiments.next_lesions import next_batch
+
             yield end
             end += self.batch or min(next_batch(end, n_elements), MAX_BATCH)
-        yield self.budget
+        yield size
 
-    def masks(self, log: Logbook, start: int, end: int) -> Floats:
-        if self.fixed is not None:
-            return self.fixed[start:end]
+    def _chosen(self, log: Logbook, start: int, end: int) -> Array:
         from lesionlab.lesions.experiments.next_lesions import candidate_pool, choose
 
         intact, scores = log.arrays(start)
         n, seed = end - start, derive_seed(self.seed, start)
         pool = candidate_pool(intact.shape[1], n, start, seed)
+        whole = np.floor(intact)  # The candidates are not weakened yet.
         with one_blas_thread():
             chosen = choose(
-                intact, scores, pool, n=n, design=self.design, options=self.options, seed=seed
+                whole, scores, pool, n=n, design=self.name, options=self.options, seed=seed
             )
-        return pool[chosen]
+        return self._weakened(pool[chosen])
 
-    def has_settled(self, log: Logbook, done: int) -> bool:
-        if self.tolerance is None:
-            return False
+    def _has_settled(
+        self, intact: Floats, scores: Floats, errors: dict[int, float], tolerance: float
+    ) -> bool:
+        """``errors`` keeps the cross-validated error at each size that was checked."""
         from lesionlab.lesions.experiments.next_lesions import fittable_samples
         from lesionlab.lesions.fca.model_choice import ERROR_FLOOR
         from lesionlab.lesions.fca.refits import held_out_error
 
-        intact, scores = log.arrays(done)
-        due = _GROWTH_BETWEEN_CHECKS * self._checked[-1][0] if self._checked else 0
+        due = _GROWTH_BETWEEN_CHECKS * max(errors, default=0)
         # Below three rows a term, cross-validated error is too erratic to call settled.
-        n_elements, fixed_count = intact.shape[1], self.options.compounds != "auto"
-        terms = n_elements + fixed_count * self.options.slots(n_elements)
+        done, terms = intact.shape
+        if self.options.compounds != "auto":
+            terms += self.options.slots(terms)
         if done < max(due, 3 * terms) or not (samples := fittable_samples(intact, scores)):
             return False
         with one_blas_thread():
-            errors = [
-                held_out_error(s, self.seed, options=self.options)["cv_nmse"] for s in samples
-            ]
-        self._checked += ((done, float(np.mean(errors)) + ERROR_FLOOR),)
-        recent = np.array([error for _, error in self._checked[-3:]])
-        return len(recent) == 3 and bool((recent[1:] > (1 - self.tolerance) * recent[:-1]).all())
+            held_out = [held_out_error(each, self.seed, options=self.options) for each in samples]
+        errors[done] = float(np.mean([each["cv_nmse"] for each in held_out])) + ERROR_FLOOR
+        recent = np.array(list(errors.values())[-3:])
+        return len(recent) == 3 and bool((recent[1:] > (1 - tolerance) * recent[:-1]).all())
 
 
-def make_plan(
-    design: Any,
-    labels: Any,
-    budget: int | None,
-    tolerance: float | None,
-    batch: int | None,
-    lesion_rate: float | None,
-    options: FcaOptions,
-    seed: int,
-) -> Plan:
-    check_count("seed", seed, minimum=0)
-    if batch is not None:
-        check_count("batch", batch, maximum=MAX_BATCH)
-    if budget is not None:
-        check_count("budget", budget, minimum=2)
-    name = design if isinstance(design, str) else "own"
-    if lesion_rate is not None and name != "random":
-        raise InputError("lesion_rate belongs to design='random'.")
-    if tolerance is not None and not (0 < tolerance < 1 and name not in ("full", "single")):
-        raise InputError("tolerance must lie between 0 and 1, with a random or adaptive design.")
-    if not isinstance(design, str):
-        masks = matching_masks(design, xr.DataArray(labels, dims="element"))
-        fixed = np.ascontiguousarray(masks.transpose("configuration", "element"), np.float64)
-        name = f"own {blake2b(fixed.data, digest_size=8).hexdigest()}"
-        return Plan(name, fixed, len(fixed[:budget]), tolerance, batch, options, seed)
-    check_choice("design", design, (*FIXED_DESIGNS, *ADAPTIVE_DESIGNS))
-    if design in FIXED_DESIGNS:
-        made = make_design(design, len(labels), budget=budget, seed=seed, lesion_rate=lesion_rate)
-        return Plan(name, made.astype(np.float64), len(made), tolerance, batch, options, seed)
-    if budget is None:
-        raise InputError("An adaptive design needs a budget: the most evaluations to make.")
-    budget = min(budget, 2 ** len(labels))
-    check_design_size(len(labels), budget)
-    return Plan(name, None, budget, tolerance, batch, options, seed)
+def ordered_masks(masks: Any, labels: Array, *, numbered: bool = False) -> Floats:
+    """Masks over (configuration, element). Columns that have names are matched by them.
+
+    Masks of ``numbered`` elements may have further columns, which only larger agents use.
+    """
+    given = labelled(masks, "intact")
+    if numbered and given.sizes["element"] > len(labels):
+        labels = np.arange(given.sizes["element"])
+    intact = np.asarray(matched(given, "element", labels), np.float64)
+    if intact.ndim > 2 or not intact.size or not ((intact >= 0) & (intact <= 1)).all():
+        raise InputError(
+            f"Masks must be one table over (configuration, element), not of the shape "
+            f"{intact.shape}, with values from 0 (lesioned) to 1 (intact)."
+        )
+    return intact

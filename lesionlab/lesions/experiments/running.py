@@ -1,80 +1,89 @@
-"""Run lesion experiments on any Python function."""
+"""Run lesion experiments on one model, which needs no archive."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
+from hashlib import blake2b
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 
-from lesionlab.core.aliases import Floats
-from lesionlab.core.errors import InputError, StoreError
-from lesionlab.core.identity import fingerprint, is_same_model, name_of
+from lesionlab.core.aliases import Array
+from lesionlab.core.errors import InputError
+from lesionlab.core.identity import fingerprint
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar
-from lesionlab.lesions.experiments.logbook import Logbook
-from lesionlab.lesions.experiments.rounds import make_plan
+from lesionlab.lesions.experiments.elements import ElementChoice, Elements
+from lesionlab.lesions.experiments.experiment import Evaluator, Experiment
+from lesionlab.lesions.experiments.logbook import Logbook, StoredLogbook, check_same_model
+from lesionlab.lesions.experiments.model import FunctionModel, LesionModel, model_name
+from lesionlab.lesions.experiments.rounds import Design, DesignChoice
+from lesionlab.lesions.experiments.scores import Scores
+from lesionlab.lesions.experiments.tables import Layout
 from lesionlab.lesions.fca.options import FcaOptions
 from lesionlab.lesions.table import labels_of
 from lesionlab.schema import to_json
 
-Evaluate = Callable[[Floats], float | Sequence[float] | Mapping[str, float]]
+Evaluate = Callable[..., Any] | LesionModel
 
-_MOST_TASKS = 2000
+_MOST_BATCHES = 2000
+_BATCH = 64  # Few enough to show progress.
 
 
 def run_lesions(
     evaluate: Evaluate,
-    elements: int | Sequence[Any],
+    elements: int | Sequence[Any] | ElementChoice = None,
     *,
-    design: str | ArrayLike | None = None,
+    design: DesignChoice | None = None,
     budget: int | None = None,
     tolerance: float | None = None,
     batch: int | None = None,
     lesion_rate: float | None = None,
+    strength: float = 1.0,
+    repeats: int = 1,
     store: str | PathLike[str] | None = None,
     name: str | None = None,
     overwrite: bool = False,
     seed: int = 0,
-    **options: Any,
+    order: int = 1,
+    compounds: int | str = "auto",
+    selection: str = "score",
+    target_error: float | None = None,
+    recipe: str = "default",
 ) -> xr.Dataset:
     """Lesion your own model, and collect a table for `fca` or `shapley`.
 
     Parameters
     ----------
     evaluate
-        Takes one mask, a float array with 1 for intact and 0 for lesioned. Returns the performance
-        (higher is better, NaN if missing), or a dict or sequence with one for each task. It runs on
-        the active Dask client or scheduler. With none set, calls are made one by one, so that a
-        function may lesion a shared model in place.
+        Takes one mask, a float array with 1 for intact and 0 for lesioned, and perhaps ``seed``.
+        Returns the performance (higher is better, NaN if missing), a dict or sequence with one for
+        each task, or a labelled array. It runs on the active Dask client or scheduler, one call at
+        a time in each process. A `LesionModel` can stand in its place.
     elements
-        Their names, or how many there are.
-    design
-        ``"full"``, ``"random"``, ``"single"``, ``"adaptive"``, ``"paper"`` (the adaptive rule of
-        Segev et al. 2003), or your own masks. The default is ``"full"``, or with a budget
-        ``"adaptive"``.
-    budget
-        The most evaluations.
+        Their names, or how many there are. For a `LesionModel`, by default all of its elements;
+        or a list of some, or a mapping from names of your own to such lists.
+    design, budget, lesion_rate, strength, repeats, name, seed
+        As in `lesion`. The default design is ``"full"``, or with a budget ``"adaptive"``.
     tolerance
         Stop early once the error has settled: when, twice running, a quarter more rows lower the
         cross-validated error by less than this share, such as 0.05.
     batch
         Configurations chosen at a time by the adaptive designs, and so run in parallel. The
         default is one, or a twentieth of those done.
-    lesion_rate
-        For the random design, the chance that an element is lesioned. By default rates are mixed.
-    store
+    store, overwrite
         An archive that keeps evaluations as they finish. The same call resumes it, and a larger
         budget extends it. A few stored configurations are first evaluated again, and a store that
         another model filled is refused. ``overwrite`` starts it afresh.
-    name
-        The model's name in the store; by default the function's. By giving it you vouch that the
-        same name means the same model, so nothing is evaluated again.
-    options
-        Those of `fca`, for the fits that steer and stop the run.
+    order, compounds, selection, target_error, recipe
+        As in `fca`, for the fits that steer and stop the run.
+
+    Returns
+    -------
+    ``intact`` and ``performance``, and with repeats ``repeat_performance``.
 
     Examples
     --------
@@ -83,66 +92,87 @@ def run_lesions(
     >>> run_lesions(reach, ["M1", "S1"]).performance.values
     array([0. , 0.5, 0. , 1. ])
     """
-    if not callable(evaluate):
-        raise InputError("evaluate must be a function that takes a mask and returns performance.")
-    if name is not None and not (isinstance(name, str) and name):
-        raise InputError(f"name must be some text, not {name!r}.")
-    labels = labels_of("element", elements)
+    model, choice = _model(evaluate, elements, repeats)
+    vouched, name = name is not None, model_name(evaluate, name)
+    signature = "" if store is None else fingerprint(evaluate)
     design = ("full" if budget is None else "adaptive") if design is None else design
-    checked = FcaOptions.checked(len(labels), **options)
-    plan = make_plan(design, labels, budget, tolerance, batch, lesion_rate, checked, seed)
-    arguments = asdict(checked) | {
-        "evaluate": name or name_of(evaluate),
+    options = FcaOptions(order, compounds, selection, target_error, recipe)
+    plan = Design(design, budget, lesion_rate, strength, seed, tolerance, batch, options)
+    experiment = Experiment(model, choice, plan, repeats, seed)
+    chosen = experiment.elements(xr.Dataset())
+    labels = Layout.of([chosen], {}, repeats).labels
+    FcaOptions.checked(len(labels), **asdict(options))
+    plan = plan.for_elements(labels)
+    fixed = plan.fixed(np.arange(len(labels)))
+    size = plan.size(len(labels), fixed)
+    arguments = asdict(options) | {
+        "evaluate": name,
         "elements": labels,
-        "design": plan.design,
+        "design": _design_name(plan, size == 2 ** len(labels)),
         "batch": batch,
         "lesion_rate": lesion_rate,
+        "strength": strength,
+        "repeats": repeats,
         "seed": seed,
     }
     attrs = {"operation": "run_lesions", "arguments": to_json(arguments)}
-    with (
-        Logbook(labels, attrs, store, overwrite=overwrite) as log,
-        progress_bar("lesioning", total=plan.budget, unit="configurations") as progress,
-    ):
-        if store is not None and not len(log):
-            log.sign(fingerprint(evaluate))
-        elif store is not None and name is None:
-            _check_same_model(evaluate, log, store)
-        done = 0
-        for end in plan.round_ends(len(labels)):
-            if len(log) < end:
-                masks = plan.masks(log, done, end)[len(log) - done :]
-                for mask, result in zip(masks, _evaluations(evaluate, masks), strict=True):
-                    log.add(mask, result)
-                    progress.update(len(log) - progress.n)
-            done = end
-            if plan.has_settled(log, done):
-                break
-        return log.table(done)
+    scores = _scoring(experiment, chosen, one_by_one=store is not None)
+    with ExitStack() as stack:
+        log = Logbook(size, len(labels))
+        if store is not None:
+            from lesionlab.archive.writing.jobs import JobWriter
+
+            chunking: Any = {"along": ("configuration",), "block_size": 1024}
+            writer = JobWriter(store, attrs, overwrite=overwrite, extend=True, **chunking)
+            log = StoredLogbook(size, labels, stack.enter_context(writer), store)
+            stack.callback(log.commit)  # What has finished is kept, even after an error.
+            if log.stored is None:
+                writer.update_attrs(fingerprint=signature)
+            elif not vouched:
+                check_same_model(scores, log.stored, signature, name)
+        progress = stack.enter_context(progress_bar("lesioning", total=size, unit="configurations"))
+
+        def score(intact: Array) -> None:
+            for found in scores(intact):
+                log.add(intact[: len(found.values)], found)
+                intact = intact[len(found.values) :]
+                progress.update(log.count - progress.n)
+
+        return log.table(labels, plan.run(fixed, log, score)).assign_attrs(attrs)
 
 
-def _check_same_model(evaluate: Evaluate, log: Logbook, store: str | PathLike[str]) -> None:
-    def score(masks: Floats) -> Iterator[Floats]:
-        return map(log.checked, _evaluations(evaluate, masks))
-
-    unchanged = bool(log.fingerprint) and log.fingerprint == fingerprint(evaluate)
-    if not is_same_model(score, *log.arrays(len(log)), unchanged=unchanged):
-        raise StoreError(
-            f"{store} seems to hold another model's scores: evaluate gives different ones for the "
-            "same lesions. Choose another path, or replace it with overwrite=True. If this is the "
-            f"same model and its scores are noisy, say so with name={name_of(evaluate)!r}."
-        )
+def _model(evaluate: Any, elements: Any, repeats: int) -> tuple[LesionModel, ElementChoice]:
+    if isinstance(evaluate, Evaluator) and repeats != 1:
+        raise InputError("An evaluator keeps its own repeats. Make it with more worlds instead.")
+    if hasattr(evaluate, "scorer") and not isinstance(elements, int):
+        return evaluate, elements
+    if elements is None or isinstance(elements, Mapping):
+        raise InputError("Give the names of the mask's elements, or how many there are.")
+    return FunctionModel(evaluate, repeats, labels_of("element", elements).tolist()), None
 
 
-def _evaluations(evaluate: Evaluate, masks: Floats) -> Iterator[Any]:
+def _design_name(plan: Design, is_full: bool) -> str:
+    """It tells apart any two designs of which one does not extend the other."""
+    if plan.name == "given":
+        return f"own {blake2b(np.ascontiguousarray(plan.choice).data, digest_size=8).hexdigest()}"
+    return ("full" if is_full else "random") if plan.name == "auto" else plan.name
+
+
+def _scoring(
+    experiment: Experiment, elements: Elements, *, one_by_one: bool
+) -> Callable[[Array], Iterator[Scores]]:
+    """A function that yields the scores of masks in batches: from here, or from Dask's workers."""
     import dask.base
 
-    if dask.base.get_scheduler() is None:
-        return (evaluate(mask.copy()) for mask in masks)
-    groups = np.array_split(masks, min(len(masks), _MOST_TASKS))
-    results = run_in_order(partial(_evaluate_each, evaluate), groups)
-    return (result for group in results for result in group)
+    if dask.base.get_scheduler() is not None:
+        task = partial(_score, experiment, elements)
+        return lambda intact: run_in_order(
+            task, np.array_split(intact, min(len(intact), _MOST_BATCHES))
+        )
+    scorer = experiment.scorer(xr.Dataset(), elements)
+    return lambda intact: map(scorer, scorer.batches(intact, 1 if one_by_one else _BATCH))
 
 
-def _evaluate_each(evaluate: Evaluate, masks: Floats) -> list[Any]:
-    return [evaluate(mask.copy()) for mask in masks]
+def _score(experiment: Experiment, elements: Elements, intact: Array) -> Scores:
+    with experiment.turn():
+        return experiment.scorer(xr.Dataset(), elements)(intact)

@@ -14,6 +14,7 @@ from lesionlab.worlds.ecology.genome import Genetics
 from lesionlab.worlds.ecology.records import THING, Habitat, empty_habitat
 from lesionlab.worlds.ecology.settings import EcologySettings, Patch
 from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
+from lesionlab.worlds.options import count_repeats
 
 # Food is as dense as in the ecology's larger patch.
 _SETTINGS = EcologySettings(world_size=50, walls=(), patches=(Patch(),), food_pieces=45)
@@ -32,6 +33,7 @@ class Arena:
             raise UndefinedError("its files do not say what each of its inputs senses")
         self._subject, self._n_steps = subject, n_steps
         self._trials = [_trial(subject, derive_seed(seed, "arena", n)) for n in range(n_trials)]
+        self._repeats = np.bincount(np.arange(n_trials) % count_repeats(n_trials))
         outputs = subject.species.outputs
         # A counter-turn neuron, if there is one, comes last.
         in_order = sorted(outputs, key=[*PAPER_OUTPUTS, "counter-turn"].index)
@@ -51,14 +53,18 @@ class Arena:
         return ("forage", "mate", "roam", "thrift")
 
     def scores(self, lesion: Lesion, stand_ins: Singles) -> Array:
-        """Energy eaten, matings, distance covered and the negative of the cost, each per step."""
+        """Energy eaten, matings, distance covered and the negative of the cost, each per step.
+
+        They are over (task, repeat), with the trials dealt in turn to the repeats.
+        """
         return self._run(lesion, stand_ins, self.intact[:0])
 
     def _run(self, lesion: Lesion, stand_ins: Array, trace: Array) -> Array:
         from lesionlab.worlds.ecology.arena_kernel import run_trial
 
         subject = self._subject
-        readout, totals = subject.readout(lesion)[self._order], np.zeros(4)
+        readout, repeats = subject.readout(lesion)[self._order], self._repeats
+        totals = np.zeros((4, len(repeats)))
         for number, (start, keys) in enumerate(self._trials):
             # Records copy far faster as bytes.
             things = start.things.view(np.uint8).copy().view(THING)
@@ -67,8 +73,9 @@ class Arena:
             brain, rule = subject.brain(lesion), subject.species.rule
             cost = run_trial(habitat, brain, rule, readout, keys, stand_ins[steps], trace[steps])
             body = things[-1]
-            totals += body["eaten"], body["matings"], body["travelled"], -cost
-        return totals / len(stand_ins)
+            earned = body["eaten"], body["matings"], body["travelled"], -cost
+            totals[:, number % len(repeats)] += earned
+        return totals / (repeats * self._n_steps)
 
 
 def _trial(subject: Subject, seed: int) -> tuple[Habitat, NDArray[np.int64]]:

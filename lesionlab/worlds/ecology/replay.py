@@ -32,10 +32,10 @@ class Replay:
         return ("outputs", *species.outputs)
 
     def scores(self, lesion: Lesion, stand_ins: Singles) -> Array:
-        """One less the mean absolute change: of all the outputs, and then of each."""
+        """One less the mean absolute change: of all the outputs, and then of each, as a column."""
         outputs = self._trace(lesion, stand_ins)[:, self._subject.readout(lesion)]
         kept = 1 - abs(outputs - self._outputs).mean(axis=0, dtype=float)
-        return np.append(kept.mean(), kept)
+        return np.append(kept.mean(), kept)[:, None]
 
     def _trace(self, lesion: Lesion, stand_ins: Singles) -> Singles:
         from lesionlab.worlds.ecology.replay_kernel import replay

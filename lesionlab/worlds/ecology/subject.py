@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from lesionlab.brains.lives import INTERNAL, SYNAPSE_VARIABLES
 from lesionlab.brains.worldfile import input_groups, output_groups
@@ -30,9 +31,12 @@ class Species:
         return (*self.inputs, *self.outputs, INTERNAL)
 
 
-def species_of(attrs: Mapping[str, Any], slope: float | None) -> Species:
-    """Read it from the attributes of an ecology's or Polyworld's archive."""
-    settings = recorded_settings(attrs, "ecology", "polyworld")
+def species_of(agents: xr.Dataset, slope: float | None) -> list[Species]:
+    """That of each run, from the settings of an ecology or of Polyworld."""
+    return [_species(each, slope) for each in recorded_settings(agents, "ecology", "polyworld")]
+
+
+def _species(settings: Mapping[str, Any], slope: float | None) -> Species:
     if settings.get("NeuronModel", "F") != "F":
         raise InputError(
             f"This run has NeuronModel {settings['NeuronModel']}. Only firing-rate brains (F) can "

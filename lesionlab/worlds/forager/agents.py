@@ -79,7 +79,9 @@ def _in_order(weights: Any) -> Any:
     array = xr.DataArray(weights)
     rows, columns = array.dims[-2:]
     neurons = array.sizes[columns]
-    sources = source_names(neurons) + ["bias"] * (array.sizes[rows] > neurons + len(SENSORS))
+    sources = source_names(neurons)
+    if array.sizes[rows] > len(sources):
+        sources.append("bias")
     for dim, wanted in ((columns, neuron_names(neurons)), (rows, sources)):
         found = array.get_index(dim).tolist()
         if any(isinstance(label, str) for label in found):
@@ -111,7 +113,7 @@ def _weight_matrix(weights: ArrayLike | pd.DataFrame) -> Array:
 
 def anatomy(weights: Array) -> xr.Dataset:
     """The archive's variables for weights over ([agent], source, neuron)."""
-    neurons, lead = weights.shape[-1], ("agent",) * (weights.ndim - 2)
+    neurons, lead = weights.shape[-1], ["agent"] if weights.ndim == 3 else []
     names = text(source_names(neurons))
     square = np.zeros((*weights.shape[:-1], len(names)), np.float32)
     square[..., :neurons] = weights
@@ -128,10 +130,16 @@ def anatomy(weights: Array) -> xr.Dataset:
     return xr.Dataset(variables, dict.fromkeys(("neuron", "source", "target"), names))
 
 
+def settings_of(agents: xr.Dataset) -> list[ForagerSettings]:
+    return [ForagerSettings.gather(each) for each in recorded_settings(agents, "forager")]
+
+
 def unpack(agents: xr.Dataset) -> tuple[ForagerSettings, Inputs]:
     """The agents' world, and their weights and biases as inputs for `map_agents`."""
     weight, bias = require(agents, "weight", "bias")
-    settings = ForagerSettings.gather(recorded_settings(agents.attrs, "forager"))
+    settings, *others = settings_of(agents)
+    if others:
+        raise InputError("These runs have different settings. Select one, as in isel(run=0).")
     sources, neurons = source_names(settings.neurons), neuron_names(settings.neurons)
     try:
         weight, bias = weight.sel(source=sources, target=neurons), bias.sel(neuron=neurons)

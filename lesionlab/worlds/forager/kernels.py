@@ -205,7 +205,8 @@ def live(
 
     ``noise`` (world, step, draw) holds the coin for smell, then rows to add for lesioned sources.
     ``tables`` is zeroed scratch space for each brain in the lanes. ``totals`` gains each brain's
-    net items and steps since reaching the zone. One brain's ``trace`` is filled unless it is empty.
+    net items and steps since reaching the zone, with the lives dealt in turn along its last axis.
+    One brain's ``trace`` is filled unless it is empty.
     """
     area, steps, draws = cells.shape[1], noise.shape[1], len(shape[2])
     grids = np.empty(LANES * area, np.uint8)
@@ -240,5 +241,7 @@ def live(
                 for first in range(0, active, WIDTH):
                     _move(lanes, first)
             for lane in range(active):
-                totals[first_brain + lane // span, 0] += lanes[_NET + lane]
-                totals[first_brain + lane // span, 1] += lanes[_SINCE + lane]
+                slot, life = divmod(np.uint32(lane), np.uint32(span))
+                batch = np.uint32(first_life + life) % np.uint32(totals.shape[2])
+                totals[first_brain + slot, 0, batch] += lanes[_NET + lane]
+                totals[first_brain + slot, 1, batch] += lanes[_SINCE + lane]

@@ -17,6 +17,7 @@ from lesionlab.worlds.forager.settings import ForagerSettings
 # Worlds are drawn in batches of about this many bytes, which stay in the processor's cache.
 _BATCH_BYTES = 600_000
 _READING = np.array([0, -1, 1], np.int8)  # of nothing, a wall and an item
+_NO_RECORD = np.empty((0, 0, 0), np.int64)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,12 @@ def live(weights: Array, worlds: Worlds, *, shared: bool = True) -> Array:
     Brains all live in every world, or else divide the worlds among them. With lesion draws in the
     worlds, the sources come twice: first what they send, then what their stand-ins send.
     """
-    return _live(weights, worlds, shared, np.empty((0, 0, 0), np.int64))
+    return _live(weights, worlds, shared, _NO_RECORD)[..., 0]
+
+
+def live_apart(weights: Array, worlds: Worlds, repeats: int) -> Array:
+    """The same sums over (brain, 2, repeat), with the worlds dealt in turn to the repeats."""
+    return _live(weights, worlds, True, _NO_RECORD, repeats)
 
 
 def trace(weights: Array, worlds: Worlds) -> Array:
@@ -98,7 +104,7 @@ def trace(weights: Array, worlds: Worlds) -> Array:
     return record
 
 
-def _live(weights: Array, worlds: Worlds, shared: bool, record: Array) -> Array:
+def _live(weights: Array, worlds: Worlds, shared: bool, record: Array, repeats: int = 1) -> Array:
     from lesionlab.core.vectors import WIDTH
     from lesionlab.worlds.forager import kernels
 
@@ -107,7 +113,7 @@ def _live(weights: Array, worlds: Worlds, shared: bool, record: Array) -> Array:
     sets, blocks = sources // (neurons + len(code.SENSORS) + 1), -(-neurons // WIDTH)
     lives = len(worlds.cells) // (1 if shared else brains)
     slots = min(brains, kernels.LANES // (lives % kernels.LANES or kernels.LANES))
-    totals = np.zeros((brains, 2), np.int64)
+    totals = np.zeros((brains, 2, repeats), np.int64)
     kernels.live(
         weights,
         code.table_recipe(neurons, sets),

@@ -176,8 +176,8 @@ def test_an_agent_with_unnamed_inputs_stays_out_of_the_arena():
 def test_limits_hold_before_memory_runs_out(agents, monkeypatch):
     with pytest.raises(InputError, match="6,000 agents at once"):
         lesion_brains(planted(*SEEKER).isel(agent=[0] * 6000), elements="pathways")
-    for module in ("elements", "experiments"):
-        monkeypatch.setattr(f"lesionlab.worlds.ecology.{module}.MAX_SYNAPSES", 74)
+    for module in ("lesions.experiments.elements", "worlds.ecology.experiments"):
+        monkeypatch.setattr(f"lesionlab.{module}.MAX_SYNAPSES", 74)
     table = lesion_brains(agents, elements="synapses", experiment="replay", design="intact")
     assert table.status.values.tolist() == [
         "ok",
@@ -189,7 +189,7 @@ def test_limits_hold_before_memory_runs_out(agents, monkeypatch):
     ("settings", "options", "message"),
     [
         ({}, {"elements": "purple"}, "The groups are " + ", ".join(PAPER_INPUTS)),
-        ({}, {"elements": {"eyes": ["red"]}}, "elements must be"),
+        ({}, {"elements": {"eyes": ["red", "grey"]}}, "'grey' is no part"),
         ({}, {"tasks": "fly"}, "A task must be one of"),
         ({}, {"method": "burn"}, "method must be"),
         ({}, {"elements": "pathways", "design": "full"}, "the limit is"),

@@ -12,6 +12,7 @@ from lesionlab.lesions.experiments.running import run_lesions
 from lesionlab.worlds.forager import lesioning
 from lesionlab.worlds.forager.agents import clamp_neurons, forager_agent
 from lesionlab.worlds.forager.experiments import forager_evaluator, lesion_foragers
+from lesionlab.worlds.forager.settings import ForagerSettings
 from scripts.baselines import numpy_forager as plain
 from tests.worlds.forager.oracle import plain_stand_ins, plain_worlds
 
@@ -28,9 +29,10 @@ def test_the_reference_tables_are_reproduced(reference, reference_agent, number)
     assert abs(errors).max() < 0.017
 
 
-def lesion_worlds(evaluate):
-    settings, seed = evaluate.protocol.settings, derive_seed(0, "fitness")
-    return lesioning._worlds(settings, seed, 0, 256, "anywhere", evaluate.rates, True)
+def lesion_worlds(weights, method="stochastic"):
+    settings = ForagerSettings(neurons=weights.shape[1])
+    rates = lesioning.intact_rates(weights, settings, 0) if method == "stochastic" else None
+    return lesioning._worlds(settings, derive_seed(0, "fitness"), 0, 256, "anywhere", rates, True)
 
 
 @pytest.mark.parametrize("method", ["stochastic", "silence", "clamp"])
@@ -38,7 +40,7 @@ def test_partial_synapse_lesions_equal_the_plain_simulators(reference_weights, m
     weights = reference_weights[1]
     masks = np.random.default_rng(0).choice([0, 0.25, 1], (6, 150), p=[0.05, 0.1, 0.85])
     options = {"elements": "synapses", "method": method, "worlds": 256}
-    worlds = lesion_worlds(forager_evaluator(forager_agent(weights), **options))
+    worlds = lesion_worlds(weights, method)
     if method == "stochastic":
         stand_ins = plain_stand_ins(worlds, 10)
     else:
@@ -49,6 +51,7 @@ def test_partial_synapse_lesions_equal_the_plain_simulators(reference_weights, m
     )
     found = lesion_foragers(forager_agent(weights), design=masks, **options)
     assert_allclose(found.performance, expected.mean(axis=1) / 30)
+    assert_allclose(found.repeat_performance, expected.reshape(6, -1, 16).mean(axis=1) / 30)
 
 
 def test_lesions_of_a_larger_brain_equal_the_plain_simulators():
@@ -57,7 +60,7 @@ def test_lesions_of_a_larger_brain_equal_the_plain_simulators():
     intact[:, -1] = 1  # The bias is never lesioned.
     agent = forager_agent(weights)
     options = {"elements": agent.neuron.values, "worlds": 256}
-    worlds = lesion_worlds(forager_evaluator(agent, **options))
+    worlds = lesion_worlds(weights)
     expected = plain.simulate(
         np.tile(weights, (3, 1, 1)),
         plain_worlds(worlds),
@@ -74,8 +77,7 @@ def test_stand_ins_are_independent_and_have_the_intact_rates(reference_weights):
     world = plain.random_worlds(np.random.default_rng(0), 2000)
     plain.simulate(reference_weights[1:], world, history=history)
     real = np.concatenate([inputs[0, :, :-1] for inputs, _ in history[1:]])
-    evaluate = forager_evaluator(forager_agent(reference_weights[1]))
-    drawn = plain_stand_ins(lesion_worlds(evaluate), 10)[..., :-1]
+    drawn = plain_stand_ins(lesion_worlds(reference_weights[1]), 10)[..., :-1]
     assert not drawn[:, 0, :10].any()
     drawn = drawn[:, 1:].reshape(-1, 15)
     for value in (-1, 1):
@@ -143,7 +145,7 @@ def test_batches_change_nothing(reference_weights, monkeypatch, on_workers):
     agents = forager_agent(reference_weights)
     together = lesion_foragers(agents, **QUICK)
     xr.testing.assert_identical(lesion_foragers(agents.chunk(agent=1), **QUICK).compute(), together)
-    monkeypatch.setattr(lesioning, "_WEIGHTS_AT_ONCE", 500)
+    monkeypatch.setattr("lesionlab.lesions.experiments.experiment._MASK_VALUES_AT_ONCE", 500)
     xr.testing.assert_identical(
         lesion_foragers(agents.isel(agent=1), **QUICK), together.sel(agent=1)
     )
@@ -200,7 +202,7 @@ def test_the_evaluator_takes_one_agent(reference_weights):
         ({"method": "freeze"}, "method"),
         ({"tasks": ["fitness", "sleep"]}, "sleep"),
         ({"strength": 0}, "strength"),
-        ({"design": np.ones((3, 9))}, "10 elements"),
+        ({"design": np.ones((3, 9))}, "there are 10"),
         ({"design": np.full((3, 10), np.nan)}, "from 0"),
         ({"design": np.ones((0, 10))}, "shape"),
         ({"design": "single", "lesion_rate": 0.1}, "only to the random design"),
@@ -227,7 +229,7 @@ def test_labelled_masks_are_matched_by_name(reference_agent):
     table = lesion_foragers(agent, design=masks, **options)
     assert table.intact.values.tolist() == [[0, 1, 1], [1, 1, 0]]
     assert forager_evaluator(agent, **options)(masks.iloc[0]) == table.performance[0]
-    with pytest.raises(InputError, match="n1, n5, n9"):
+    with pytest.raises(InputError, match="lacks 'n9'"):
         lesion_foragers(agent, design=masks.rename(columns={"n9": "n8"}), **options)
 
 
@@ -242,5 +244,5 @@ def test_a_group_can_be_named_as_a_part(reference_agent):
 def test_runs_that_lost_their_settings_are_told_the_way_out(reference_agent):
     agent = reference_agent()
     del agent.attrs["settings"]
-    with pytest.raises(InputError, match="Open each run on its own"):
+    with pytest.raises(InputError, match="keep its attributes"):
         lesion_foragers(agent)
