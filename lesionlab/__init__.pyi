@@ -28,6 +28,7 @@ from .information.measures import mutual_information as mutual_information
 from .information.measures import transfer_entropy as transfer_entropy
 from .information.series.levels import discretise as discretise
 from .information.summary import information_summary as information_summary
+from .inputs.ids import align_labels as align_labels
 from .inputs.recording import recording as recording
 from .lesions.experiments.adaptive import learning_curve as learning_curve
 from .lesions.experiments.adaptive import suggest_lesions as suggest_lesions

@@ -1,6 +1,7 @@
 """The one place that sets Numba's options."""
 
 import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from hashlib import blake2b
@@ -9,6 +10,8 @@ from typing import Any, TypeVar
 
 import llvmlite.binding
 import numba
+from numba.core import event
+from tqdm import tqdm
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -59,3 +62,21 @@ def _imported_by(source: Path) -> list[Path]:
         submodules = [stem / f"{name}.py" for name in re.findall(r"\w+", names)]
         paths += [stem.with_suffix(".py"), stem / "__init__.py", *submodules]
     return [path for path in paths if path.is_file()]
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the first long wait of a process to someone at a terminal."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        is_ours = started.data["dispatcher"].__module__.startswith("lesionlab.")
+        if is_ours and not self.said and sys.stderr and sys.stderr.isatty():
+            self.said = True
+            tqdm.write("Compiling kernels for this machine. Later runs reuse them.", sys.stderr)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,16 +1,19 @@
 """Run a function over items with whatever Dask scheduler is active."""
 
+import logging
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _QUEUED_PER_THREAD = 4
+_SECONDS_OF_PATIENCE = 10
 
 
 def run_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -33,6 +36,7 @@ def run_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
             items,
             # Asked anew for each task, because a cluster's jobs may still be starting.
             threads=lambda: sum(client.nthreads().values()),
+            result=partial(_result_from_cluster, client),
         )
     elif isinstance(chosen, Executor):
         yield from _on_executor(chosen, function, items, count)
@@ -56,7 +60,7 @@ def _on_executor(
         # Plain pickle cannot send a function that was defined in a notebook or another function.
         return pool.submit(_call_in_process, cloudpickle.dumps((function, item)))
 
-    return _windowed(submit, items, lambda: count)
+    return _windowed(submit, items, lambda: count, Future.result)
 
 
 def _call_in_process(task: bytes) -> Any:
@@ -69,19 +73,47 @@ def _call_in_process(task: bytes) -> Any:
 
 
 def _windowed(
-    submit: Callable[[Item], Any], items: Iterable[Item], threads: Callable[[], int]
+    submit: Callable[[Item], Any],
+    items: Iterable[Item],
+    threads: Callable[[], int],
+    result: Callable[[Any], Any],
 ) -> Iterator[Any]:
     pending: deque[Any] = deque()
     try:
         for item in items:
             pending.append(submit(item))
             if len(pending) > _QUEUED_PER_THREAD * max(threads(), 1):
-                yield pending.popleft().result()
+                yield result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield result(pending.popleft())
     finally:
         for future in pending:
             future.cancel()
+
+
+def _result_from_cluster(client: Any, future: Any) -> Any:
+    """Wait for a task, and say so if the cluster cannot run it."""
+    from distributed import wait
+
+    said = ""
+    while not future.done():
+        with suppress(TimeoutError):
+            wait([future], timeout=_SECONDS_OF_PATIENCE)
+        if not future.done() and (obstacle := _obstacle(client)) not in ("", said):
+            logging.getLogger("lesionlab").warning(said := obstacle)
+    return future.result()
+
+
+def _obstacle(client: Any) -> str:
+    states = {one["status"] for one in client.scheduler_info(n_workers=-1)["workers"].values()}
+    if not states:
+        return "Waiting: no Dask worker is running. The job goes on when one starts."
+    if states == {"paused"}:
+        return (
+            "Waiting: every Dask worker is paused for lack of memory. Give the workers more, and "
+            "run the job again: it resumes from its last commit."
+        )
+    return ""
 
 
 def _client_of(scheduler: object, chosen: object) -> Any:

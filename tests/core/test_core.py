@@ -1,3 +1,5 @@
+import logging
+import os
 import threading
 
 import dask
@@ -24,6 +26,38 @@ def test_only_a_few_items_are_in_flight():
 def test_the_synchronous_scheduler_is_honoured():
     with dask.config.set(scheduler="synchronous"):
         assert set(run_in_order(lambda _: threading.get_ident(), "ab")) == {threading.get_ident()}
+
+
+def test_the_process_scheduler_is_honoured():
+    with dask.config.set(scheduler="processes", num_workers=1):
+        assert os.getpid() not in set(run_in_order(lambda _: os.getpid(), "ab"))
+
+
+@pytest.mark.parametrize("obstacle", ["no Dask worker is running", "paused for lack of memory"])
+def test_a_cluster_that_cannot_work_says_why(obstacle, monkeypatch, caplog):
+    from distributed import Client
+
+    monkeypatch.setattr("lesionlab.core.parallel._SECONDS_OF_PATIENCE", 0.05)
+    paused = "paused" in obstacle
+    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=int(paused), memory_limit=0, **settings) as client:
+
+        def mend(record):
+            if paused:
+                client.run(set_status, "running")
+            else:
+                client.cluster.scale(1)
+            return True
+
+        if paused:
+            client.run(set_status, "paused")
+        monkeypatch.setattr(logging.getLogger("lesionlab"), "filters", [mend])
+        assert list(run_in_order(abs, [-1])) == [1]
+    assert obstacle in caplog.text
+
+
+def set_status(status, dask_worker):
+    dask_worker.status = type(dask_worker.status)[status]
 
 
 def test_tasks_may_run_tasks_without_deadlock(on_workers):

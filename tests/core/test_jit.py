@@ -1,3 +1,5 @@
+import os
+import pty
 import shutil
 import subprocess
 import sys
@@ -22,6 +24,11 @@ def test_a_kernel_is_cached_until_a_helper_in_another_file_changes(tmp_path):
     def value_and_hits(returned):
         (core / "helper.py").write_text(HELPER.format(returned))
         code = "from lesionlab.core.outer import outer; print(outer(), len(outer.stats.cache_hits))"
-        return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path).split()
+        return subprocess.check_output(
+            [sys.executable, "-B", "-c", code], cwd=tmp_path, stderr=terminal, text=True
+        ).split()
 
-    assert [value_and_hits(n) for n in (1, 1, 2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
+    screen, terminal = pty.openpty()
+    assert [value_and_hits(n) for n in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+    assert os.read(screen, 1000).count(b"Compiling kernels") == 2
+    os.close(screen), os.close(terminal)
