@@ -212,7 +212,8 @@ def _noise_free(rng: Generator) -> System:
         weight[sources, target] = rng.choice([-1, 1], 4) * rng.uniform(2, 5, 4)
     for step in range(1, 300):
         values[step, 8:] = expit((values[step - 1] - 0.5) @ weight[:, 8:])
-    return truth(values, dict.fromkeys(np.argwhere(weight), 1), memory=range(8))
+    links = dict.fromkeys(map(tuple, np.argwhere(weight)), 1)
+    return truth(values, links, memory=range(8))
 
 
 def _unlinked(draw: Callable[[Generator], Floats]) -> Callable[[Generator], System]:

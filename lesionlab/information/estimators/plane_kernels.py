@@ -1,7 +1,25 @@
 """Count I(source; target | context) by AND and popcount, which is fastest when states are few.
 
-A plane has one bit for each sample, set where a neuron is in some state. Planes are flat arrays
-over [block, state, word, lane], with the eight neurons of a block side by side in the lanes.
+A *plane* has one bit for each sample, set where a neuron is in some state. The samples at which a
+source has level 1 and a target has state 2 are then the AND of two planes, 64 samples to a word:
+
+    sample              0 1 2 3 4 5 6 7 ...
+    source's level      0 1 1 2 0 1 2 1
+      plane of level 0  1 0 0 0 1 0 0 0
+      plane of level 1  0 1 1 0 0 1 0 1  --+
+    target's state      2 2 0 1 1 2 0 0    +-- AND: 0 1 0 0 0 1 0 0, so the count is 2
+      plane of state 2  1 1 0 0 0 1 0 0  --+
+
+The last level needs no plane: its count is what the others leave. Eight sources make a *block*.
+Their words lie side by side in the *lanes* of a vector, so one AND with a target's word serves all
+eight. Planes are flat arrays over [block, state, word, lane]:
+
+    | block 0                                                                | block 1
+    | state 0                               | state 1                        |
+    | word 0            | word 1            | word 0            | ...        |
+    | neuron 0, 1 ... 7 | neuron 0, 1 ... 7 | neuron 0, 1 ... 7 |            | neuron 8, 9 ...
+
+A surrogate moves pieces of the sources' planes by shifts of bits, and never returns to the samples.
 """
 
 from typing import Any
@@ -9,9 +27,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Indices
-from lesionlab.core.jit import inline, kernel
-from lesionlab.information.estimators.lanes import LANES, load, popcount, splat, store, sum_entries
+from lesionlab.core.aliases import Floats, Indices
+from lesionlab.core.jit import inline, kernel, subroutine
+from lesionlab.core.vectors import LANES, load_words, popcount, splat, store, sum_entries
 
 Words = NDArray[np.uint64]
 Cells = NDArray[np.uint32]
@@ -46,7 +64,7 @@ def _pack(states: NDArray[np.uint8], n_states: int) -> Words:
             for bit in range(8):
                 gathered = splat(0)
                 for byte in range(8):
-                    row = load(rows, (8 * byte + bit) * n_neurons + block * LANES)
+                    row = load_words(rows, (8 * byte + bit) * n_neurons + block * LANES)
                     gathered = gathered + (row << 8 * byte)
                 store(by_bit, bit * LANES, gathered)
             first = block * n_states * stride + word * LANES
@@ -54,7 +72,7 @@ def _pack(states: NDArray[np.uint8], n_states: int) -> Words:
             for digit in range(n_digits):  # Each binary digit splits the states so far in two.
                 ones = _digit(by_bit, digit)
                 for state in range(min(1 << digit, n_states - (1 << digit))):
-                    both = load(planes, first + state * stride)
+                    both = load_words(planes, first + state * stride)
                     store(planes, first + state * stride, both - (both & ones))
                     store(planes, first + (state + (1 << digit)) * stride, both & ones)
     return planes
@@ -64,46 +82,56 @@ def _pack(states: NDArray[np.uint8], n_states: int) -> Words:
 def _digit(by_bit: Words, digit: int) -> Any:
     ones = splat(0)
     for bit in range(8):
-        digits = load(by_bit, bit * LANES) >> digit & _LOW_BIT_OF_EACH_BYTE
+        digits = load_words(by_bit, bit * LANES) >> digit & _LOW_BIT_OF_EACH_BYTE
         ones = ones + (digits << bit)
     return ones
 
 
-@inline
-def _roll(
-    sources: Words, block: int, shift: int, n_samples: int, n_levels: int, rolled: Words
-) -> None:
-    """Write a block's planes, ``shift`` samples later, over [word, level but the last, lane]."""
-    n_words, step = (n_samples + 63) // 64, (n_levels - 1) * LANES
-    for level in range(n_levels - 1):
-        plane, place = (block * n_levels + level) * n_words * LANES, level * LANES
-        # The last samples come round to the front, as far as the word in which the first follow.
-        lap, offset = (n_samples - shift) >> 6, (n_samples - shift) & 63
-        for word in range(n_words - lap):
-            at = plane + (lap + word) * LANES
-            low = load(sources, at)
-            high = load(sources, at + LANES) if lap + word + 1 < n_words else splat(0)
-            store(rolled, place + word * step, (low >> offset) + (high << 1 << (63 - offset)))
-        lap, offset = shift >> 6, shift & 63
-        carried = load(rolled, place + lap * step) if offset else splat(0)
-        for word in range(n_words - lap):
-            bits = load(sources, plane + word * LANES)
-            store(rolled, place + (lap + word) * step, carried + (bits << offset))
-            carried = bits >> 1 >> (63 - offset)
+@subroutine
+def _move(
+    sources: Words,
+    block: int,
+    pieces: Indices,
+    piece: int,
+    n_samples: int,
+    n_levels: int,
+    moved: Words,
+) -> int:
+    """Join ``pieces`` of a block's planes, over [word, level but the last, lane].
+
+    Takes them from number ``piece`` on until all samples are placed, and returns the next number.
+    """
+    n_words, n_planes, placed = (n_samples + 63) // 64, n_levels - 1, 0
+    for row in range(n_words * n_planes):
+        store(moved, row * LANES, splat(0))
+    while placed < n_samples:
+        start, stop = pieces[piece, 0], pieces[piece, 0] + pieces[piece, 1]
+        while start < stop:
+            length, offset = min(stop - start, 64 - (placed & 63)), start & 63
+            origin = (block * n_levels * n_words + (start >> 6)) * LANES
+            place = (placed >> 6) * n_planes * LANES
+            for _ in range(n_planes):
+                low, high = load_words(sources, origin), load_words(sources, origin + LANES)
+                bits = (low >> offset | high << 1 << (63 - offset)) & splat(-1) >> (64 - length)
+                store(moved, place, load_words(moved, place) | bits << (placed & 63))
+                origin, place = origin + n_words * LANES, place + LANES
+            start, placed = start + length, placed + length
+        piece += 1
+    return piece
 
 
-@inline
+@subroutine
 def _part_lanes(planes: Words, n_planes: int, n_words: int, scratch: Words) -> None:
     """Turn each [word, lane] into [lane, word], so that one neuron's plane is in one piece."""
     for first in range(0, n_planes * n_words * LANES, n_words * LANES):
         for word in range(n_words):
-            store(scratch, word * LANES, load(planes, first + word * LANES))
+            store(scratch, word * LANES, load_words(planes, first + word * LANES))
         for word in range(n_words):
             for lane in range(LANES):
                 planes[np.uint64(first + lane * n_words + word)] = scratch[word * LANES + lane]
 
 
-@kernel
+@subroutine
 def _list_terms(
     targets: Words, n_words: int, n_levels: int, table: Indices, terms: Indices, totals: Indices
 ) -> None:
@@ -135,7 +163,7 @@ def _list_terms(
         totals[target, 0], totals[target, 1] = n_terms, margins
 
 
-@inline
+@subroutine
 def _write_cells(
     sources: Words,
     targets: Words,
@@ -163,10 +191,10 @@ def _write_cells(
             for word in range(n_words if level < n_levels - 1 else 0):
                 bits = splat(targets[np.uint64(start + word)])
                 count = count + popcount(
-                    bits & load(sources, (word * (n_levels - 1) + level) * LANES)
+                    bits & load_words(sources, (word * (n_levels - 1) + level) * LANES)
                 )
             store(cells, row * LANES, count)
-            store(cells, pooled + level * LANES, load(cells, pooled + level * LANES) + count)
+            store(cells, pooled + level * LANES, load_words(cells, pooled + level * LANES) + count)
             rest = rest - count
             row += 1
         if terms[target, term, 2]:
@@ -175,43 +203,50 @@ def _write_cells(
 
 
 @inline
-def _write_four(
+def _write_few(
     sources: Words,
     targets: Words,
     terms: Indices,
     target: int,
     n_terms: int,
     n_words: int,
+    n_levels: int,
     negative: int,
     cells: Cells,
 ) -> int:
-    """`_write_cells` for the usual four levels, in one pass over a plane and in registers."""
+    """`_write_cells` for two to four levels, in one pass over a plane and in registers.
+
+    ``n_levels`` is a constant where this is called, so the compiler drops the tests of it.
+    """
     row, all_0 = 0, splat(negative)
     all_1 = all_2 = all_3 = all_0
     for term in range(n_terms):
         start = terms[target, term, 0]
-        at_0 = at_1 = at_2 = splat(0)
+        at_1 = at_2 = at_3 = splat(0)
         for word in range(n_words):
-            bits = splat(targets[np.uint64(start + word)])
-            at_0 = at_0 + popcount(bits & load(sources, 3 * word * LANES))
-            at_1 = at_1 + popcount(bits & load(sources, (3 * word + 1) * LANES))
-            at_2 = at_2 + popcount(bits & load(sources, (3 * word + 2) * LANES))
-        at_3 = splat(terms[target, term, 1]) - at_0 - at_1 - at_2
-        row = _put_four(cells, row, at_0, at_1, at_2, at_3)
+            bits, place = splat(targets[np.uint64(start + word)]), (n_levels - 1) * word * LANES
+            at_1 = at_1 + popcount(bits & load_words(sources, place))
+            if n_levels > 2:
+                at_2 = at_2 + popcount(bits & load_words(sources, place + LANES))
+            if n_levels > 3:
+                at_3 = at_3 + popcount(bits & load_words(sources, place + 2 * LANES))
+        at_0 = splat(terms[target, term, 1]) - at_1 - at_2 - at_3
+        _put_four(cells, row, at_0, at_1, at_2, at_3)
+        row += n_levels
         all_0, all_1, all_2, all_3 = all_0 + at_0, all_1 + at_1, all_2 + at_2, all_3 + at_3
         if terms[target, term, 2]:
-            row = _put_four(cells, row, all_0, all_1, all_2, all_3)
+            _put_four(cells, row, all_0, all_1, all_2, all_3)
+            row += n_levels
             all_0 = all_1 = all_2 = all_3 = splat(negative)
     return row
 
 
 @inline
-def _put_four(cells: Cells, row: int, first: Any, second: Any, third: Any, fourth: Any) -> int:
+def _put_four(cells: Cells, row: int, first: Any, second: Any, third: Any, fourth: Any) -> None:
     store(cells, row * LANES, first)
     store(cells, (row + 1) * LANES, second)
     store(cells, (row + 2) * LANES, third)
     store(cells, (row + 3) * LANES, fourth)
-    return row + 4
 
 
 @kernel
@@ -220,27 +255,45 @@ def count_planes(
     states: NDArray[np.uint8],
     n_levels: int,
     n_states: int,
-    shifts: Indices,
+    pieces: Indices,
     table: Indices,
-    totals: Indices,
+    unit: float,
+    least: float,
+    bits: Floats,
 ) -> None:
-    """Fill ``totals[shift, target, source]``, whose rows are whole blocks, with n I."""
-    n_samples, n_targets = states.shape
-    n_blocks, n_words, half = totals.shape[2] // LANES, (n_samples + 63) // 64, len(table) // 2
+    """Fill ``bits[draw, target, source]``, with zero for less than ``least``.
+
+    ``pieces`` lists (first sample, length): laid end to end, they give each draw's sources in turn.
+    ``unit`` turns a sum of the table's entries into bits.
+    """
+    n_draws, n_targets, n_sources = bits.shape
+    n_samples, half = len(states), len(table) // 2
+    n_blocks, n_words = (n_sources + LANES - 1) // LANES, (n_samples + 63) // 64
     sources, targets = _pack(levels, n_levels), _pack(states, n_states)
     terms, own = np.empty((n_targets, n_states, 3), np.int64), np.empty((n_targets, 2), np.int64)
-    rolled = _aligned(n_words * n_levels)
-    _part_lanes(targets, (n_targets + LANES - 1) // LANES * n_states, n_words, rolled)
+    moved = _aligned(n_words * n_levels)
+    _part_lanes(targets, (n_targets + LANES - 1) // LANES * n_states, n_words, moved)
     _list_terms(targets, n_words, n_levels, table, terms, own)
-    cells = np.empty(n_states * (n_levels + 1) * LANES, np.uint32)
-    for index in range(len(shifts)):
+    cells = np.empty((n_states * (n_levels + 1) + 4) * LANES, np.uint32)
+    totals = np.empty((n_targets, n_blocks * LANES), np.int64)
+    following, two, three, four = np.int64(0), np.int64(2), np.int64(3), np.int64(4)
+    for draw in range(n_draws):
+        piece = following
         for block in range(n_blocks):
-            _roll(sources, block, shifts[index], n_samples, n_levels, rolled)
+            following = _move(sources, block, pieces, piece, n_samples, n_levels, moved)
             for target in range(n_targets):
-                given = (rolled, targets, terms, target, own[target, 0], n_words)
-                if n_levels == 4:
-                    n_rows = _write_four(*given, half, cells)
+                given = (moved, targets, terms, target, own[target, 0], n_words)
+                if n_levels == 2:
+                    n_rows = _write_few(*given, two, half, cells)
+                elif n_levels == 3:
+                    n_rows = _write_few(*given, three, half, cells)
+                elif n_levels == 4:
+                    n_rows = _write_few(*given, four, half, cells)
                 else:
                     n_rows = _write_cells(*given, n_levels, half, cells)
-                place = ((index * n_targets + target) * n_blocks + block) * LANES
+                place = (target * n_blocks + block) * LANES
                 store(totals, place, sum_entries(table, cells, n_rows) + own[target, 1])
+        for target in range(n_targets):
+            for source in range(n_sources):
+                value = totals[target, source] * unit
+                bits[draw, target, source] = value if value >= least else 0.0

@@ -22,25 +22,47 @@ def counted_bits(
     source: Levels, target: Levels, context: Sequence[Levels], n_levels: int, shifts: Indices
 ) -> Floats:
     """Bits over [shift, target, source], from arrays over [sample, neuron]."""
-    from lesionlab.information.estimators.lanes import LANES
+    n_samples, n_sources = source.shape
+    pieces = np.zeros((len(shifts), 2, 2), np.intp)
+    pieces[:, 0, 1] = shifts
+    pieces[:, 0, 0] = pieces[:, 1, 1] = n_samples - shifts
+    bits = plane_bits(source, target, context, n_levels, pieces.reshape(-1, 2), len(shifts))
+    if bits is not None:
+        return bits
+    from lesionlab.information.estimators.count_kernels import count_sorted
+
+    states = joint_states([*context, target], n_levels).T
+    order = np.ascontiguousarray(np.argsort(states, kind="stable"))
+    source, states = np.ascontiguousarray(source), np.ascontiguousarray(states, np.int64)
+    table, unit = _n_log_n(n_samples.bit_length())
+    totals = np.zeros((len(shifts), target.shape[1], n_sources), np.int64)
+    count_sorted(source, states, order, n_levels, shifts, table, totals)
+    return without_rounding(totals * (unit / n_samples))
+
+
+def plane_bits(
+    source: Levels,
+    target: Levels,
+    context: Sequence[Levels],
+    n_levels: int,
+    pieces: Indices,
+    n_draws: int,
+) -> Floats | None:
+    """Bits over [draw, target, source], or None if there are too many states for bit planes.
+
+    ``pieces`` lists (first sample, length): laid end to end, they give each draw's sources in turn.
+    """
     from lesionlab.information.estimators.plane_kernels import count_planes
 
-    n_samples, n_sources = source.shape
-    n_states = n_levels ** (len(context) + 1)
-    source, states = np.ascontiguousarray(source), joint_states([*context, target], n_levels)
+    n_samples, n_states = len(source), n_levels ** (len(context) + 1)
+    if not _planes_are_faster(n_states, n_levels, n_samples):
+        return None
+    source = np.ascontiguousarray(source)
+    states = np.ascontiguousarray(joint_states([*context, target], n_levels))
     table, unit = _n_log_n(n_samples.bit_length())
-    totals = np.zeros((len(shifts), target.shape[1], n_sources + -n_sources % LANES), np.int64)
-    if _planes_are_faster(n_states, n_levels, n_samples):
-        count_planes(
-            source, np.ascontiguousarray(states), n_levels, n_states, shifts, table, totals
-        )
-    else:
-        from lesionlab.information.estimators.count_kernels import count_sorted
-
-        order = np.ascontiguousarray(np.argsort(states.T, kind="stable"))
-        states = np.ascontiguousarray(states.T, np.int64)
-        count_sorted(source, states, order, n_levels, shifts, table, totals)
-    return without_rounding(totals[..., :n_sources] * (unit / n_samples))
+    bits = np.empty((n_draws, target.shape[1], source.shape[1]))
+    count_planes(source, states, n_levels, n_states, pieces, table, unit / n_samples, ZERO, bits)
+    return bits
 
 
 def counted_storage(

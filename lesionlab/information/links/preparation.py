@@ -40,6 +40,8 @@ class Prepared:
         Of each trial, rising from 0.
     ordered
         Each neuron's values at the complete steps, sorted, over [neuron, step].
+    bulk
+        Each neuron's 1st, 50th and 99th percentile.
     values
         Over [row, neuron], less the median, and clipped so that no artefact dominates a fit.
     shared
@@ -51,6 +53,7 @@ class Prepared:
     time: Indices
     classes: Indices
     ordered: Array = field(init=False)
+    bulk: Floats = field(init=False)
     values: Floats = field(init=False)
     shared: dict[Any, Any] = field(init=False, default_factory=dict)
 
@@ -60,7 +63,8 @@ class Prepared:
         self.ordered = (self.life.values[complete] if has_gaps else self.life.values).T.copy()
         self.ordered.sort()
         tail = int(np.ceil(_TAIL * (len(complete) - 1)))
-        low, middle, high = self.ordered.T[[tail, len(complete) // 2, -1 - tail]].astype(float)
+        self.bulk = self.ordered.T[[tail, len(complete) // 2, -1 - tail]].astype(float)
+        low, middle, high = self.bulk
         span = np.where(high > low, high - low, np.inf)
         self.values = self.life.values - middle
         np.maximum(self.values, low - span - middle, out=self.values)

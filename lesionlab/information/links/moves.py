@@ -1,0 +1,98 @@
+"""Surrogates, as moves of the sources' samples that keep all but their alignment with the targets.
+
+Where many trials of a class were recorded at a time, their samples change trials and keep their
+time. All other samples keep their trial, and rotate within stretches of it. Either move passes over
+a missing sample by being made again, so gaps and short trials never put two samples in one place.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lesionlab.core.aliases import Indices, Mask
+from lesionlab.core.errors import UndefinedError
+
+# Over a longer stretch than twice this, a drifting rate would pass for a link.
+_STRETCH = 200
+# With m trials in each of c classes, a sure link stands about (m - 1) sqrt(c) deviations above its
+# surrogates, because some trials stay in place. It must stand clear of the best of many false ones.
+_CLEARANCE = 7
+_FEWEST_SHORT_TRIALS = 5
+
+
+class Moves(NamedTuple):
+    """The data and then each surrogate, as pieces (first sample, length) to be laid end to end.
+
+    Those of draw d are ``pieces[bounds[d]:bounds[d + 1]]``.
+    """
+
+    pieces: Indices
+    bounds: Indices
+
+    @classmethod
+    def drawn(
+        cls, trial: Indices, time: Indices, classes: Indices, count: int, fewest: int, seed: int
+    ) -> Self:
+        """Up to ``count`` surrogates, from each sample's trial and time, and each trial's class."""
+        from lesionlab.information.links.pairwise_kernels import draw_pieces
+        from lesionlab.information.series.life_kernels import draw_steps
+
+        sample_at = np.full((len(classes), time.max() + 1), -1)
+        sample_at[trial, time] = np.arange(len(trial))
+        firsts = np.searchsorted(classes, np.arange(classes[-1] + 2))
+        crowds = np.add.reduceat(sample_at >= 0, firsts[:-1], dtype=np.intp)
+        enough = 1 + _CLEARANCE / np.sqrt(max(np.count_nonzero(np.diff(firsts) > 1), 1))
+        for least in (enough, min(enough, _FEWEST_SHORT_TRIALS)):
+            swaps = crowds >= least
+            stretches = _stretches((sample_at >= 0) & ~swaps[classes], firsts)
+            longest = int(np.diff(stretches).max())
+            if swaps.any():
+                break
+            if longest > fewest:
+                count = min(count, longest - 1)
+                break
+        else:
+            raise UndefinedError(
+                f"the life is too short for the test, which at this alpha needs {fewest + 1} "
+                f"samples in a trial, or {_FEWEST_SHORT_TRIALS} trials of a class"
+            )
+        offsets = draw_steps(max(longest, 2), count, seed)
+        given = (trial, time, sample_at, classes, firsts, swaps, stretches, offsets, seed)
+        bounds = np.zeros(count + 2, np.intp)
+        pieces = np.empty((2 * len(bounds) * (len(classes) + len(trial) // _STRETCH), 2), np.intp)
+        draw_pieces(*given, bounds, pieces)
+        if bounds[-1] > len(pieces):  # Gaps make more pieces.
+            pieces = np.empty((bounds[-1], 2), np.intp)
+            draw_pieces(*given, bounds, pieces)
+        return cls(pieces[: bounds[-1]], bounds)
+
+    @property
+    def n_draws(self) -> int:
+        return len(self.bounds) - 1
+
+    def orders(self, first: int, stop: int) -> Indices:
+        """The sample that stands at each place, over [draw, place], for a range of draws."""
+        starts, lengths = self.pieces[self.bounds[first] : self.bounds[stop]].T
+        ends = lengths.cumsum()
+        order = np.arange(ends[-1]) + np.repeat(starts - ends + lengths, lengths)
+        return order.reshape(stop - first, -1)
+
+
+def _stretches(rotates: Mask, firsts: Indices) -> Indices:
+    """The start and stop of the stretch around each [class, time], from ``rotates[trial, time]``.
+
+    Removing a mean ties the trials of a class together, so they must rotate as one. Their stretches
+    therefore break wherever one of them begins or ends.
+    """
+    n_times = rotates.shape[1]
+    stretches = np.zeros((len(firsts) - 1, n_times, 2), np.intp)
+    for of_class, (first, stop) in zip(stretches, pairwise(firsts), strict=True):
+        trials = rotates[first:stop][rotates[first:stop].any(axis=1)]
+        breaks = {*trials.argmax(axis=1).tolist(), *(n_times - trials[:, ::-1].argmax(axis=1))}
+        for begin, end in pairwise(sorted(breaks)):
+            n_parts = max((end - begin) // _STRETCH, 1)
+            edges = [begin + (end - begin) * part // n_parts for part in range(n_parts + 1)]
+            for stretch in pairwise(edges):
+                of_class[slice(*stretch)] = stretch
+    return stretches

@@ -1,0 +1,237 @@
+"""The test of each pair of neurons for mutual information or transfer entropy."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from lesionlab.core.aliases import Floats, Indices, Mask
+from lesionlab.core.errors import InputError, check_choice, check_count
+from lesionlab.information.estimators.plug_in import ZERO, plane_bits
+from lesionlab.information.flow import Flow
+from lesionlab.information.links.moves import Moves
+from lesionlab.information.links.preparation import Prepared
+from lesionlab.information.links.whitening import MAX_ORDER, unchanged, whitened
+from lesionlab.information.options import Estimator
+from lesionlab.information.surrogates import circular_shifts
+
+Correction = Literal["max", "fdr"] | None
+TestName = Literal["surrogates", "chi2"]
+Tested = Literal["te", "mi", "storage"]
+# Bits into a slice of the targets, over [draw, target, source]: observed, then each surrogate.
+Draws = Callable[[slice], Floats]
+
+MAX_SURROGATES = 1_000_000
+_BLOCK_VALUES = 1 << 20
+# The root of a chi-square variable has at least this standard deviation. Pairs of nearly silent
+# neurons have far less, and without a floor their chance coincidences would outscore real links.
+_LEAST_SPREAD = 0.6
+
+
+class Verdict(NamedTuple):
+    """Arrays over [source, target], which mean something only for the tested links."""
+
+    bits: Floats
+    corrected: Floats
+    p_value: Floats
+    adjusted: Floats
+    significant: Mask
+    score: Floats
+    n_samples: int
+
+
+@dataclass(frozen=True)
+class LinkTest:
+    """The options of a test of links, checked once; see `link_significance`."""
+
+    test: TestName = "surrogates"
+    surrogates: int = 200
+    alpha: float = 0.05
+    correction: Correction = "max"
+    whiten: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("test", self.test, get_args(TestName))
+        check_choice("correction", self.correction, ("max", "fdr", None))
+        check_choice("whiten", self.whiten, (True, False))
+        check_count("surrogates", self.surrogates, maximum=MAX_SURROGATES)
+        if not (isinstance(self.alpha, Real) and 0 < self.alpha < 1):
+            raise InputError(f"alpha must lie between 0 and 1, not {self.alpha!r}.")
+        if self.test == "surrogates" and self.surrogates < self.fewest:
+            raise InputError(
+                f"No p-value from {self.surrogates} surrogates can reach alpha={self.alpha}. "
+                f"Use at least {self.fewest}."
+            )
+
+    @property
+    def fewest(self) -> int:
+        """The number of surrogates with which a p-value can just reach alpha."""
+        return int(np.ceil(1 / self.alpha - 1 - 1e-9))
+
+    def check_fits(self, estimator: Estimator) -> None:
+        if self.test == "chi2" and estimator.estimator == "ksg":
+            raise InputError("estimator='ksg' has no chi-square test. Use test='surrogates'.")
+
+    def links(
+        self,
+        prepared: Prepared,
+        estimator: Estimator,
+        measure: Tested,
+        candidates: Mask,
+        lags: int | Indices,
+        seed: int,
+        given: Sequence[int] = (),
+        stand_ins: Sequence[Prepared] = (),
+    ) -> Verdict:
+        """Test the links marked in ``candidates[source, target]``, as one family.
+
+        Sources are read ``lags`` steps back. ``given`` lists neurons to condition on, and
+        ``stand_ins`` are surrogates to use instead of drawn ones. Storage has one row of sources.
+        """
+        self.check_fits(estimator)
+        flow_of = partial(self._flow, estimator=estimator, measure=measure, lags=lags, given=given)
+        flow, rows = flow_of(prepared)
+        targets = candidates.any(axis=0).nonzero()[0]
+        flow, tested = flow.into(targets), np.ascontiguousarray(candidates.T[targets])
+        if self.test == "chi2":
+            declared = None if self.whiten and measure != "storage" else estimator.n_levels
+            columns = self._by_chi_square(flow, tested, declared)
+        elif stand_ins:
+            flows = [flow, *(flow_of(each)[0].into(targets) for each in stand_ins)]
+            columns = self._by_surrogates(flow, tested, partial(_replaced, flows), len(flows))
+        else:
+            trial, time = prepared.trial[rows], prepared.time[rows]
+            moves = Moves.drawn(trial, time, prepared.classes, self.surrogates, self.fewest, seed)
+            if measure == "storage":
+                shifts = circular_shifts(len(rows), moves.n_draws - 1, seed)
+                draws, n_draws = (lambda block: flow.into(block).bits(shifts)), len(shifts)
+            else:
+                draws, n_draws = partial(_moved, flow, moves), moves.n_draws
+            columns = self._by_surrogates(flow, tested, draws, n_draws)
+        laid_out = np.full((len(columns), *candidates.shape), np.nan)
+        laid_out[:, :, targets] = columns.transpose(0, 2, 1)
+        bits, corrected, p_value, adjusted, score = laid_out
+        significant = candidates & (adjusted <= self.alpha) & (bits > 0)
+        return Verdict(bits, corrected, p_value, adjusted, significant, score, len(rows))
+
+    def _flow(
+        self,
+        prepared: Prepared,
+        estimator: Estimator,
+        measure: Tested,
+        lags: int | Indices,
+        given: Sequence[int],
+    ) -> tuple[Flow, Indices]:
+        """The samples of a measure, and their rows in the life."""
+        history = 0 if measure == "mi" else int(estimator.history)
+        if measure == "storage":
+            return estimator.series(prepared.life).storage(history), prepared.life.samples(history)
+        # Only a neuron's value, and not its innovation, explains all that passes through it.
+        max_order = 0 if given else MAX_ORDER
+        if (key := (self.whiten, max_order, estimator)) not in prepared.shared:
+            prepare = partial(whitened, max_order=max_order) if self.whiten else unchanged
+            prepared.shared[key] = prepare(prepared, estimator)
+        full, soft, rows = prepared.shared[key]
+        flow = soft.flow(history, lags)
+        if measure == "te":
+            flow = replace(full.flow(history, lags), source=flow.source)
+        return flow.given(list(given)), rows[soft.life.samples(max(history, np.max(lags)))]
+
+    def _by_chi_square(self, flow: Flow, tested: Mask, n_levels: int | None) -> Floats:
+        from scipy.special import chdtrc
+
+        bits = flow.bits()[0]
+        freedom = flow.degrees_of_freedom(flow.n_levels and max(2, n_levels or flow.n_levels))
+        scale = 2 * len(flow.source) * np.log(2)
+        p_value = chdtrc(freedom, scale * bits)
+        adjusted = p_value.copy()
+        if self.correction == "max":
+            adjusted = np.minimum(1, p_value * tested.sum())
+        elif self.correction == "fdr":
+            adjusted[tested] = _benjamini_hochberg(p_value[tested])
+        return np.stack([bits, bits - freedom / scale, p_value, adjusted, bits])
+
+    def _by_surrogates(self, flow: Flow, tested: Mask, draws: Draws, n_draws: int) -> Floats:
+        """The first four arrays of a `Verdict` and its score, over [target, source]."""
+        bits, corrected, p_value, adjusted, score = columns = np.empty((5, *tested.shape))
+        scored = partial(_scored, draws, n_draws, tested, len(flow.source))
+        maxima, blocks = np.full(n_draws, -np.inf), scored()
+        if tested.size * n_draws <= _BLOCK_VALUES:  # Few enough to keep for a second pass.
+            blocks = list(blocks)
+        for block, observed, (total, reached), scores in blocks:
+            bits[block], score[block], p_value[block] = observed, scores[0], reached / n_draws
+            corrected[block] = (observed * n_draws - total) / (n_draws - 1)
+            np.maximum(maxima, scores.max(axis=(1, 2)), out=maxima)
+        adjusted[:] = p_value
+        if self.correction == "max":
+            adjusted[tested] = _at_least(maxima, score[tested]) / n_draws
+        elif self.correction == "fdr":
+            # Among the surrogates of all links, a rank resolves far smaller p-values.
+            above = np.ones(np.count_nonzero(tested))
+            for *_, scores in blocks if isinstance(blocks, list) else scored():
+                above += _at_least(scores[1:].ravel(), score[tested])
+            adjusted[tested] = _benjamini_hochberg(above / (1 + (n_draws - 1) * len(above)))
+        # What equals its own surrogates is no link, however it ranks among the other links.
+        adjusted[p_value == 1] = 1
+        return columns
+
+
+def _scored(
+    draws: Draws, n_draws: int, tested: Mask, n_samples: int
+) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
+    """For a few targets at a time, so that memory does not grow with surrogates times links.
+
+    Yields their slice, their observed bits, the sums of `standardise`, and each draw's scores.
+    """
+    from lesionlab.information.links.pairwise_kernels import standardise
+
+    least_spread = _LEAST_SPREAD / np.sqrt(2 * n_samples * np.log(2))
+    size = max(1, _BLOCK_VALUES // (n_draws * tested.shape[1]))
+    for first in range(0, len(tested), size):
+        block = slice(first, first + size)
+        drawn = np.ascontiguousarray(draws(block))
+        observed, sums = drawn[0].copy(), np.zeros((2, *drawn.shape[1:]))
+        flat, links = drawn.reshape(n_draws, -1), tested[block].ravel()
+        standardise(flat, links, least_spread, ZERO, sums.reshape(2, -1))
+        yield block, observed, sums, drawn
+
+
+def _moved(flow: Flow, moves: Moves, targets: slice) -> Floats:
+    flow, n_draws = flow.into(targets), moves.n_draws
+    if flow.n_levels is not None:
+        samples = flow.source, flow.target, flow.context
+        if (bits := plane_bits(*samples, flow.n_levels, moves.pieces, n_draws)) is not None:
+            return bits
+    # Any estimator takes several surrogates as so many more sources.
+    (n_samples, n_sources), parts = flow.source.shape, []
+    size = max(1, _BLOCK_VALUES // 8 // flow.source.size)
+    for first in range(0, n_draws, size):
+        orders = moves.orders(first, min(first + size, n_draws))
+        bits = replace(
+            flow, source=flow.source.take(orders.T, axis=0).reshape(n_samples, -1)
+        ).bits()
+        parts.append(bits.reshape(-1, len(orders), n_sources).swapaxes(0, 1))
+    return np.concatenate(parts)
+
+
+def _replaced(flows: list[Flow], targets: slice) -> Floats:
+    """The first flow's targets, against the sources of each flow."""
+    observed = flows[0].into(targets)
+    n_levels = observed.n_levels and max(flow.n_levels or 0 for flow in flows)
+    swapped = (
+        replace(observed, source=flow.into(targets).source, n_levels=n_levels) for flow in flows
+    )
+    return np.concatenate([flow.bits() for flow in swapped])
+
+
+def _at_least(values: Floats, thresholds: Floats) -> Indices:
+    return len(values) - np.searchsorted(np.sort(values), thresholds - 1e-9)
+
+
+def _benjamini_hochberg(p_values: Floats) -> Floats:
+    from scipy.stats import false_discovery_control
+
+    return false_discovery_control(p_values)

@@ -1,0 +1,105 @@
+"""Kernels that draw the surrogates of the pairwise test, and rank the links among them."""
+
+import numpy as np
+
+from lesionlab.core.aliases import Floats, Indices, Mask
+from lesionlab.core.draws import random_below
+from lesionlab.core.jit import kernel
+
+
+@kernel
+def draw_pieces(
+    trial: Indices,
+    time: Indices,
+    sample_at: Indices,
+    classes: Indices,
+    firsts: Indices,
+    swaps: Mask,
+    stretches: Indices,
+    offsets: Indices,
+    seed: int,
+    bounds: Indices,
+    pieces: Indices,
+) -> None:
+    """Fill the ``bounds`` of `Moves`, and as many of its ``pieces`` as there is room for.
+
+    ``firsts`` has the first trial of each class, and ``swaps[class, time]`` says where samples
+    change trials. Elsewhere they rotate by one of ``offsets[1:]``.
+    """
+    n_trials, n_times = sample_at.shape
+    # For how many steps from here on a trial is recorded, or is not, and moves in the same way.
+    span = np.empty((n_trials, n_times), np.int64)
+    for each in range(n_trials):
+        group, run = classes[each], 0
+        for step in range(n_times - 1, -1, -1):
+            run += 1
+            if run > 1 and (
+                (sample_at[each, step] < 0) != (sample_at[each, step + 1] < 0)
+                or swaps[group, step] != swaps[group, step + 1]
+                or stretches[group, step, 1] != stretches[group, step + 1, 1]
+            ):
+                run = 1
+            span[each, step] = run
+    partner = np.empty(n_trials, np.int64)
+    pieces[0, 0], pieces[0, 1] = 0, len(trial)
+    bounds[1] = n_pieces = 1
+    for draw in range(len(bounds) - 2):
+        offset = offsets[1 + draw % (len(offsets) - 1)]
+        for each in range(n_trials):
+            first = firsts[classes[each]]
+            other = first + random_below(seed + 1, draw * n_trials + each, each + 1 - first)
+            partner[each] = partner[other]
+            partner[other] = each
+        sample = 0
+        while sample < len(trial):
+            each, step = trial[sample], time[sample]
+            group, length = classes[each], span[each, step]
+            swapping = swaps[group, step]
+            start, stop = stretches[group, step, 0], stretches[group, step, 1]
+            while True:
+                if swapping:
+                    each = partner[each]
+                else:
+                    step = start + (step - start + offset) % (stop - start)
+                length = min(length, span[each, step])
+                if sample_at[each, step] >= 0 and swaps[group, step] == swapping:
+                    break
+            if n_pieces < len(pieces):
+                pieces[n_pieces, 0], pieces[n_pieces, 1] = sample_at[each, step], length
+            sample, n_pieces = sample + length, n_pieces + 1
+        bounds[draw + 2] = n_pieces
+
+
+@kernel
+def standardise(drawn: Floats, tested: Mask, least_spread: float, tie: float, sums: Floats) -> None:
+    """Turn the bits in ``drawn[draw, link]`` into standard scores of their square roots.
+
+    The data, which is draw 0, counts like any other draw, and that keeps the test exact. Adds up
+    each link's bits in ``sums[0]`` and its draws that reach the data's in ``sums[1]``. An untested
+    link scores minus infinity.
+    """
+    n_draws, n_links = drawn.shape
+    total, reached = sums[0], sums[1]
+    bar, mean, scale = np.empty(n_links), np.empty(n_links), np.empty(n_links)
+    barred = np.empty(n_links)
+    for link in range(n_links):
+        bar[link], mean[link], scale[link] = drawn[0, link] - tie, 0.0, 0.0
+    for draw in range(n_draws):
+        row = drawn[draw]
+        for link in range(n_links):
+            total[link] += row[link]
+            reached[link] += 1.0 if row[link] >= bar[link] else 0.0
+        for link in range(n_links):
+            bits = row[link] if row[link] > 0 else 0.0
+            row[link] = np.sqrt(bits)
+            mean[link] += row[link]
+            scale[link] += bits
+    for link in range(n_links):
+        mean[link] /= n_draws
+        variance = scale[link] / n_draws - mean[link] * mean[link]
+        scale[link] = 1 / np.sqrt(max(variance, least_spread * least_spread))
+        barred[link] = 0.0 if tested[link] else -np.inf
+    for draw in range(n_draws):
+        row = drawn[draw]
+        for link in range(n_links):
+            row[link] = (row[link] - mean[link]) * scale[link] + barred[link]
