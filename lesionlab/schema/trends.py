@@ -20,7 +20,21 @@ VARIABLES = (
         "statistic",
         "statistic",
         "statistic",
-        "What `trend`, `slopes`, `plateau` or `compare` gives for each measure, such as `mean`.",
+        "What `trend`, `bands`, `slopes`, `plateau` or `compare` gives for each measure.",
+        dtype="str",
+    ),
+    Variable(
+        "band",
+        "[condition]",
+        "band",
+        "What `bands` spans: an interval across runs, or the spread of one run's agents.",
+        dtype="str",
+    ),
+    Variable(
+        "contrast",
+        "[contrast]",
+        "contrast",
+        "What the `difference` of `compare` is, such as `driven - passive`.",
         dtype="str",
     ),
 )

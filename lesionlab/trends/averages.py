@@ -10,26 +10,36 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import InputError, check_count
-from lesionlab.schema import Labelled, with_provenance
-from lesionlab.trends.measures import map_measures, reduce_cells
-from lesionlab.trends.periods import Periods, Window, births, divide, equal_windows
+from lesionlab.inputs import Data, align_labels
+from lesionlab.schema import with_provenance
+from lesionlab.trends.measures import as_results, assemble, measures_of, reduce_cells, variables_of
+from lesionlab.trends.periods import (
+    Periods,
+    Window,
+    births,
+    divide,
+    equal_windows,
+    finished_cohorts,
+)
 
 STATISTICS = ("mean", "standard_error", "count", "undefined")
 DEFAULT_BLOCK = 100
 DEFAULT_WINDOWS = 20
+_KNOWN_AT_DEATH = ("n_steps", "death", "fitness")
 _VALUES_PER_TASK = 4_000_000
 _VALUES_IN_CACHE = 64_000
 
 
-def trend(results: Labelled, *, block: int | None = None, window: Window | None = None) -> Labelled:
+def trend(results: Data, *, block: int | None = None, window: Window | None = None) -> Any:
     """Average each measure over blocks of agents in birth order, or over windows of time.
 
     Parameters
     ----------
     results
-        Any result over ``agent``, of one run or several. Its coordinate ``birth`` gives the order;
-        an agent without one is left out, and if none has one the ids stand in. Text is dropped,
-        and so is whatever lies along ``slot`` or ``knot``, which differ between fits.
+        Any numbers over ``agent``, of one run or several, or a data frame with a row an agent.
+        ``birth`` gives the order; an agent without one is left out, and if none has one the ids
+        stand in. Text is dropped, and so is whatever lies along ``slot`` or ``knot``. Neurons and
+        elements with ids of their own are followed by those.
     block
         Agents in a block, 100 by default as in Lizier et al. The last block may be shorter.
     window
@@ -39,8 +49,9 @@ def trend(results: Labelled, *, block: int | None = None, window: Window | None 
     -------
     Each measure over ``period`` and ``statistic``: ``mean``, ``standard_error``, ``count`` (agents
     with a value) and ``undefined`` (agents without). ``birth`` is the period's mean time of birth.
-    Agents are related, so the standard error describes a period and tests nothing: see `slopes`
-    and `compare`.
+    Agents are related, so the standard error describes a period and tests nothing: see `bands`,
+    `slopes` and `compare`. From the first period with an agent whose ``death_cause`` is
+    ``survived``, ``n_steps``, ``death`` and ``fitness`` are undefined.
 
     References
     ----------
@@ -59,12 +70,21 @@ def trend(results: Labelled, *, block: int | None = None, window: Window | None 
         check_count("block", block)
     elif block is not None:
         raise InputError("Give block or window, not both.")
+    results = as_results(results)
+    if any(f"{dim}_id" in variables_of(results) for dim in results.dims):
+        results = align_labels(results)
     birth = births(results)
     periods, coords = divide(birth, results["agent"].values, block, window)
     made: dict[Any, int] = {**coords["n_agents"].sizes, "statistic": len(STATISTICS)}
+    measures = dict(measures_of(results, "agent"))
+    known = variables_of(results)
+    if "death_cause" in known and (censored := measures.keys() & _KNOWN_AT_DEATH):
+        finished = finished_cohorts(birth, known["death_cause"].to_base_variable(), periods)
+        measures |= {name: measures[name].where(finished) for name in censored}
     average = partial(_average, periods=periods, made=made, shared={})
-    averages = map_measures(results, average, "agent", STATISTICS, coords)
-    return with_provenance(averages, "trend", block=block, window=window)
+    averages = {name: average(measure) for name, measure in measures.items()}
+    course = assemble(results, averages, STATISTICS, coords)
+    return with_provenance(course, "trend", block=block, window=window)
 
 
 def is_trend(data: xr.Dataset | xr.DataArray) -> bool:
@@ -72,7 +92,7 @@ def is_trend(data: xr.Dataset | xr.DataArray) -> bool:
     return "period" in labels and set(STATISTICS) <= set(labels.get("statistic", ()))
 
 
-def as_trend(results: Labelled, window: Window | None) -> Labelled:
+def as_trend(results: xr.Dataset | xr.DataArray, window: Window | None) -> Any:
     """A trend as it is, or else the trend of results, by default over 20 equal windows."""
     if not is_trend(results):
         edges = equal_windows(births(results), DEFAULT_WINDOWS) if window is None else window

@@ -1,57 +1,68 @@
-"""Selection against drift: driven runs beside their passive twins."""
+"""Whether runs differ: driven runs from their passive twins, or one condition from another."""
 
-from functools import lru_cache, partial
-from itertools import chain
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain, combinations
+from numbers import Real
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_count
-from lesionlab.schema import Labelled, with_provenance
+from lesionlab.inputs import Data
+from lesionlab.schema import with_provenance
 from lesionlab.trends.averages import DEFAULT_WINDOWS, as_trend, is_trend
-from lesionlab.trends.measures import map_measures, mean_and_error, reduce_cells
+from lesionlab.trends.measures import as_results, assemble, reduce_course
 from lesionlab.trends.periods import Window, births, equal_windows
+from lesionlab.trends.permutations import Design, Pairs, Settings, joint_test
+from lesionlab.trends.replicates import run_labels
 
-OVERALL_STATISTICS = ("difference", "standard_error", "t", "p_value", "n_pairs", "time")
-PERIOD_STATISTICS = OVERALL_STATISTICS[:-1]
 MAX_FLIPS = 1_000_000
-_ROUNDING = 1e-9
 
 
 def compare(
-    results: Labelled,
+    results: Data,
     *,
+    by: str | None = None,
     window: Window | None = None,
     by_period: bool = False,
     flips: int = 10_000,
     seed: int = 0,
-) -> Labelled:
-    """Test whether driven runs differ from their passive twins at any time.
+) -> Any:
+    """Test whether runs differ at any time: from their passive twins, or by a condition.
 
-    Runs are paired by ``twin_of`` and averaged over the same windows of time. Each window gives a
-    paired t, and the largest absolute t is ranked among those found when the signs of whole pairs
-    are flipped. With n pairs no p-value is below 2 / 2**n, so six are needed to reach 0.05. A
-    single pair gets a difference and no p-value.
+    Runs are averaged over the same windows of time, and each window of each measure gives a t. The
+    largest is ranked among those found when whole runs change sides, so the p-values allow for all
+    the windows and measures: pass only those that you ask about. Six pairs are the fewest that can
+    reach 0.05, or four runs in each of two conditions.
 
     Parameters
     ----------
     results
-        Results over ``run`` and ``agent``, or a `trend` of them over windows. Runs with no twin are
-        left out, and several twins of one run are averaged.
+        Results over ``run`` and ``agent``, or a `trend` of them over windows.
+    by
+        By default runs are paired by ``twin_of``, and several twins of one run are averaged. Name a
+        coordinate along ``run`` to compare runs that are not paired. Text is compared label by
+        label, and a number is tested for a slope. Runs without a twin or a label are left out.
     window
-        As in `trend`. Only windows in which each pair has a value count, so by default there are
+        As in `trend`. Only windows in which each run has a value count, so by default there are
         20 equal ones, or as many as leave no run out of a window that another fills.
     by_period
-        Give each window its own result, with a p-value that allows for all the windows.
+        Give each window its own result.
     flips, seed
-        Every pattern of signs is tried if there are at most ``flips``; else that many are drawn.
+        Every arrangement of the runs is tried if there are at most ``flips``; else that many are
+        drawn.
 
     Returns
     -------
-    Each measure over ``statistic``: the ``difference`` (driven minus passive, averaged over the
-    windows), its ``standard_error`` over pairs, the ``t`` of largest size, ``p_value``, ``n_pairs``
-    and the ``time`` of that t. Measures are tested one by one, with no correction between them.
+    Each measure over ``statistic``: the ``difference``, averaged over the windows; its
+    ``standard_error``; the ``t`` of largest size and its ``time``; ``p_value``; ``n_pairs``, or
+    with ``by``, ``n_runs``; and ``p_uncorrected``, which allows for its own windows only. The
+    coordinate ``contrast`` says what the difference is, such as ``driven - passive``. With more
+    than two labels it is a dimension.
 
     Examples
     --------
@@ -68,38 +79,57 @@ def compare(
     """
     check_count("flips", flips, maximum=MAX_FLIPS)
     check_count("seed", seed, minimum=0)
-    course = paired_trend(results, window)
-    twins = twins_of(course)
+    results = as_results(results, by)
+    designs: dict[str, Design]
+    if by is None:
+        designs, course = (
+            {"driven - passive": Pairs(twins_of(results))},
+            paired_trend(results, window),
+        )
+    else:
+        labels = _labels(results, by)
+        designs, course = _contrasts(labels, by), _shared_trend(results, labels, window)
     if "run" in course["period_start"].dims:
         raise InputError("Blocks are not aligned in time. Use trend(window=...), or the results.")
     middle = ((course["period_start"] + course["period_end"]) / 2).values
-    statistics = PERIOD_STATISTICS if by_period else OVERALL_STATISTICS
-    made = ({"period": middle.size} if by_period else {}) | {"statistic": len(statistics)}
-    kernel = partial(
-        _tests, twins=twins, time=None if by_period else middle, flips=flips, seed=seed
-    )
-    tested = partial(reduce_cells, kernel, consumed=("statistic", "run", "period"), made=made)
-    coords = {"birth": ("period", middle, course["birth"].attrs)} if by_period else {}
-    result = map_measures(course, tested, "period", statistics, coords)
+    count = "n_pairs" if by is None else "n_runs"
+    statistics = ["difference", "standard_error", "t", "p_value", count, "p_uncorrected"]
+    made: dict[str, int] = {"contrast": len(designs)} if len(designs) > 1 else {}
+    coords = {"contrast": np.array(list(designs), object) if made else next(iter(designs))}
+    if by_period:
+        made["period"] = middle.size
+        coords["birth"] = ("period", middle, course["birth"].attrs)
+    else:
+        statistics.insert(5, "time")
+    made["statistic"] = len(statistics)
+    time = None if by_period else middle
+    kernel = partial(_tests, designs=list(designs.values()), time=time, flips=flips, seed=seed)
+    result = assemble(course, reduce_course(course, kernel, made), statistics, coords)
     return with_provenance(
-        result, "compare", window=window, by_period=by_period, flips=flips, seed=seed
+        result, "compare", by=by, window=window, by_period=by_period, flips=flips, seed=seed
     )
 
 
-def paired_trend(results: Labelled, window: Window | None = None) -> Labelled:
-    """The trend that `compare` tests. Few agents get wide windows, lest most be left out."""
-    birth = None if is_trend(results) else births(results)
-    twins: dict[int, list[int]] = twins_of(results)
-    if not twins:
+def paired_trend(results: xr.Dataset | xr.DataArray, window: Window | None = None) -> Any:
+    """The trend that `compare` tests for twins."""
+    if not (twins := twins_of(results)):
         raise UndefinedError(
             "compare needs driven runs with their passive twins, and no run here is the twin_of "
-            "another. Make twins with `lesionlab evolve ecology OUT --passive-of DRIVEN` and open "
-            "or analyse them together, or label yours: assign_coords(twin_of=('run', labels))."
+            "another. Pass by='condition', or another coordinate along 'run', for runs that are "
+            "not paired. Or make twins with `lesionlab evolve ecology OUT --passive-of DRIVEN` and "
+            "open them together, or label yours: assign_coords(twin_of=('run', labels))."
         )
-    if birth is None or window is not None:
+    return _shared_trend(results, chain(twins, *twins.values()), window)
+
+
+def _shared_trend(
+    results: xr.Dataset | xr.DataArray, compared: Iterable[int], window: Window | None
+) -> Any:
+    """Few agents get wide windows, lest most be left out for want of a partner."""
+    if is_trend(results) or window is not None:
         return as_trend(results, window)
-    paired = birth.values[[*twins, *chain(*twins.values())]]
-    runs = [run[~np.isnan(run)] for run in paired if not np.isnan(run).all()]
+    birth = births(results)
+    runs = [run[~np.isnan(run)] for run in birth.values[list(compared)] if not np.isnan(run).all()]
     first = max((run.min() for run in runs), default=np.inf)
     last = min((run.max() for run in runs), default=-np.inf)
     for count in range(DEFAULT_WINDOWS, 0, -1):
@@ -122,59 +152,49 @@ def twins_of(data: xr.Dataset | xr.DataArray) -> dict[int, list[int]]:
     return dict(sorted(twins.items()))
 
 
+def _labels(data: xr.Dataset | xr.DataArray, by: str) -> dict[int, Any]:
+    """The label of each run that has one, by position."""
+    given = run_labels(data, by) if "run" in data.dims else []
+    labels = {run: label for run, label in enumerate(given) if not (pd.isna(label) or label == "")}
+    if len(set(labels.values())) < 2:
+        raise UndefinedError(f"compare needs runs that differ in {by!r}. Open or join such runs.")
+    for driven, twins in twins_of(data).items():
+        related = [labels[run] for run in (driven, *twins) if run in labels]
+        if len(set(related)) < len(related):
+            raise InputError(
+                f"A run and its twins are not independent, yet they share their {by!r}. Select one "
+                "of each, as in sel(run=results.condition == 'driven'), or leave out by."
+            )
+    return labels
+
+
+def _contrasts(labels: dict[int, Any], by: str) -> dict[str, Design]:
+    if all(isinstance(label, Real) for label in labels.values()):
+        if not np.isfinite(list(labels.values())).all():
+            raise InputError(f"{by!r} is infinite for some runs. Make it text with astype(str).")
+        return {f"per unit of {by}": Settings({run: float(n) for run, n in labels.items()})}
+    names = {run: str(label) for run, label in labels.items()}
+    return {
+        f"{first} - {second}": Settings(
+            {run: float(name == first) for run, name in names.items() if name in (first, second)}
+        )
+        for first, second in combinations(sorted(set(names.values())), 2)
+    }
+
+
 def _tests(
-    course: Floats, twins: dict[int, list[int]], time: Floats | None, flips: int, seed: int
+    course: Floats, designs: list[Design], time: Floats | None, flips: int, seed: int
 ) -> Floats:
-    """The statistics of each cell: overall, or without ``time``, for each period."""
-    driven = course[0][list(twins)]
-    differences = driven - [mean_and_error(course[0][runs], 0)[0] for runs in twins.values()]
-    # The same values added in another order must not pass for a consistent difference.
-    differences[np.abs(differences) < 1e-12 * np.abs(driven)] = 0
-    _, n_periods, n_cells = differences.shape
-    shape = (
-        (n_periods, n_cells, len(PERIOD_STATISTICS))
-        if time is None
-        else (n_cells, len(OVERALL_STATISTICS))
-    )
-    results = np.full(shape, np.nan)
-    results[..., PERIOD_STATISTICS.index("n_pairs")] = 0
-    for cell, pairs in enumerate(np.moveaxis(differences, -1, 0)):
-        pairs = pairs[~np.isnan(pairs).all(axis=1)]
-        shared = ~np.isnan(pairs).any(axis=0)
-        if not (pairs.size and shared.any()):
-            continue
-        table = _sign_flip_test(pairs[:, shared], flips, seed)
-        if time is None:
-            results[shared, cell] = table
-        else:
-            peak = np.argmax(np.nan_to_num(np.abs(table[:, 2])))
-            overall = mean_and_error(pairs[:, shared].mean(axis=1))[:2]
-            when = time[shared][peak] if len(pairs) > 1 else np.nan
-            results[cell] = [*overall, *table[peak, 2:], when]
-    return results
-
-
-def _sign_flip_test(differences: Floats, flips: int, seed: int) -> Floats:
-    """`PERIOD_STATISTICS` for each column of a complete table of pairs by periods."""
-    mean, error, count = mean_and_error(differences, 0)
-    if len(differences) < 2:
-        return np.stack([mean, error, error, error, count], -1)
-    t = np.where(mean == 0, 0, mean / error)
-    # Flips keep a column's length, so t rises with the sum of the column scaled to length 1.
-    scaled = np.nan_to_num(differences / np.linalg.norm(differences, axis=0))
-    signs = _signs(len(differences), flips, seed)
-    parts = np.array_split(signs, 1 + len(signs) * mean.size // 2**15)
-    largest = np.sort(np.concatenate([np.abs(scaled.T @ part.T).max(axis=0) for part in parts]))
-    below = np.searchsorted(largest, np.abs(scaled.sum(axis=0)) - _ROUNDING)
-    return np.stack([mean, error, t, 1 - below / len(signs), count], -1)
-
-
-@lru_cache(maxsize=1)
-def _signs(n_pairs: int, flips: int, seed: int) -> Floats:
-    """Patterns of signs, the observed one first. Mirror images give the same statistic."""
-    if 2 ** (n_pairs - 1) <= flips:
-        flipped = np.arange(2 ** (n_pairs - 1))[:, None] >> np.arange(n_pairs) & 1
-    else:
-        flipped = np.random.default_rng(seed).integers(2, size=(flips + 1, n_pairs))
-        flipped[0] = 0
-    return 1.0 - 2 * flipped
+    """The statistics of each contrast and cell: overall, or without ``time``, for each period."""
+    results = []
+    for design in designs:
+        table, overall = joint_test(design, course[0], flips, seed)
+        table[..., 3] = np.minimum(table[..., 3] * len(designs), 1)  # By Bonferroni.
+        if time is not None:
+            # Where there is no t, a period that counts still comes before one that does not.
+            peak = np.argmax(np.fmax(np.abs(table[..., 2]), 0) - (table[..., 4] == 0), axis=0)
+            t, p_value, count, alone = table[peak, np.arange(len(peak)), 2:].T
+            when = np.where(np.isnan(t), np.nan, time[peak])
+            table = np.column_stack([overall, t, p_value, count, when, alone])
+        results.append(table)
+    return np.array(results)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.trends.measures import variables_of
 
 Window = float | Sequence[float] | NDArray[Any]
 
@@ -38,13 +39,13 @@ def births(data: xr.Dataset | xr.DataArray) -> xr.Variable:
 
     Where no birth is known, whole-number ids stand in, since simulators give them out in order.
     """
-    if not isinstance(data, xr.Dataset | xr.DataArray) or "agent" not in data.dims:
+    if "agent" not in data.dims:
         raise InputError(
-            "A trend needs a Dataset or DataArray with the dimension 'agent', such as the result "
+            "A trend needs results with the dimension 'agent', such as the result "
             "of topology() on an archive, or one node of open_results(), as in results['topology']."
         )
     sizes = {dim: data.sizes[dim] for dim in ("run", "agent") if dim in data.dims}
-    known = data.variables if isinstance(data, xr.Dataset) else data.coords.variables
+    known = variables_of(data)
     birth = known.get("birth")
     if birth is not None and (birth.dtype.kind not in "iuf" or set(birth.dims) - set(sizes)):
         raise InputError("'birth' must hold one number for each agent: a generation or a step.")
@@ -108,6 +109,21 @@ def divide(
         "n_agents": by_period(n_agents),
     }
     return Periods(by_id.take(order), bounds), coords
+
+
+def finished_cohorts(birth: xr.Variable, death_cause: xr.Variable, periods: Periods) -> xr.Variable:
+    """Whether each agent's period ends before the birth of its run's first survivor.
+
+    From then on only short lives are complete, even in a period that has no survivor itself.
+    """
+    times = np.atleast_2d(birth.values)
+    survived = np.atleast_2d(death_cause.set_dims(birth.sizes).values == "survived")
+    finished = np.zeros(times.shape, bool)
+    for run, (order, bounds) in enumerate(zip(periods.order, periods.bounds, strict=True)):
+        first = np.nanmin(times[run], where=survived[run], initial=np.inf)
+        n_before = np.searchsorted(times[run, order], first)
+        finished[run, order[: bounds.max(where=bounds <= n_before, initial=0)]] = True
+    return xr.Variable(birth.dims, finished.reshape(birth.shape))
 
 
 def equal_windows(birth: xr.Variable, count: int) -> Floats:

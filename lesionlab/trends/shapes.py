@@ -1,47 +1,50 @@
 """The shape of a trend: its slope, and the time at which it levels off."""
 
-from collections.abc import Hashable
 from functools import partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError
-from lesionlab.schema import Labelled, with_provenance
+from lesionlab.inputs import Data
+from lesionlab.schema import with_provenance
 from lesionlab.trends.averages import as_trend
-from lesionlab.trends.measures import map_measures, mean_and_error, positions, reduce_cells
+from lesionlab.trends.measures import as_results, assemble, mean_and_error, positions, reduce_course
 from lesionlab.trends.periods import Window
+from lesionlab.trends.replicates import replicates
 
-SLOPE_STATISTICS = ("slope", "standard_error", "low", "high", "p_value", "n_runs")
+SLOPE_STATISTICS = ("slope", "standard_error", "low", "high", "p_value", "n_runs", "p_uncorrected")
 PLATEAU_STATISTICS = ("time", "start", "level")
 _FEWEST_PERIODS = 6
 _LATEST_BEND = 0.75
 _BENDS_TRIED = 150
-_COURSE_DIMS = ("statistic", "run", "period")
 
 
-def slopes(results: Labelled, *, by: str = "condition", window: Window | None = None) -> Labelled:
+def slopes(results: Data, *, by: str | None = "condition", window: Window | None = None) -> Any:
     """The change of each measure per unit of time, tested with the run as the unit.
 
     Each run gives one least-squares slope, and a t-test asks whether the runs' mean slope is zero.
-    The agents of a run are related, so a single run gets a slope and no p-value.
+    The p-values and intervals allow for every slope in the result, so pass only the measures that
+    you ask about. The agents of a run are related, so a single run gets a slope and no p-value.
 
     Parameters
     ----------
     results
         Results over ``agent``, or a `trend` of them.
     by
-        The coordinate along ``run`` that groups replicates. ``"run"`` gives each run's own slope.
+        The coordinate along ``run`` that groups replicates. ``"run"`` gives each run's own slope,
+        and None takes all runs as one group.
     window
         As in `trend`; by default 20 equal windows. Each weighs as much as it has values.
 
     Returns
     -------
     Each measure over ``by`` (if there are several runs) and ``statistic``: ``slope``,
-    ``standard_error``, the 95% interval from ``low`` to ``high``, ``p_value`` and ``n_runs``.
+    ``standard_error``, Bonferroni's 95% interval from ``low`` to ``high``, Holm's ``p_value``,
+    ``n_runs``, and the ``p_uncorrected`` of that slope alone.
 
     Examples
     --------
@@ -49,17 +52,15 @@ def slopes(results: Labelled, *, by: str = "condition", window: Window | None = 
     >>> slopes(size).sel(statistic=["slope", "p_value"]).values
     array([0.1, nan])
     """
-    course = as_trend(results, window)
-    groups = _replicates(course, by)
-    made = ({by: len(groups)} if groups else {}) | {"statistic": len(SLOPE_STATISTICS)}
-    kernel = partial(_tested_slopes, time=_times(course), groups=list(groups.values()) or [[0]])
-    tested = partial(reduce_cells, kernel, consumed=_COURSE_DIMS, made=made)
-    coords = {by: pd.Index(list(groups)).to_numpy()} if groups and by != "run" else {}
-    result = map_measures(course, tested, "period", SLOPE_STATISTICS, coords)
+    course = as_trend(as_results(results, by), window)
+    groups, coords = replicates(course, by)
+    made = dict.fromkeys(coords, len(groups)) | {"statistic": len(SLOPE_STATISTICS)}
+    kernel = partial(_tested_slopes, time=_times(course), groups=groups)
+    result = assemble(course, reduce_course(course, kernel, made), SLOPE_STATISTICS, coords)
     return with_provenance(result, "slopes", by=by, window=window)
 
 
-def plateau(results: Labelled, *, tolerance: float = 0.2, window: Window | None = None) -> Labelled:
+def plateau(results: Data, *, tolerance: float = 0.2, window: Window | None = None) -> Any:
     """The time at which each measure levels off, in each run.
 
     A line that bends and then stays flat is fitted to the trend. The bend counts only if the last
@@ -70,6 +71,8 @@ def plateau(results: Labelled, *, tolerance: float = 0.2, window: Window | None 
     ----------
     results
         Results over ``agent``, or a `trend` of them. At least six periods must have values.
+    tolerance
+        The change that may remain after the bend, as a share of the change before it.
     window
         As in `trend`; by default 20 equal windows.
 
@@ -87,25 +90,11 @@ def plateau(results: Labelled, *, tolerance: float = 0.2, window: Window | None 
     """
     if not isinstance(tolerance, Real) or not float(tolerance) > 0:
         raise InputError(f"tolerance must be a positive number, not {tolerance!r}.")
-    course = as_trend(results, window)
+    course = as_trend(as_results(results), window)
     made = {dim: size for dim, size in course.sizes.items() if dim == "run"} | {"statistic": 3}
     kernel = partial(_bends, time=_times(course), tolerance=tolerance)
-    bends = partial(reduce_cells, kernel, consumed=_COURSE_DIMS, made=made)
-    result = map_measures(course, bends, "period", PLATEAU_STATISTICS, {})
+    result = assemble(course, reduce_course(course, kernel, made), PLATEAU_STATISTICS, {})
     return with_provenance(result, "plateau", tolerance=tolerance, window=window)
-
-
-def _replicates(course: xr.Dataset | xr.DataArray, by: str) -> dict[Hashable, list[int]]:
-    if "run" not in course.dims:
-        return {}
-    if by != "run" and (by not in course.coords or course[by].dims != ("run",)):
-        raise InputError(
-            f"The runs have no coordinate {by!r} to group them by. Label them with "
-            f"assign_coords({by}=('run', labels)), or pass by='run'."
-        )
-    labels = course[by].values.tolist()
-    # NaN equals nothing, so runs without a label would each be a group of their own.
-    return positions(np.nan if label != label else label for label in labels)
 
 
 def _times(course: xr.Dataset | xr.DataArray) -> Floats:
@@ -132,10 +121,20 @@ def _tested_slopes(course: Floats, time: Floats, groups: list[list[int]]) -> Flo
     slope = _slope(course[0], course[2], time)
     mean, error, count = np.stack([mean_and_error(slope[runs], 0) for runs in groups], 1)
     freedom = np.where(count > 1, count - 1, np.nan)
-    margin = stdtrit(freedom, 0.975) * error
     # Runs with one and the same slope are copies, and no evidence of how runs vary.
     t = np.abs(mean) / np.where(error > 1e-12 * np.abs(mean), error, np.nan)
-    return np.stack([mean, error, mean - margin, mean + margin, 2 * stdtr(freedom, -t), count], -1)
+    alone = 2 * stdtr(freedom, -t)
+    margin = stdtrit(freedom, 1 - 0.025 / max(np.count_nonzero(alone == alone), 1)) * error
+    return np.stack([mean, error, mean - margin, mean + margin, _holm(alone), count, alone], -1)
+
+
+def _holm(p_values: Floats) -> Floats:
+    """P-values that hold the chance of any false finding among all those that are not NaN."""
+    rising = np.argsort(p_values, axis=None)[: np.count_nonzero(p_values == p_values)]
+    corrected = np.full(p_values.shape, np.nan)
+    scaled = p_values.flat[rising] * np.arange(len(rising), 0, -1)
+    corrected.flat[rising] = np.maximum.accumulate(scaled).clip(max=1)
+    return corrected
 
 
 def _bends(course: Floats, time: Floats, tolerance: float) -> Floats:

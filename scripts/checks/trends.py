@@ -1,80 +1,103 @@
-"""False positives and power of the tests on trends, in simulated populations.
+"""False positives, coverage and power of the tests on trends, in simulated populations.
 
-Run as ``python -m scripts.checks.trends``.
+``python -m scripts.checks.calibration trends`` prints them. Running this module shows what happens
+without the precautions.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import xarray as xr
 from scipy.stats import linregress
 
-from lesionlab.trends.averages import trend
-from lesionlab.trends.comparison import compare
-from lesionlab.trends.shapes import slopes
+import lesionlab as ll
+from lesionlab.testing.trends import drifting_runs
+from lesionlab.trends.replicates import bands
+from scripts.checks.calibration import Row
 
 ALPHA = 0.05
+SELECTION = 0.3
+STUDIES_A_UNIT = 3  # These studies are cheap, so there are more than other topics have.
+
+evolve = partial(drifting_runs, population=20, generations=40)
 
 
-def simulate(
-    n_pairs: int,
-    n_studies: int,
-    *,
-    seed: int,
-    selection: float = 0,
-    population: int = 100,
-    generations: int = 150,
-) -> xr.DataArray:
-    """A heritable trait in pairs of runs: each agent is a random parent's value plus a mutation.
+def drift(traits: xr.DataArray, seed: int) -> xr.DataArray:
+    return traits
 
-    In driven runs a parent's chance is proportional to ``exp(selection * trait)``.
-    """
-    random = np.random.default_rng(seed)
-    trait = np.zeros((n_studies, 2 * n_pairs, population), np.float32)
-    history = []
-    for _ in range(generations):
-        parents = random.integers(population, size=trait.shape)
-        if selection:
-            weights = np.exp(selection * trait[:, :n_pairs].astype(float))
-            counts = random.multinomial(population, weights / weights.sum(-1, keepdims=True))
-            chosen = np.repeat(np.indices(counts.shape)[-1], counts.ravel())
-            parents[:, :n_pairs] = chosen.reshape(counts.shape)
-        mutation = random.standard_normal(trait.shape, np.float32)
-        trait = np.take_along_axis(trait, parents, -1) + mutation
-        history.append(trait)
-    driven = [f"driven{pair}" for pair in range(n_pairs)]
-    coords = {
-        "run": driven + [f"passive{pair}" for pair in range(n_pairs)],
-        "condition": ("run", ["driven"] * n_pairs + ["passive"] * n_pairs),
-        "twin_of": ("run", [""] * n_pairs + driven),
-        "birth": ("agent", np.repeat(np.arange(generations), population)),
+
+def skewed(traits: xr.DataArray, seed: int) -> xr.DataArray:
+    """Values with a long tail and some outliers, of which a third are missing."""
+    lot = np.random.default_rng(seed).random(traits.shape)
+    return (np.logaddexp(0, traits) + 30 * (lot < 0.005)).where(lot < 0.67)
+
+
+Kind = Callable[[xr.DataArray, int], xr.DataArray]
+KINDS: list[tuple[str, int, int, Kind]] = [
+    ("1 drifting measure", 6, 1, drift),
+    ("24 drifting measures", 6, 24, drift),
+    ("24 skewed measures with outliers and gaps", 10, 24, skewed),
+]
+
+
+def _p_values(traits: xr.DataArray, has_slopes: bool) -> dict[str, xr.DataArray]:
+    course = ll.trend(traits, window=2)
+    driven = (course.condition == "driven").values
+    # Passive runs have the rate 0, and the driven ones 1 or 2.
+    rate = driven * (1 + np.arange(len(driven)) % 2)
+    apart = course.drop_vars("twin_of").assign_coords(rate=("run", rate))
+    tests = {
+        "`compare`, twins": ll.compare(course),
+        "`compare(by=)`, two conditions": ll.compare(apart, by="condition", flips=500),
+        "`compare(by=)`, a number": ll.compare(apart, by="rate", flips=500),
     }
-    return xr.DataArray(np.concatenate(history, -1), coords, ("study", "run", "agent"))
+    if has_slopes:
+        tests["`slopes`"] = ll.slopes(course).transpose("trait", ...)
+    return {name: test.sel(statistic="p_value") for name, test in tests.items()}
 
 
-def rejections(n_pairs: int, n_studies: int, selection: float = 0) -> dict[str, float]:
-    """The share of studies in which each test gives p <= 0.05."""
-    found: dict[str, list[float]] = {"compare": [], "slopes": [], "regression on one run": []}
-    for seed in range(n_studies // 20):
-        trait = simulate(n_pairs, 20, seed=seed + 1000 * n_pairs, selection=selection)
-        course = trend(trait, window=10)
-        found["compare"] += list(compare(course).sel(statistic="p_value").values)
-        found["slopes"] += list(slopes(course).sel(statistic="p_value", condition="driven").values)
-        found["regression on one run"] += [
-            linregress(trait.birth, run).pvalue for run in trait.isel(run=0).values
-        ]
-    return {test: float(np.mean(np.array(p) <= ALPHA)) for test, p in found.items()}
+def calibration(studies: int) -> Iterator[Row]:
+    studies *= STUDIES_A_UNIT
+    for data, n_pairs, n_traits, kind in KINDS:
+        # A skewed function of a drifting trait really rises, so only drift has no true slope.
+        has_slopes = kind is drift
+        false, found, covered = [], [], []
+        for seed in range(studies):
+            traits = evolve(n_pairs, n_traits, seed=seed)
+            null = _p_values(kind(traits, seed), has_slopes)
+            false.append([(p <= ALPHA).any().item() for p in null.values()])
+            if has_slopes:
+                rates, band = ll.slopes(traits), bands(traits[0]).isel(period=-1, condition=0)
+                covered.append([_holds_zero(rates), _holds_zero(band)])
+            if seed % STUDIES_A_UNIT == 0:
+                traits[0] = evolve(n_pairs, seed=studies + seed, selection=SELECTION)[0]
+                planted = _p_values(kind(traits, seed), has_slopes)
+                found.append([p.values.flat[0] <= ALPHA for p in planted.values()])
+        described = f"{data}, {n_pairs} + {n_pairs} runs"
+        for test, rate, power in zip(null, np.mean(false, 0), np.mean(found, 0), strict=True):
+            yield Row(f"{test}: `p_value`", described, studies, "false positives", rate, power)
+        if covered:
+            all_slopes, one_band = np.mean(covered, 0)
+            yield Row("`slopes`: all intervals at once", described, studies, "coverage", all_slopes)
+            if n_traits == 1:
+                yield Row("`bands`: one period", described, studies, "coverage", one_band)
 
 
-def report() -> Iterator[str]:
-    for n_pairs, target in ((6, "3-7%; exactly 2/64 expected"), (10, "3-7%")):
-        shares = rejections(n_pairs, 3000)
-        yield f"Drift, {n_pairs} pairs, 3,000 studies (target for compare: {target})"
-        yield from (f"  {test}: {share:.1%} false positives" for test, share in shares.items())
-    power = rejections(6, 200, selection=0.02)["compare"]
-    yield f"Selection of 0.02 a unit, 6 pairs, 200 studies: compare finds it in {power:.1%}"
+def _holds_zero(interval: xr.DataArray) -> bool:
+    low, high = (interval.sel(statistic=end).values for end in ("low", "high"))
+    return bool(((low <= 0) & (high >= 0)).all())
+
+
+def without_precautions() -> Iterator[str]:
+    runs = evolve(250)[0]
+    naive = np.mean([linregress(runs.birth, run).pvalue <= ALPHA for run in runs.values])
+    yield f"Least squares on the agents of one drifting run finds a trend in {naive:.0%} of 500"
+    tests = (ll.compare(evolve(6, 24, seed=seed)) for seed in range(200))
+    anywhere = np.mean([test.sel(statistic="p_uncorrected").min() <= ALPHA for test in tests])
+    yield f"Some p_uncorrected of 24 drifting measures is at most 0.05 in {anywhere:.0%} of 200"
 
 
 if __name__ == "__main__":
-    for line in report():
+    for line in without_precautions():
         print(line, flush=True)

@@ -5,6 +5,7 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
+import lesionlab as ll
 from lesionlab.core.errors import InputError
 from lesionlab.trends import averages
 from lesionlab.trends.averages import trend
@@ -148,7 +149,8 @@ def test_adds_two_tasks_and_computes_nothing(never_compute):
         (results(), {"window": [100, 200]}, "No agent was born"),
         (results().isel(agent=0), {}, "dimension 'agent'"),
         (results().isel(agent=[]), {}, "no agents"),
-        (pd.DataFrame(), {}, "Dataset or DataArray"),
+        ([1, 2], {}, "xarray object or a data frame"),
+        (results().rename(clustering="n_agents"), {}, "its own 'n_agents'"),
         (results().compound_contribution, {}, r"compounds\(fit\)"),
         (xr.DataArray([1], {"agent": ["a"]}), {}, "time of birth"),
     ],
@@ -156,3 +158,54 @@ def test_adds_two_tasks_and_computes_nothing(never_compute):
 def test_bad_input(data, options, message):
     with pytest.raises(InputError, match=message):
         trend(data, **options)
+
+
+def lives(end):
+    birth = np.arange(0, 1000, 5)
+    length = np.random.default_rng(0).uniform(10, 200, (2, birth.size))
+    length[1] /= 4
+    dims = ("run", "agent")
+    cause = np.where(birth + length > end, "survived", "fight").astype(object)
+    return xr.Dataset(
+        {"n_steps": (dims, np.minimum(length, end - birth)), "n_neurons": (dims, length)},
+        {"birth": ("agent", birth), "death_cause": (dims, cause)},
+    )
+
+
+@pytest.mark.parametrize("options", [{"window": 5}, {"window": 100}, {"block": 7}])
+def test_a_cohort_that_has_not_finished_dying_has_no_length_of_life(options):
+    truth, cut = (trend(lives(end), **options) for end in (2000, 1000))
+    xr.testing.assert_equal(cut.n_neurons, truth.n_neurons)
+    known = cut.n_steps.sel(statistic="mean").notnull()
+    xr.testing.assert_allclose(cut.n_steps.where(known), truth.n_steps.where(known))
+    assert known.where(cut.birth < 750, True).all() and not known[:, -1].any()
+    assert known[0].sum() <= known[1].sum() and (known.astype(int).diff("period") <= 0).all()
+    assert (cut.n_steps.sel(statistic="undefined") == cut.n_agents.where(~known, 0)).all()
+    for form in (lives(1000).n_steps.chunk(agent=9), lives(1000).reset_coords("death_cause")):
+        found = trend(form, **options)
+        xr.testing.assert_equal(getattr(found, "n_steps", found), cut.n_steps)
+
+
+def test_survivors_in_a_store_do_not_count_as_short_lives(tmp_path):
+    run = ll.recording(np.ones((3, 5, 2)), dims=("agent", "time", "neuron"), birth=[0, 50, 116])
+    causes = np.array(["fight", "fight", "survived"], object)
+    with ll.ArchiveWriter(tmp_path / "run.zarr") as writer:
+        writer.append(run.assign(n_steps=("agent", [5, 5, 5]), death_cause=("agent", causes)))
+    results = ll.analyse(tmp_path / "run.zarr", tmp_path / "results.zarr", only=["agents"])
+    for agents in (ll.open_archive(tmp_path / "run.zarr"), results["agents"].to_dataset()):
+        course = trend(agents.n_steps, window=100).sel(statistic=["mean", "undefined"])
+        np.testing.assert_array_equal(course, [[5, 0], [np.nan, 1]])
+
+
+def test_neurons_with_ids_of_their_own_are_followed_by_those():
+    ids = (("agent", "neuron"), [[3.0, 7], [7, 9]])
+    rate = xr.DataArray([[1.0, 2], [4, 8]], {"neuron_id": ids}, ("agent", "neuron"))
+    means = trend(rate).sel(statistic="mean", period=0)
+    assert means.to_series().to_dict() == {3: 1, 7: 3, 9: 8}
+
+
+def test_a_data_frame_of_agents():
+    frame = pd.DataFrame({"birth": [0, 1, 2, 3], "genome_id": 5, "size": [1, 3, 5, 9]})
+    course = trend(frame, block=2)
+    assert list(course) == ["size"]
+    assert course["size"].sel(statistic="mean").values.tolist() == [2, 7]

@@ -1,16 +1,18 @@
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy import stats
 
-from lesionlab.core.errors import InputError
+from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.testing.trends import drifting_runs
 from lesionlab.trends.averages import trend
 from lesionlab.trends.comparison import compare
-from scripts.checks.trends import simulate
+from lesionlab.trends.shapes import slopes
 
 
 def study(n_pairs, **options):
-    return simulate(n_pairs, 1, seed=1, population=10, generations=12, **options).isel(study=0)
+    return drifting_runs(n_pairs, 1, seed=1, population=10, generations=12, **options).isel(trait=0)
 
 
 def test_matches_scipys_permutation_test():
@@ -26,7 +28,15 @@ def test_matches_scipys_permutation_test():
         [np.ones(7)], largest, permutation_type="samples", alternative="greater"
     )
     peak, overall = np.abs(t).argmax(), differences.mean(1)
-    expected = [overall.mean(), stats.sem(overall), t[peak], test.pvalue, 7, 1.5 + 3 * peak]
+    expected = [
+        overall.mean(),
+        stats.sem(overall),
+        t[peak],
+        test.pvalue,
+        7,
+        1.5 + 3 * peak,
+        test.pvalue,
+    ]
     np.testing.assert_allclose(compare(trait, window=3), expected)
     by_period = compare(trait, window=3, by_period=True)
     np.testing.assert_allclose(by_period.sel(statistic="t"), t)
@@ -34,8 +44,8 @@ def test_matches_scipys_permutation_test():
 
 
 def test_false_positives_under_drift():
-    trait = simulate(8, 1500, seed=0, population=8, generations=20)
-    assert 0.03 < (compare(trait).sel(statistic="p_value") <= 0.05).mean() < 0.07
+    trait = drifting_runs(8, 1500, seed=0, population=8, generations=20)
+    assert 0.03 < (compare(trait).sel(statistic="p_uncorrected") <= 0.05).mean() < 0.07
 
 
 def test_finds_selection():
@@ -110,3 +120,93 @@ def test_bad_input():
         compare(study(2).isel(run=0))
     with pytest.raises(InputError, match="not aligned"):
         compare(trend(study(2), block=10))
+    with pytest.raises(UndefinedError, match="differ in 'condition'"):
+        compare(study(2)[:2], by="condition")
+    with pytest.raises(InputError, match="no coordinate 'diet'"):
+        compare(study(2), by="diet")
+    with pytest.raises(InputError, match="not independent"):
+        compare(study(2).assign_coords(diet=("run", [1, 2, 1, 2])), by="diet")
+
+
+def test_many_measures_rarely_give_any_false_finding():
+    found = []
+    for seed in range(40):
+        course = trend(drifting_runs(7, 12, seed=seed, population=4, generations=8), window=2)
+        course = course.to_dataset("trait").rename(dict(enumerate("abcdefghijkl")))
+        tests = compare(course), compare(course, by="condition", flips=200), slopes(course)
+        least = [
+            [test.to_dataarray().sel(statistic=p).min() for p in ("p_value", "p_uncorrected")]
+            for test in tests
+        ]
+        found.append(np.array(least) <= 0.05)
+    corrected, uncorrected = np.mean(found, axis=0).T
+    assert (corrected <= 0.15).all() and (uncorrected > 0.25).all()
+
+
+def test_the_correction_is_the_same_over_variables_dimensions_and_chunks():
+    traits = drifting_runs(7, 3, population=5, generations=8)
+    split = xr.Dataset({"one": traits[0], "others": traits[1:].transpose("agent", "trait", "run")})
+    lazy = split.chunk(trait=1).assign_coords(split.coords)
+    for test in (compare, slopes):
+        whole, parts = test(traits), test(lazy)
+        assert parts.one.chunks
+        xr.testing.assert_allclose(parts.one, whole.isel(trait=0))
+        xr.testing.assert_allclose(parts.others, whole.isel(trait=[1, 2]))
+
+
+def test_two_conditions_match_welch_and_scipys_permutation_test():
+    trait = study(5, selection=0.2).drop_vars("twin_of")[1:]
+    means = trait.values.astype(float).reshape(9, 4, 30).mean(-1)
+
+    def welch(first, second):
+        return stats.ttest_ind(means[first.astype(int)], means[second.astype(int)], equal_var=False)
+
+    groups = np.arange(4), np.arange(4, 9)
+    test = stats.permutation_test(
+        groups, lambda *runs: np.abs(welch(*runs).statistic).max(), alternative="greater"
+    )
+    found = compare(trait[::-1], by="condition", window=3, by_period=True)
+    assert found.contrast == "driven - passive"
+    np.testing.assert_allclose(found.sel(statistic="t"), welch(*groups).statistic)
+    overall = compare(trait, by="condition", window=3).to_series()
+    np.testing.assert_allclose(
+        overall[["difference", "p_value", "n_runs"]],
+        [means[:4].mean() - means[4:].mean(), test.pvalue, 9],
+    )
+
+
+def sweep(effect):
+    rng = np.random.default_rng(0)
+    rows = [
+        {"run": f"{rate}/{seed}", "rate": rate, "birth": birth, "size": effect * rate + noise}
+        for rate in (0.1, 0.2, 0.4)
+        for seed in range(3)
+        for birth, noise in enumerate(rng.normal(size=6 + seed) + rng.normal())
+    ]
+    return pd.DataFrame(rows)
+
+
+def test_a_numeric_parameter_of_a_data_frame():
+    found = compare(sweep(100), by="rate", window=3)
+    assert list(found) == ["size"] and found.contrast == "per unit of rate"
+    result = found["size"].to_series()
+    assert abs(result["difference"] - 100) < 3 * result["standard_error"] < 15
+    assert result["p_value"] == pytest.approx(1 / 1680)
+    assert compare(sweep(0), by="rate")["size"].sel(statistic="p_value") > 0.05
+
+
+def test_several_conditions_are_compared_in_pairs():
+    trait = study(8).drop_vars("twin_of")
+    trait = trait.assign_coords(diet=("run", [*"abc" * 5, ""]))
+    found = compare(trait + 100 * (trait.diet == "c"), by="diet")
+    assert found.contrast.values.tolist() == ["a - b", "a - c", "b - c"]
+    assert (found.sel(statistic="n_runs") == 10).all()
+    np.testing.assert_allclose(found.sel(statistic="p_value")[1:], 3 * 2 / 252)
+    assert found.sel(statistic="p_value")[0] > 0.05
+
+
+def test_a_condition_of_one_run_and_a_constant_measure():
+    trait = study(4).drop_vars("twin_of")
+    alone = compare(trait[3:], by="condition").to_series()
+    assert np.isfinite(alone["difference"]) and np.isnan(alone["p_value"])
+    assert compare(trait * 0 + 0.1, by="condition").sel(statistic="p_value") == 1

@@ -4,9 +4,9 @@ import xarray as xr
 from scipy import stats
 
 from lesionlab.core.errors import InputError
+from lesionlab.testing.trends import drifting_runs
 from lesionlab.trends.averages import trend
 from lesionlab.trends.shapes import plateau, slopes
-from scripts.checks.trends import simulate
 
 TIME = np.arange(1000.0)
 
@@ -18,14 +18,20 @@ def noisy(curve, noise=0.05, n_runs=50):
 
 @pytest.fixture(scope="module")
 def trait():
-    return simulate(4, 1, seed=0, population=10, generations=12).isel(study=0)
+    return drifting_runs(4, 1, seed=0, population=10, generations=12).isel(trait=0)
 
 
 def test_slopes_match_scipy(trait):
     each = [stats.linregress(trait.birth, run).slope for run in trait.values.astype(float)]
     test = stats.ttest_1samp(each[4:], 0)
     expected = [np.mean(each[4:]), stats.sem(each[4:]), *test.confidence_interval(), test.pvalue, 4]
-    np.testing.assert_allclose(slopes(trait, window=1).sel(condition="passive"), expected)
+    np.testing.assert_allclose(slopes(trait[4:], window=1, by=None), [*expected, test.pvalue])
+    both = slopes(trait, window=1)
+    interval = both.sel(condition="passive", statistic=["low", "high"])
+    np.testing.assert_allclose(interval, test.confidence_interval(0.975))
+    least, most = np.sort(both.sel(statistic="p_uncorrected"))
+    holm = np.minimum([2 * least, max(2 * least, most)], 1)
+    np.testing.assert_allclose(np.sort(both.sel(statistic="p_value")), holm)
     by_run = slopes(trait, window=1, by="run")
     np.testing.assert_allclose(by_run.sel(statistic="slope"), each)
     assert by_run.condition.equals(trait.condition)
