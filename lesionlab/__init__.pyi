@@ -32,6 +32,7 @@ from .inputs.ids import align_labels as align_labels
 from .inputs.recording import recording as recording
 from .lesions.experiments.adaptive import learning_curve as learning_curve
 from .lesions.experiments.adaptive import suggest_lesions as suggest_lesions
+from .lesions.experiments.model import LesionModel as LesionModel
 from .lesions.experiments.random_orders import sample_shapley as sample_shapley
 from .lesions.experiments.running import run_lesions as run_lesions
 from .lesions.fca.fitting import fca as fca
