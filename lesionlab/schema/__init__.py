@@ -7,13 +7,22 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 
-from lesionlab.schema import ecology, forager, graphs, information, lesions, recordings, trends
+from lesionlab.schema import (
+    ecology,
+    forager,
+    graphs,
+    information,
+    knockouts,
+    lesions,
+    recordings,
+    trends,
+)
 
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
 _MOST_VALUES_IN_FULL = 1000
 
-TOPICS = (recordings, forager, ecology, lesions, information, graphs, trends)
+TOPICS = (recordings, forager, ecology, lesions, knockouts, information, graphs, trends)
 VARIABLES = {variable.name: variable for topic in TOPICS for variable in topic.VARIABLES}
 
 
