@@ -11,15 +11,15 @@ from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError
 from lesionlab.information.estimators.plug_in import few_states, joint_states
 from lesionlab.information.options import Estimator
-from lesionlab.information.series.inputs import Data, as_array, life_inputs, neuron_positions
+from lesionlab.information.series.inputs import Data, life_inputs, neuron_positions
 from lesionlab.information.series.levels import BinningRule, Bins
 from lesionlab.information.series.life import Life
-from lesionlab.mapping import map_agents
+from lesionlab.mapping import map_to_array
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 
 
-@measure(reads=["activation"], optional=["role", "input_lag"], seconds=0.05)
+@measure(reads=["activation"], seconds=0.05)
 def local_transfer_entropy(
     activation: Data,
     *,
@@ -67,9 +67,9 @@ def local_transfer_entropy(
         chosen = xr.DataArray(positions, {end: array["neuron"].values[positions]})
         inputs[end] = (chosen if np.ndim(labels) else chosen[0], [])  # type: ignore[arg-type]
     outputs = {name: dims[:-1], "n_samples": []}
-    results = map_agents(partial(_local, options=options), inputs, outputs)
+    bits = map_to_array(partial(_local, options=options), inputs, outputs)
     arguments = options.recorded("estimator", "input_lag", "corrected")
-    return with_provenance(as_array(results, name), name, **ends, **arguments)
+    return with_provenance(bits, name, **ends, **arguments)
 
 
 def _local(

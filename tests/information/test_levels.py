@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.series.levels import discretise
-from scripts.checks.networks import labelled
+from lesionlab.testing.activity import labelled
 from tests.information.cases import REFERENCE, from_trials
 
 

@@ -3,7 +3,7 @@ from numpy.testing import assert_allclose
 
 from lesionlab.information.local import local_transfer_entropy
 from lesionlab.information.measures import transfer_entropy
-from scripts.checks.networks import coupled
+from lesionlab.testing.activity import coupled
 
 
 def test_local_values_average_to_the_transfer_entropy():

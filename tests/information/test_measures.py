@@ -17,7 +17,7 @@ from lesionlab.information.measures import (
 from lesionlab.information.options import Estimator
 from lesionlab.information.series.levels import discretise
 from lesionlab.information.series.life import Life
-from scripts.checks.networks import coupled, labelled
+from lesionlab.testing.activity import coupled, labelled
 from tests.information.cases import by_definition, from_trials
 
 MEASURES = [entropy, active_information_storage, mutual_information, transfer_entropy]
@@ -203,7 +203,11 @@ def test_gaussian_estimates_survive_constants_and_copies(noise):
         {"lag": -1},
         {"lag": []},
         {"lag": 1.5},
-        {"estimator": "ksg"},
+        {"estimator": "kernel"},
+        {"theiler": 5},
+        {"estimator": "ksg", "neighbours": 0},
+        {"estimator": "ksg", "scale": "ranks"},
+        {"input_lag": "own"},
         {"condition_on": ["absent"]},
         {"binning": "equal"},
     ],

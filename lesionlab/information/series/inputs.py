@@ -1,5 +1,6 @@
 """The labelled arrays that go into the kernels of a life, and the array that comes out."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -7,45 +8,55 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array, Mask
 from lesionlab.core.errors import InputError
-from lesionlab.inputs import require
+from lesionlab.inputs import Data as Data
+from lesionlab.inputs import as_dataset, require
 
 # Whole numbers this far apart are taken for clock times, such as milliseconds.
 _LEAST_CLOCK_STRIDE = 10
 
-Data = xr.Dataset | xr.DataArray
 Inputs = dict[str, tuple[xr.DataArray, list[str]]]
 
 
 def activation_input(data: Data) -> tuple[xr.DataArray, list[str]]:
-    (activation,) = require(data, "activation")
+    is_node = isinstance(data, xr.DataTree)
+    (activation,) = require(as_dataset(data) if is_node else data, "activation")
     return activation, [dim for dim in ("trial", "time", "neuron") if dim in activation.dims]
 
 
 def life_inputs(data: Data) -> Inputs:
     """What `map_agents` takes for a kernel of ``activation`` and ``follows``."""
     activation, dims = activation_input(data)
-    follows = xr.DataArray(_follows(activation["time"].values), dims="time")
+    follows = _along_time(_follows(_labels(activation, "time")).tobytes())
     return {"activation": (activation, dims), "follows": (follows, ["time"])}
 
 
 def role_input(data: Data, *, required: bool = False) -> Inputs:
     """``is_input`` for each neuron. Without roles, none is an input."""
-    if isinstance(data, xr.Dataset) and "role" in data:
+    data = as_dataset(data, "activation")
+    if "role" in data:
         return {"is_input": (require(data, "role")[0] == "input", ["neuron"])}
     if required:
         raise InputError("These options need a dataset whose 'role' says which neurons are inputs.")
-    has_life = isinstance(data, xr.DataArray) or "activation" in data
-    nodes = data["neuron" if has_life else "source"]
+    nodes = data["neuron" if "activation" in data else "source"]
     return {"is_input": (nodes.copy(data=np.zeros(len(nodes), bool)), [str(nodes.dims[0])])}
 
 
 def lag_input(data: Data) -> Inputs:
     """``input_lag`` for each neuron, if the data has it."""
-    if isinstance(data, xr.Dataset) and "input_lag" in data:
-        return {"input_lag": (require(data, "input_lag")[0], ["neuron"])}
-    if isinstance(data, xr.DataArray) and "input_lag" in data.coords:
-        return {"input_lag": (require(data["input_lag"], "input_lag")[0], ["neuron"])}
-    return {}
+    data = as_dataset(data, "activation")
+    return {"input_lag": (require(data, "input_lag")[0], ["neuron"])} if "input_lag" in data else {}
+
+
+def _labels(array: xr.DataArray, dim: str) -> Array:
+    """As ``array[dim].values``, which takes a tenth of the time of a small analysis."""
+    return (
+        array.coords.variables[dim].values if dim in array.coords else np.arange(array.sizes[dim])
+    )
+
+
+@lru_cache(8)
+def _along_time(truths: bytes) -> xr.DataArray:
+    return xr.DataArray(np.frombuffer(truths, bool), dims="time")
 
 
 def _follows(times: Array) -> Mask:
@@ -60,21 +71,22 @@ def _follows(times: Array) -> Mask:
             "separate recordings."
         )
     strides = np.diff(times)
+    shortest = strides.min()
     # Clock times may jitter; numbered steps do not.
-    is_clock = times.dtype.kind in "fmM" or strides.min() >= _LEAST_CLOCK_STRIDE
-    follows[1:] = strides / strides.min() < 1.5 if is_clock else strides == strides.min()
+    is_clock = times.dtype.kind in "fmM" or shortest >= _LEAST_CLOCK_STRIDE
+    follows[1:] = strides / shortest < 1.5 if is_clock else strides == shortest
     return follows
 
 
 def link_labels(inputs: Inputs) -> dict[str, Array]:
-    labels = inputs["activation"][0]["neuron"].values
+    labels = _labels(inputs["activation"][0], "neuron")
     return {"source": labels, "target": labels}
 
 
 def neuron_positions(inputs: Inputs, labels: Any, option: str) -> list[int]:
     """Where the neurons with one or several labels stand along ``neuron``."""
-    known = inputs["activation"][0]["neuron"].values.tolist()
     wanted = np.atleast_1d(np.asarray(labels, object)).tolist()
+    known = _labels(inputs["activation"][0], "neuron").tolist() if wanted else []
     for label in wanted:
         if known.count(label) != 1:
             raise InputError(

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
-from lesionlab.information.series.inputs import Data, activation_input, as_array
+from lesionlab.information.series.inputs import Data, activation_input
 from lesionlab.information.series.life import Life, spread
-from lesionlab.mapping import map_agents
+from lesionlab.mapping import map_to_array
 from lesionlab.schema import with_provenance
 
 Bins = int | Sequence[float] | Array | None
@@ -150,10 +150,9 @@ def discretise(
     """
     rule = Binning(bins, binning)
     array, dims = activation_input(activation)
-    results = map_agents(
-        partial(_discretise, rule=rule), {"activation": (array, dims)}, {"level": dims}
-    )
-    levels = as_array(results, "level").transpose(*array.dims)
+    kernel = partial(_discretise, rule=rule)
+    levels = map_to_array(kernel, {"activation": (array, dims)}, {"level": dims})
+    levels = levels.transpose(*array.dims)
     return with_provenance(levels, "discretise", **asdict(rule))
 
 

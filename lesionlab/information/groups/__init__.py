@@ -1,0 +1,1 @@
+"""What groups of three or more neurons share."""

@@ -1,0 +1,245 @@
+"""Redundancy, unique information and synergy in triplets of neurons."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Literal, get_args
+
+import numpy as np
+import xarray as xr
+
+from lesionlab.core.aliases import Array, Floats, Indices, Mask
+from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
+from lesionlab.information.estimators.plug_in import without_rounding
+from lesionlab.information.flow import UNSHIFTED, Flow, Series
+from lesionlab.information.groups.triplets import Redundancy, parts_of
+from lesionlab.information.options import Estimator, InputLag
+from lesionlab.information.series.inputs import lag_input, life_inputs, link_labels, role_input
+from lesionlab.information.series.levels import BinningRule, Bins
+from lesionlab.information.series.life import Life, as_floats, spread
+from lesionlab.information.series.ranks import in_own_order
+from lesionlab.information.surrogates import BIAS_SURROGATES, circular_shifts
+from lesionlab.inputs import Data
+from lesionlab.mapping import map_agents
+from lesionlab.mapping.measures import measure
+from lesionlab.schema import with_provenance
+
+GroupEstimator = Literal["discrete", "gaussian", "copula"]
+
+MAX_NEURONS = 300
+_PARTS = ("redundancy", "unique", "synergy")
+_SUMMARY = ("mean_redundancy", "mean_unique", "mean_synergy", "mean_o_information")
+_MOST_STRETCHES = 16
+
+
+def _seconds(options: Mapping[str, Any]) -> float:
+    return 0.05 if options.get("corrected") else 0.005
+
+
+@measure(reads=["activation"], optional=["role", "input_lag"], seconds=_seconds)
+def decompose(
+    data: Data,
+    *,
+    lag: int = 1,
+    redundancy: Redundancy = "imin",
+    bins: Bins = 4,
+    binning: BinningRule = "quantile",
+    estimator: GroupEstimator = "discrete",
+    input_lag: InputLag = None,
+    corrected: bool = False,
+    seed: int = 0,
+) -> xr.Dataset:
+    """Split what a source and a partner, ``lag`` steps ago, tell about a target now.
+
+    The whole is the sum of four parts: the redundancy, the unique information of each, and the
+    synergy. To compare agents, use `synergy_summary`.
+
+    Parameters
+    ----------
+    data
+        An array over ``[trial], time, neuron`` with at most 300 neurons, or a dataset that holds it.
+    redundancy
+        ``"imin"`` takes the lesser of what the two tell about each level of the target.
+        ``"mmi"`` takes the lesser of their mutual informations.
+    estimator
+        ``"discrete"``, or with ``"mmi"`` also ``"gaussian"`` or ``"copula"``.
+    corrected
+        Subtract from each part its mean over 20 circular shifts of the target. Without this, a
+        short recording of independent neurons shows synergy.
+    lag, bins, binning, input_lag, seed
+        As in `transfer_entropy`.
+
+    Returns
+    -------
+    ``redundancy``, ``unique`` (the source's) and ``synergy``, in bits over
+    ``source, partner, target``, and NaN unless the three differ; ``n_samples`` and ``status``.
+
+    References
+    ----------
+    Williams and Beer (2010), Nonnegative decomposition of multivariate information.
+    doi:10.48550/arXiv.1004.2515
+
+    Examples
+    --------
+    >>> xor = xr.DataArray([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], dims=("time", "neuron"))
+    >>> parts = decompose(xor, lag=0).sel(source=0, partner=1, target=2)
+    >>> float(parts.redundancy), float(parts.unique), float(parts.synergy)
+    (0.0, 0.0, 1.0)
+    """
+    options = Estimator(bins, binning, estimator, lag=lag, input_lag=input_lag, corrected=corrected)
+    _check(redundancy, estimator)
+    inputs = life_inputs(data) | options.lag_inputs(data)
+    labels = link_labels(inputs)["source"]
+    if len(labels) > MAX_NEURONS:
+        raise InputError(
+            f"The triplets of {len(labels):,} neurons would fill the memory. Select at most "
+            f"{MAX_NEURONS} with sel(neuron=...), or use synergy_summary."
+        )
+    coords = dict.fromkeys(("source", "partner", "target"), labels)
+    outputs = dict.fromkeys(_PARTS, tuple(coords)) | {"n_samples": ()}
+    kernel = partial(_decompose, options=options, redundancy=redundancy)
+    results = map_agents(kernel, inputs, outputs, coords=coords, seed=seed)
+    arguments = options.recorded("history") | {"redundancy": redundancy, "seed": seed}
+    return with_provenance(results, "decompose", **arguments)
+
+
+def _check(redundancy: Redundancy, estimator: GroupEstimator) -> None:
+    check_choice("redundancy", redundancy, get_args(Redundancy))
+    check_choice("estimator", estimator, get_args(GroupEstimator))
+    if redundancy == "imin" and estimator != "discrete":
+        raise InputError(f"estimator={estimator!r} has no levels, so it needs redundancy='mmi'.")
+
+
+def _decompose(
+    activation: Array,
+    follows: Mask,
+    seed: int,
+    options: Estimator,
+    redundancy: Redundancy,
+    is_input: Mask | None = None,
+    input_lag: Array | None = None,
+) -> dict[str, Any]:
+    series = options.prepared(activation, follows)
+    neurons = series.life.neurons
+    if len(neurons) < 3:
+        raise UndefinedError("a triplet takes three neurons")
+    flow = series.flow(0, options.source_lags(neurons, is_input, input_lag))
+    n_samples, own = len(flow.source), np.arange(len(neurons))
+    shifts = circular_shifts(n_samples, BIAS_SURROGATES, seed) if options.corrected else UNSHIFTED
+    shared, unique, synergy = bits = np.empty((3, *[len(neurons)] * 3))
+    for parts in parts_of(flow, redundancy, shifts):
+        pair, mirrored = (parts.first, parts.second), (parts.second, parts.first)
+        shared[pair] = shared[mirrored] = parts.redundancy
+        unique[pair], unique[mirrored] = parts.unique_to_first, parts.unique_to_second
+        synergy[pair] = synergy[mirrored] = parts.synergy
+    bits[:, own, own, :] = bits[:, own, :, own] = bits[:, :, own, own] = np.nan
+    if not options.corrected:
+        without_rounding(bits)
+    padded = (spread(part, neurons, neurons, neurons) for part in bits)
+    return dict(zip(_PARTS, padded, strict=True)) | {"n_samples": n_samples}
+
+
+@measure(name="synergy", reads=["activation"], optional=["role", "input_lag"], seconds=0.03)
+def synergy_summary(
+    data: Data,
+    *,
+    stretch: int = 32,
+    lag: int = 1,
+    redundancy: Redundancy = "imin",
+    bins: Bins = 2,
+    binning: BinningRule = "quantile",
+    estimator: GroupEstimator = "discrete",
+    input_lag: int | None = None,
+    seed: int = 0,
+) -> xr.Dataset:
+    """Each agent's mean redundancy, unique information, synergy and O-information, above chance.
+
+    They are means over triplets, so they do not grow with the size of a brain, and over stretches
+    of one length, so they do not change with the length of a life.
+
+    Parameters
+    ----------
+    data
+        Holds ``activation``. If it has ``role``, inputs are not targets.
+    stretch
+        The samples in a stretch; shorter lives are left out. Up to 16 stretches are spread over the
+        life, and each is binned on its own. Where there are trials, a stretch runs across them.
+    bins
+        Two by default, since a stretch has few samples for the joint levels of three neurons.
+    input_lag
+        As in `link_significance`.
+    lag, redundancy, binning, estimator, seed
+        As in `decompose`.
+
+    Returns
+    -------
+    ``mean_redundancy``, ``mean_unique``, ``mean_synergy`` and ``mean_o_information`` in bits,
+    which are 0 on average for independent neurons; ``n_samples`` and ``status``.
+
+    Examples
+    --------
+    >>> first, second = np.random.default_rng(0).integers(2, size=(2, 500))
+    >>> xor = xr.DataArray([first, second, first ^ second], dims=("neuron", "time"))
+    >>> round(float(synergy_summary(xor, lag=0).mean_synergy), 1)
+    0.9
+    """
+    options = Estimator(bins, binning, estimator, lag=lag, input_lag=input_lag)
+    _check(redundancy, estimator)
+    check_count("stretch", stretch, minimum=8)
+    inputs = life_inputs(data) | role_input(data, required=input_lag is not None) | lag_input(data)
+    settings: dict[str, Any] = {"redundancy": redundancy, "stretch": stretch}
+    outputs = dict.fromkeys([*_SUMMARY, "n_samples"], ())
+    results = map_agents(partial(_summary, options=options, **settings), inputs, outputs, seed=seed)
+    arguments = options.recorded("history", "corrected") | settings
+    return with_provenance(results, "synergy_summary", **arguments, seed=seed)
+
+
+def _summary(
+    activation: Array,
+    follows: Mask,
+    is_input: Mask,
+    seed: int,
+    options: Estimator,
+    redundancy: Redundancy,
+    stretch: int,
+    input_lag: Array | None = None,
+) -> dict[str, Any]:
+    life = in_own_order(Life.of(activation, follows))
+    targets = np.flatnonzero(~is_input[life.neurons])
+    if len(life.neurons) < 3 or not len(targets):
+        raise UndefinedError("a triplet takes three neurons, not all of them inputs")
+    lags = options.source_lags(life.neurons, is_input, input_lag)
+    raw = Series(life, life.values, None).flow(0, lags)
+    stretches = _stretches(life.age[life.samples(lags.max())], stretch)
+    n_shifts = math.ceil(BIAS_SURROGATES / len(stretches))
+    means = []
+    for index, samples in enumerate(stretches):
+        both = as_floats(np.hstack([raw.source[samples], raw.target[samples]]))
+        values, n_levels = options.encoded(both)
+        before, now = np.hsplit(values, 2)
+        shifts = circular_shifts(stretch, n_shifts, seed + index)
+        over_time = _means(Flow(before, now[:, targets], (), n_levels), targets, redundancy, shifts)
+        shared, _, synergy = _means(Flow(now, now[:, targets], (), n_levels), targets, "mmi", shifts)
+        means.append([*over_time, shared - synergy])
+    results = dict(zip(_SUMMARY, np.mean(means, axis=0), strict=True))
+    return results | {"n_samples": len(np.unique(stretches))}
+
+
+def _stretches(ages: Indices, size: int) -> Indices:
+    """Samples over [stretch, sample]. Taking them by age makes a stretch run across trials."""
+    if len(ages) < size:
+        raise UndefinedError(f"the life is shorter than a stretch of {size} samples")
+    count = min(math.ceil(len(ages) / size), _MOST_STRETCHES)
+    starts = np.arange(count) * (len(ages) - size) // max(count - 1, 1)
+    return np.argsort(ages, kind="stable")[starts[:, None] + np.arange(size)]
+
+
+def _means(flow: Flow, targets: Indices, redundancy: Redundancy, shifts: Indices) -> Floats:
+    """Redundancy, unique information and synergy, over triplets of three different neurons."""
+    sums, count = np.zeros(3), 0
+    for parts in parts_of(flow, redundancy, shifts):
+        differ = (parts.first[:, None] != targets) & (parts.second[:, None] != targets)
+        unique = (parts.unique_to_first + parts.unique_to_second) / 2
+        sums += [np.vdot(part, differ) for part in (parts.redundancy, unique, parts.synergy)]
+        count += differ.sum()
+    return sums / count
