@@ -138,13 +138,13 @@ def _sum_entries(_: Any, table: Any, indices: Any, n_rows: Any) -> Any:
                 address = builder.bitcast(builder.gep(places, [place]), _WORD.as_pointer())
                 pair = builder.load(address, align=4)
                 halves = builder.and_(pair, _WORD(2**32 - 1)), builder.lshr(pair, _WORD(32))
-                for total, index in zip(sums[lane:], halves, strict=False):
+                for running, index in zip(sums[lane:], halves, strict=False):
                     # An atomic load is a plain one that is never fused into a slower gather.
                     entry = builder.load_atomic(builder.gep(entries, [index]), "unordered", 8)
-                    builder.store(builder.add(builder.load(total), entry), total)
+                    builder.store(builder.add(builder.load(running), entry), running)
         words = context.get_value_type(_WORDS)(ir.Undefined)
-        for lane, total in enumerate(sums):
-            words = builder.insert_element(words, builder.load(total), _WORD(lane))
+        for lane, running in enumerate(sums):
+            words = builder.insert_element(words, builder.load(running), _WORD(lane))
         return words
 
     return _WORDS(table, indices, types.int64), emit
@@ -180,6 +180,21 @@ def _single(_: Any, doubles: Any) -> Any:
         return builder.fptrunc(arguments[0], context.get_value_type(vector))
 
     return vector(doubles), emit
+
+
+def _total(_: Any, value: Any) -> Any:
+    """The sum of a vector of floats, added in one fixed order."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums, width = arguments[0], value.width
+        while width > 1:
+            width //= 2
+            order = ir.VectorType(ir.IntType(32), width)
+            halves = (order(list(range(first, first + width))) for first in (0, width))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, half) for half in halves))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return value.dtype(value), emit
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
@@ -220,6 +235,6 @@ repeat, splat = _repeater(WIDTH), _repeater(LANES, types.int64)
 minimum, maximum = _chooser("<"), _chooser(">")
 absolute, popcount = _entrywise("fabs"), _entrywise("ctpop")
 load_words, sum_entries = intrinsic(_load_words), intrinsic(_sum_entries)
-store, where, bits, single = map(intrinsic, (_store, _where, _bits, _single))
+store, where, bits, single, total = map(intrinsic, (_store, _where, _bits, _single, _total))
 for _name in _INSTRUCTIONS | _COMPARISONS:
     _define(_name)

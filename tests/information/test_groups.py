@@ -94,7 +94,9 @@ def test_the_summary_of_noise_is_zero(n_steps, n_neurons):
 def test_the_summary_counts_what_varies_only_between_trials():
     first, second = np.random.default_rng(0).integers(2, size=(2, 40))
     values = np.stack([first, second, first ^ second], axis=1)[:, None].repeat(50, axis=1)
-    assert synergy_summary(xr.DataArray(values, dims=("trial", "time", "neuron"))).mean_synergy > 0.6
+    assert (
+        synergy_summary(xr.DataArray(values, dims=("trial", "time", "neuron"))).mean_synergy > 0.6
+    )
 
 
 def test_the_summary_reads_roles_and_lags():

@@ -91,7 +91,12 @@ class Search:
         return points / np.where(spread > 0, spread, 1)
 
     def with_each(
-        self, sources: "Sources", target: Sequence[Array], context: Sequence[Array], shifts: Indices, stop: int | None = None
+        self,
+        sources: "Sources",
+        target: Sequence[Array],
+        context: Sequence[Array],
+        shifts: Indices,
+        stop: int | None = None,
     ) -> Floats:
         """Bits over [shift, source] for one target, which may have several variables.
 
@@ -122,7 +127,13 @@ class Search:
         return bits
 
     def _by_trees(
-        self, sources: Array, by_source: Indices, shifts: Indices, points: Array, n_context: int, sums: Floats
+        self,
+        sources: Array,
+        by_source: Indices,
+        shifts: Indices,
+        points: Array,
+        n_context: int,
+        sums: Floats,
     ) -> None:
         """Fill ``sums`` as `scan` does."""
         from lesionlab.information.estimators.tree_kernels import find_radii

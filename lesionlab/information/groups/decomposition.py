@@ -57,7 +57,7 @@ def decompose(
     Parameters
     ----------
     data
-        An array over ``[trial], time, neuron`` with at most 300 neurons, or a dataset that holds it.
+        An array over ``[trial], time, neuron``, or a dataset that holds it. At most 300 neurons.
     redundancy
         ``"imin"`` takes the lesser of what the two tell about each level of the target.
         ``"mmi"`` takes the lesser of their mutual informations.
@@ -219,7 +219,9 @@ def _summary(
         before, now = np.hsplit(values, 2)
         shifts = circular_shifts(stretch, n_shifts, seed + index)
         over_time = _means(Flow(before, now[:, targets], (), n_levels), targets, redundancy, shifts)
-        shared, _, synergy = _means(Flow(now, now[:, targets], (), n_levels), targets, "mmi", shifts)
+        shared, _, synergy = _means(
+            Flow(now, now[:, targets], (), n_levels), targets, "mmi", shifts
+        )
         means.append([*over_time, shared - synergy])
     results = dict(zip(_SUMMARY, np.mean(means, axis=0), strict=True))
     return results | {"n_samples": len(np.unique(stretches))}

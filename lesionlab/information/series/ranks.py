@@ -50,7 +50,8 @@ def in_own_order(life: Life) -> Life:
     if np.count_nonzero(life.age == 0) < 2:
         return life
     rows = np.argsort(run_keys(life.values, life.age), kind="stable")
-    return Life(as_floats(life.values[rows]), life.steps[rows], life.neurons, life.age[rows])
+    values = as_floats(life.values[rows])
+    return life._replace(values=values, steps=life.steps[rows], age=life.age[rows])
 
 
 def _doubled_ranks(values: Array) -> Indices:
