@@ -88,7 +88,8 @@ def lesion(
     design
         ``"full"``, ``"random"``, ``"single"``, ``"intact"`` (no lesion), ``"adaptive"``,
         ``"paper"`` (the adaptive rule of Segev et al. 2003), or your own masks over
-        (configuration, element). ``"auto"`` is full if that fits the budget, and else random.
+        (configuration, element). ``"auto"`` is full if that fits the budget. Otherwise it is
+        random, and also has every single lesion if those take at most a quarter of the budget.
     budget
         The most configurations of each agent. A random design takes by default 256, or six for each
         element if that is more; foragers have their own default.

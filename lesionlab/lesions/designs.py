@@ -86,6 +86,13 @@ def random_design(
     return np.unpackbits(packed, axis=1, count=n_elements).astype(np.float32)
 
 
+def covering_design(n_elements: int, budget: int, seed: int) -> Masks:
+    """Both extremes, each element lesioned alone, and then the rest of the random design."""
+    drawn = random_design(n_elements, budget, seed=seed)
+    others = drawn[2:][drawn[2:].sum(axis=1) != n_elements - 1]
+    return np.concatenate([drawn[:2], single_design(n_elements)[1:], others])[:budget]
+
+
 def check_design_size(n_elements: int, n_configurations: int) -> None:
     check_count("The number of elements", n_elements)
     if n_elements * n_configurations > MAX_MASK_VALUES:

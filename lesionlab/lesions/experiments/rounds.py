@@ -15,7 +15,12 @@ from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
 from lesionlab.inputs import labelled, matched
-from lesionlab.lesions.designs import MAX_LISTED_ELEMENTS, check_design_size, make_design
+from lesionlab.lesions.designs import (
+    MAX_LISTED_ELEMENTS,
+    check_design_size,
+    covering_design,
+    make_design,
+)
 from lesionlab.lesions.experiments.logbook import Logbook
 from lesionlab.lesions.fca.options import FcaOptions
 
@@ -26,6 +31,7 @@ ADAPTIVE_DESIGNS = ("adaptive", "paper")
 MAX_BATCH = 10_000
 
 _GROWTH_BETWEEN_CHECKS = 1.25
+_ROWS_FOR_SINGLES = 4  # For each element. With fewer, they would crowd out the random rows.
 
 
 @dataclass(frozen=True)
@@ -76,18 +82,27 @@ class Design:
 
     def fixed(self, columns: Indices) -> Array | None:
         """The masks of these elements, unless they depend on the scores."""
-        n, name, budget = len(columns), self.name, self.budget
-        if name in ADAPTIVE_DESIGNS:
+        if self.name in ADAPTIVE_DESIGNS:
             return None
-        if name in ("auto", "random"):
-            budget = budget or max(self.least_budget, self.rows_an_element * n)
-            fits = n <= MAX_LISTED_ELEMENTS and 2**n <= budget and self.lesion_rate is None
-            name = "full" if name == "auto" and fits else "random"
-        if name == "given":
-            return self._weakened(self.choice[:budget, columns])
+        if self.name == "given":
+            return self._weakened(self.choice[: self.budget, columns])
+        name, budget = self.settled(n := len(columns))
+        if name == "auto":
+            return self._weakened(covering_design(n, budget or 0, self.seed))
         return self._weakened(
             make_design(name, n, budget=budget, seed=self.seed, lesion_rate=self.lesion_rate)
         )
+
+    def settled(self, n: int) -> tuple[str, int | None]:
+        """The name and the budget for ``n`` elements. "auto" remains if single lesions fit."""
+        if self.name not in ("auto", "random"):
+            return self.name, self.budget
+        budget = self.budget or max(self.least_budget, self.rows_an_element * n)
+        if self.name == "random" or self.lesion_rate is not None:
+            return "random", budget
+        if n <= MAX_LISTED_ELEMENTS and 2**n <= budget:
+            return "full", budget
+        return "auto" if budget >= _ROWS_FOR_SINGLES * n else "random", budget
 
     def size(self, n_elements: int, fixed: Array | None) -> int:
         size = min(self.budget or 0, 2**n_elements) if fixed is None else len(fixed)

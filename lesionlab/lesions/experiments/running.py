@@ -108,7 +108,7 @@ def run_lesions(
     arguments = asdict(options) | {
         "evaluate": name,
         "elements": labels,
-        "design": _design_name(plan, size == 2 ** len(labels)),
+        "design": _design_name(plan, len(labels)),
         "batch": batch,
         "lesion_rate": lesion_rate,
         "strength": strength,
@@ -151,11 +151,11 @@ def _model(evaluate: Any, elements: Any, repeats: int) -> tuple[LesionModel, Ele
     return FunctionModel(evaluate, repeats, labels_of("element", elements).tolist()), None
 
 
-def _design_name(plan: Design, is_full: bool) -> str:
+def _design_name(plan: Design, n_elements: int) -> str:
     """It tells apart any two designs of which one does not extend the other."""
     if plan.name == "given":
         return f"own {blake2b(np.ascontiguousarray(plan.choice).data, digest_size=8).hexdigest()}"
-    return ("full" if is_full else "random") if plan.name == "auto" else plan.name
+    return plan.settled(n_elements)[0]
 
 
 def _scoring(
