@@ -27,6 +27,11 @@ from lesionlab.cli.options import (
 @click.option("--neurons", type=int, help="Neurons in a brain, with the four motors.")
 @click.option("--starts", type=int, help="Independent starts; the best is archived.")
 @click.option("--champions", type=int, help="Generations whose best agent is archived.")
+@click.option(
+    "--record",
+    type=click.Choice(["champions", "line"]),
+    help="Archive those generations' best, or the last champion's ancestors in them.",
+)
 @settings_options
 @overwrite_option
 @cluster_options
@@ -39,7 +44,7 @@ def forager_command(
     overwrite: bool,
     workers: int | None,
     scheduler: str | None,
-    **sizes: int | None,
+    **sizes: int | str | None,
 ) -> None:
     """Evolve foragers into the archive OUT. The same command resumes a stopped run."""
     from lesionlab.batch.cluster import cluster
@@ -51,6 +56,6 @@ def forager_command(
     with cluster(workers=workers, scheduler=scheduler, cpu_seconds=0):
         run = evolve_forager(out, seed=seed, settings=chosen.model_dump(), overwrite=overwrite)
     click.echo(
-        f"Wrote {out}: {chosen.generations:,} generations and {run.sizes['agent']:,} champions. "
+        f"Wrote {out}: {chosen.generations:,} generations and {run.sizes['agent']:,} agents. "
         f"The last scores {float(run.fitness[-1]):.3f} on {chosen.test_worlds:,} new worlds."
     )

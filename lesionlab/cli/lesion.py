@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import lesionlab as ll
 from lesionlab.cli.options import (
     cluster_options,
     given,
@@ -26,6 +27,7 @@ from lesionlab.cli.options import (
 @click.option("--evaluate", metavar="MODULE:NAME", help="Your own function evaluate(agent, kept).")
 @click.option("--model", metavar="MODULE:NAME", help="Or your own LesionModel, or its class.")
 @click.option("--agent", "agents", type=int, multiple=True, help="An agent's id. Repeatable.")
+@click.option("--line", is_flag=True, help="Or the last champion's line of descent.")
 @click.option("--sample", type=int, help="Or this many agents across the run. [default: 50]")
 @click.option(
     "--elements",
@@ -62,6 +64,7 @@ def lesion_command(
     out: str,
     evaluate: str | None,
     model: str | None,
+    line: bool,
     clamp: tuple[str, ...],
     changes: tuple[str, ...],
     overwrite: bool,
@@ -78,6 +81,10 @@ def lesion_command(
         options["elements"] = [name.strip() for name in options["elements"].split(",")]
     if len(tasks := options.get("tasks", ())):
         options["tasks"] = tasks[0] if len(tasks) == 1 else list(tasks)
+    if line:
+        if "agents" in options:
+            raise click.UsageError("Give either --line or --agent, not both.")
+        options["agents"] = ll.line_of_descent
     if evaluate:
         options["evaluate"] = imported(evaluate)
     if model:

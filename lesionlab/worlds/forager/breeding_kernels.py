@@ -37,12 +37,17 @@ def breed(
     mutation_size: int,
     mutable: int,
     children: Array,
+    firsts: Array,
 ) -> None:
-    """Fill ``children`` (individual, gene). Only the first ``mutable`` genes mutate."""
+    """Fill ``children`` (individual, gene), and ``firsts`` with their first parents.
+
+    Only the first ``mutable`` genes mutate.
+    """
     genes = parents.shape[1]
     for individual in range(len(children)):
         key, child = random_bits(seed, individual), children[individual]
-        first = parents[_choose(random_bits(key, 0), scores, tournament)]
+        firsts[individual] = _choose(random_bits(key, 0), scores, tournament)
+        first = parents[firsts[individual]]
         for gene in range(genes):
             child[gene] = first[gene]
         if random_unit(key, 1) < crossover:

@@ -2,9 +2,11 @@
 
 With several starts there are two passes. The first runs every start and keeps only populations.
 The second runs the winner again, which gives the same generations, and records it. So the archive
-is one history, and neither memory nor a checkpoint grows with the length of the run.
+is one history, and neither memory nor a checkpoint grows with the length of the run. To record
+the last champion's line, a pass between the two finds its ancestors.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
@@ -85,7 +87,10 @@ def evolve_forager(
         state = writer.checkpoint or {}
         if "winner" not in state:
             state = _search(writer, lineages, state, seed)
-        _record(writer, lineages[int(state["winner"])], state, attrs)
+        winner = lineages[int(state["winner"])]
+        if chosen.record == "line" and "line" not in state:
+            state = _trace(writer, winner, state)
+        _record(writer, winner, state, attrs)
         writer.update_attrs(start=int(state["winner"]))
         if len(lineages) > 1:
             writer.update_attrs(start_fitness=to_json(state["start_fitness"]))
@@ -126,7 +131,7 @@ def _search(
                 state = {"populations": np.array(populations), "generation": np.array(stretch.stop)}
                 writer.append(None, checkpoint=state)
                 bar.update(len(stretch))
-        champions = [n.champion(p, last) for n, p in zip(lineages, populations, strict=True)]
+        champions = [p[n.champion(p, last)] for n, p in zip(lineages, populations, strict=True)]
         contest = derive_seed(seed, "contest")
         fitness = mean_fitness(np.array(champions), settings, contest, _SELECTION_WORLDS)
     return {"winner": np.array(fitness.argmax()), "start_fitness": fitness}
@@ -136,6 +141,30 @@ def _advance(start: tuple[Lineage, Array], *, generations: range) -> Array:
     return start[0].advance(start[1], generations)[0]
 
 
+def _trace(writer: ArchiveWriter, lineage: Lineage, state: dict[str, Array]) -> dict[str, Array]:
+    """Add the ``line``: which individual of each kept generation the last champion comes from."""
+    settings = lineage.settings
+    kept, done = champion_generations(settings), int(state.get("generation", 0))
+    population = state["population"] if done else lineage.founders()
+    # For each individual of a kept generation, its ancestor in the one kept before.
+    everyone = np.arange(settings.population, dtype=np.int32)
+    ancestors = np.array(state["ancestors"] if done else [everyone] * len(kept))
+    with progress_bar("tracing the line", total=kept[-1], unit="generations", done=done) as bar:
+        for stretch in _stretches(settings, done, kept[-1]):
+            cuts = sorted({stretch.start, stretch.stop, *filter(stretch.__contains__, kept)})
+            for start, stop in pairwise(cuts):
+                population, earlier = lineage.descend(population, range(start, stop))
+                row = bisect_left(kept, stop)
+                ancestors[row] = ancestors[row][earlier]
+            reached = {"population": population, "ancestors": ancestors, "generation": stop}
+            writer.append(None, checkpoint=state | {n: np.array(v) for n, v in reached.items()})
+            bar.update(len(stretch))
+    line = [lineage.champion(population, kept[-1])]
+    for row in ancestors[:0:-1]:
+        line.append(row[line[-1]])
+    return {name: state[name] for name in ("winner", "start_fitness")} | {"line": np.flip(line)}
+
+
 def _record(
     writer: ArchiveWriter, lineage: Lineage, state: dict[str, Array], attrs: dict[str, Any]
 ) -> None:
@@ -143,7 +172,8 @@ def _record(
     done, total = writer.sizes.get("generation", 0), lineage.settings.generations
     history = _history(lineage, state["population"] if done else lineage.founders(), done)
     with progress_bar("recording", total=total, unit="generations", done=done) as bar:
-        for block, population in run_in_order(partial(_describe, lineage, attrs), history):
+        describe = partial(_describe, lineage, state.get("line"), attrs)
+        for block, population in run_in_order(describe, history):
             writer.append(block, checkpoint=state | {"population": population})
             bar.update(block.sizes["generation"])
 
@@ -161,7 +191,7 @@ def _history(lineage: Lineage, population: Array, done: int) -> Iterator[Stretch
 
 
 def _describe(
-    lineage: Lineage, attrs: dict[str, Any], stretch: Stretch
+    lineage: Lineage, line: Array | None, attrs: dict[str, Any], stretch: Stretch
 ) -> tuple[xr.Dataset, Array]:
     generations, fitness, rivals, population = stretch
     block = xr.Dataset(
@@ -169,14 +199,18 @@ def _describe(
         {"generation": np.array(generations)},
     )
     if rivals is not None:
-        weights = lineage.champion(rivals, generations[-1])
-        block = block.merge(_champion(weights, generations[-1], lineage.settings, attrs))
+        generation = generations[-1]
+        number = champion_generations(lineage.settings).index(generation)
+        chosen = lineage.champion(rivals, generation) if line is None else line[number]
+        agent = _champion(rivals[chosen], lineage.settings, attrs)
+        if line is not None:
+            agent["parents"] = (("agent", "parent"), [[number - 1.0 if number else np.nan]])
+        birth = ("agent", [generation], {"units": "generation"})
+        block = block.merge(agent.assign_coords(agent=[number], birth=birth))
     return described(block).drop_attrs(deep=False), population
 
 
-def _champion(
-    weights: Array, generation: int, settings: ForagerSettings, attrs: dict[str, Any]
-) -> xr.Dataset:
+def _champion(weights: Array, settings: ForagerSettings, attrs: dict[str, Any]) -> xr.Dataset:
     """All that the archive holds of one agent. Every champion is tested on the same worlds."""
     seed = attrs["seed"]
     agent = anatomy(weights[None]).assign_attrs(attrs)
@@ -184,15 +218,11 @@ def _champion(
     activation = recorded(weights, worlds)[None].astype(np.float32)
     fitness = mean_fitness(weights[None], settings, derive_seed(seed, "test"), settings.test_worlds)
     table = lesion_foragers(agent, seed=seed)
-    agent = agent.assign(table.drop_vars("status").data_vars).assign(
+    return agent.assign(table.drop_vars("status").data_vars).assign(
         activation=xr.Variable(
             ("agent", "trial", "time", "neuron"), activation, encoding={"dtype": "int8"}
         ),
         fitness=("agent", fitness),
         n_neurons=("agent", [agent.sizes["neuron"]]),
         n_steps=("agent", [settings.steps]),
-    )
-    return agent.assign_coords(
-        agent=[champion_generations(settings).index(generation)],
-        birth=("agent", [generation], {"units": "generation"}),
     )

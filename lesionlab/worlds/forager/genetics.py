@@ -37,8 +37,17 @@ class Lineage:
         for row, generation in zip(fitness, generations, strict=True):
             scores = self.scores(population, generation)
             row[:] = scores / (count_lives(self.settings, generation) * self.settings.food)
-            population = self.offspring(population, scores, generation)
+            population, _ = self.offspring(population, scores, generation)
         return population, fitness
+
+    def descend(self, population: Array, generations: range) -> tuple[Array, Array]:
+        """The population after these generations, and each one's ancestor by first parents."""
+        ancestors = np.arange(len(population), dtype=np.int32)
+        for generation in generations:
+            scores = self.scores(population, generation)
+            population, firsts = self.offspring(population, scores, generation)
+            ancestors = ancestors[firsts]
+        return population, ancestors
 
     def scores(self, population: Array, generation: int) -> Array:
         """Each individual's net items over the generation's worlds."""
@@ -56,12 +65,13 @@ class Lineage:
         ]
         return np.concatenate(totals)[:, 0]
 
-    def offspring(self, population: Array, scores: Array, generation: int) -> Array:
+    def offspring(self, population: Array, scores: Array, generation: int) -> tuple[Array, Array]:
+        """The children, and the first parent of each."""
         from lesionlab.worlds.forager.breeding_kernels import breed
 
         settings = self.settings
         parents = np.require(population, np.int8, ["C", "W"]).reshape(len(population), -1)
-        children = np.empty_like(parents)
+        children, firsts = np.empty_like(parents), np.empty(len(parents), np.int32)
         proportional = settings.selection == "proportional"
         if proportional:
             scores = np.cumsum(np.maximum(scores, 0) if scores.max() > 0 else np.ones_like(scores))
@@ -75,15 +85,17 @@ class Lineage:
             settings.mutation_size,
             parents.shape[1] - (0 if settings.bias else settings.neurons),
             children,
+            firsts,
         )
-        return children.reshape(population.shape)
+        return children.reshape(population.shape), firsts
 
-    def champion(self, population: Array, generation: int) -> Array:
+    def champion(self, population: Array, generation: int) -> int:
+        rivals = np.arange(len(population))
         for worlds, places in _HEATS:
             seed = derive_seed(self.seed, "heat", generation, worlds)
-            fitness = mean_fitness(population, self.settings, seed, worlds)
-            population = population[np.argsort(-fitness, kind="stable")[:places]]
-        return population[0]
+            fitness = mean_fitness(population[rivals], self.settings, seed, worlds)
+            rivals = rivals[np.argsort(-fitness, kind="stable")[:places]]
+        return int(rivals[0])
 
 
 def count_lives(settings: ForagerSettings, generation: int) -> int:

@@ -11,6 +11,7 @@ from lesionlab.worlds.options import SettingsSource
 
 MAX_WORLDS = 1_000_000
 _MOST_WEIGHTS = 2**29
+_MOST_ANCESTORS = 2**25
 
 
 class ForagerSettings(Settings):
@@ -40,6 +41,7 @@ class ForagerSettings(Settings):
     initial_weight: int = Field(default=32, ge=0, le=MAX_WEIGHT)
 
     champions: int = Field(default=20, ge=1, le=100_000)
+    record: Literal["champions", "line"] = "champions"
     trials: int = Field(default=32, ge=1, le=1000)
     test_worlds: int = Field(default=5000, ge=1, le=MAX_WORLDS)
     lesion_worlds: int = Field(default=1000, ge=1, le=MAX_WORLDS)
@@ -58,6 +60,11 @@ class ForagerSettings(Settings):
             raise ValueError(
                 f"the starts would hold {weights:,} weights, and the limit is {_MOST_WEIGHTS:,}; "
                 "lower population, starts or neurons"
+            )
+        if self.record == "line" and self.champions * self.population > _MOST_ANCESTORS:
+            raise ValueError(
+                f"a line is traced through champions x population ancestors, and the limit is "
+                f"{_MOST_ANCESTORS:,}; lower champions"
             )
         return self
 

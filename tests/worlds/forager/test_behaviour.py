@@ -48,7 +48,7 @@ def test_a_neuron_that_drives_nothing_commands_nothing(reference_weights):
 
 def test_the_best_of_random_brains_seldom_seem_to_have_one():
     lineages = [Lineage(ForagerSettings(population=100), seed) for seed in range(30)]
-    agents = forager_agent([lineage.champion(lineage.founders(), 0) for lineage in lineages])
+    agents = forager_agent([(founders := n.founders())[n.champion(founders, 0)] for n in lineages])
     assert (command_neurons(agents, worlds=300).command_neuron != "").sum() <= 1
 
 

@@ -142,3 +142,30 @@ def test_champions_are_distinct_and_end_the_run(generations, champions):
     kept = champion_generations(ForagerSettings(generations=generations, champions=champions))
     assert kept == sorted(set(kept))
     assert (len(kept), kept[-1]) == (min(generations, champions), generations - 1)
+
+
+def test_the_line_holds_the_last_champions_ancestors(run, tmp_path, monkeypatch):
+    line = evolve_forager(tmp_path / "a.zarr", seed=1, record="line", **TINY)
+    assert_array_equal(line.weight[-1], run.weight[-1])
+    assert_array_equal(line.parents[:, 0], [np.nan, 0, 1])
+
+    # Without crossover, a child is its parent but for a few mutations.
+    options = TINY | {"record": "line", "crossover": 0, "champions": 12, "starts": 1}
+    every = evolve_forager(tmp_path / "b.zarr", **options).load()
+    changed = (every.weight.diff("agent") != 0).sum(["source", "target"])
+    assert 0 < changed.max() < 12
+
+    append, calls = ArchiveWriter.append, []
+
+    def stop_once(*arguments, **given):
+        append(*arguments, **given)
+        calls.append(given)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(evolution, "_STEPS_A_STRETCH", 4 * 40 * 4 * 150)
+    monkeypatch.setattr(ArchiveWriter, "append", stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        evolve_forager(tmp_path / "c.zarr", **options | {"champions": 4})
+    some = evolve_forager(tmp_path / "c.zarr", **options | {"champions": 4})
+    assert_array_equal(some.weight, every.weight[some.birth.values])

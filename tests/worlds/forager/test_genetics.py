@@ -11,7 +11,7 @@ def children(values, scores, **settings):
     """The offspring of individuals whose weights all equal their entry in ``values``."""
     lineage = Lineage(ForagerSettings(**{"crossover": 0, "mutation_rate": 0} | settings), 0)
     population = np.tile(np.array(values, np.int8)[:, None, None], (1, 16, 10))
-    return lineage.offspring(population, np.array(scores), 0)
+    return lineage.offspring(population, np.array(scores), 0)[0]
 
 
 def test_a_tournament_picks_the_best_of_its_draws():
@@ -63,4 +63,4 @@ def test_the_champion_is_the_planted_good_agent(reference_weights):
     lineage = Lineage(ForagerSettings(population=50), 0)
     population = lineage.founders()
     population[[7, 31]] = reference_weights
-    assert_array_equal(lineage.champion(population, 0), reference_weights[1])
+    assert_array_equal(population[lineage.champion(population, 0)], reference_weights[1])
