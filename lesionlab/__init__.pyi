@@ -17,6 +17,7 @@ from .graphs.measures import graph_measures as graph_measures
 from .graphs.networks import networks as networks
 from .graphs.networks import topology as topology
 from .graphs.nodes import node_measures as node_measures
+from .graphs.nodes import rich_club as rich_club
 from .graphs.nodes import to_igraph as to_igraph
 from .graphs.nodes import triad_census as triad_census
 from .information.complexity import neural_complexity as neural_complexity
@@ -45,6 +46,8 @@ from .lesions.fca.uncertainty import bootstrap as bootstrap
 from .lesions.fca.uncertainty import cross_validate as cross_validate
 from .lesions.fca.uncertainty import dimensionality as dimensionality
 from .lesions.fca.uncertainty import uncertainty as uncertainty
+from .lesions.knockouts import lesion_effects as lesion_effects
+from .lesions.knockouts import robustness as robustness
 from .lesions.shapley.values import shapley as shapley
 from .lesions.shapley.values import shapley_interactions as shapley_interactions
 from .lesions.table import lesion_table as lesion_table
@@ -54,6 +57,7 @@ from .readers.polyworld.importing import import_polyworld as import_polyworld
 from .reporting.page import report as report
 from .trends.averages import trend as trend
 from .trends.comparison import compare as compare
+from .trends.replicates import bands as bands
 from .trends.shapes import plateau as plateau
 from .trends.shapes import slopes as slopes
 from .views.comparison import compare_views as compare_views

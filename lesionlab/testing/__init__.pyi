@@ -5,3 +5,4 @@ from .lesions import planted_lesions as planted_lesions
 from .systems import SYSTEMS as SYSTEMS
 from .systems import System as System
 from .systems import known_system as known_system
+from .trends import drifting_runs as drifting_runs
