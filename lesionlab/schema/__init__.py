@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.schema import (
+    decomposition,
     ecology,
     forager,
     graphs,
@@ -22,7 +23,17 @@ Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
 _MOST_VALUES_IN_FULL = 1000
 
-TOPICS = (recordings, forager, ecology, lesions, knockouts, information, graphs, trends)
+TOPICS = (
+    recordings,
+    forager,
+    ecology,
+    lesions,
+    knockouts,
+    information,
+    decomposition,
+    graphs,
+    trends,
+)
 VARIABLES = {variable.name: variable for topic in TOPICS for variable in topic.VARIABLES}
 
 
