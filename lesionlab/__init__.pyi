@@ -21,6 +21,9 @@ from .graphs.nodes import rich_club as rich_club
 from .graphs.nodes import to_igraph as to_igraph
 from .graphs.nodes import triad_census as triad_census
 from .information.complexity import neural_complexity as neural_complexity
+from .information.groups.decomposition import decompose as decompose
+from .information.groups.decomposition import synergy_summary as synergy_summary
+from .information.groups.o_information import o_information as o_information
 from .information.links.significance import link_significance as link_significance
 from .information.local import local_transfer_entropy as local_transfer_entropy
 from .information.measures import active_information_storage as active_information_storage
