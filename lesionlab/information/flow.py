@@ -110,7 +110,7 @@ class Storage(Flow):
 
 @dataclass
 class Series:
-    """A life's values as an estimator counts them. ``search`` takes the samples' ages."""
+    """A life's values as an estimator counts them. ``search`` takes the samples' times."""
 
     life: Life
     values: Array
@@ -125,7 +125,7 @@ class Series:
         for lag in distinct[1:]:
             source = np.where(lags == lag, self._back(rows, lag), source)
         past = tuple(self._back(rows, back) for back in range(1, history + 1))
-        search = self.search(self.life.age[rows])
+        search = self.search(self.life.steps[rows] % self.life.n_times)
         return Flow(source, self._back(rows, 0), past, self.n_levels, search)
 
     def storage(self, history: int) -> Storage:

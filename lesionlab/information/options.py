@@ -102,11 +102,11 @@ class Estimator(Binning):
         scaled[complete] = known
         return scaled, None
 
-    def search(self, ages: Indices) -> Search | None:
-        """How to find neighbours among samples of these ages, if this estimator does."""
+    def search(self, times: Indices) -> Search | None:
+        """How KSG finds neighbours among samples at these steps of their trials."""
         if self.estimator != "ksg":
             return None
-        return Search.of(ages, int(self.neighbours), int(self.theiler), self.scale == "standard")
+        return Search.of(times, int(self.neighbours), int(self.theiler), self.scale == "standard")
 
     def lag_inputs(self, data: Data) -> Inputs:
         """What `source_lags` needs in a measure that reads every source at ``lag`` by default."""

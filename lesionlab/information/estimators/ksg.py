@@ -31,13 +31,13 @@ class Search:
     standardise: bool
 
     @classmethod
-    def of(cls, ages: Indices, neighbours: int, theiler: int, standardise: bool) -> Self:
-        """``ages`` rises by one from sample to sample, except where a trial or a gap ends."""
-        samples = np.arange(len(ages))
-        run = np.cumsum(np.diff(ages, prepend=ages[0]) != 1)
-        first = np.maximum(samples - theiler, np.searchsorted(run, run))
-        stop = np.minimum(samples + theiler + 1, np.searchsorted(run, run, "right"))
-        if len(ages) - (stop - first).max() < neighbours:
+    def of(cls, times: Indices, neighbours: int, theiler: int, standardise: bool) -> Self:
+        """``times`` has each sample's step, which rises until the next trial begins."""
+        strides = np.diff(times, prepend=times[0])
+        clock = np.cumsum(np.where(strides > 0, strides, theiler + 1))
+        first = np.searchsorted(clock, clock - theiler)
+        stop = np.searchsorted(clock, clock + theiler, "right")
+        if len(times) - (stop - first).max() < neighbours:
             raise UndefinedError(
                 f"the life is too short: each sample needs {neighbours} neighbours "
                 f"more than {theiler} steps away"

@@ -210,7 +210,7 @@ def _summary(
         raise UndefinedError("a triplet takes three neurons, not all of them inputs")
     lags = options.source_lags(life.neurons, is_input, input_lag)
     raw = Series(life, life.values, None).flow(0, lags)
-    stretches = _stretches(life.age[life.samples(lags.max())], stretch)
+    stretches = _stretches(life.steps[life.samples(lags.max())] % life.n_times, stretch)
     n_shifts = math.ceil(BIAS_SURROGATES / len(stretches))
     means = []
     for index, samples in enumerate(stretches):
@@ -227,13 +227,13 @@ def _summary(
     return results | {"n_samples": len(np.unique(stretches))}
 
 
-def _stretches(ages: Indices, size: int) -> Indices:
-    """Samples over [stretch, sample]. Taking them by age makes a stretch run across trials."""
-    if len(ages) < size:
+def _stretches(times: Indices, size: int) -> Indices:
+    """Samples over [stretch, sample]. Taking them by time makes a stretch run across trials."""
+    if len(times) < size:
         raise UndefinedError(f"the life is shorter than a stretch of {size} samples")
-    count = min(math.ceil(len(ages) / size), _MOST_STRETCHES)
-    starts = np.arange(count) * (len(ages) - size) // max(count - 1, 1)
-    return np.argsort(ages, kind="stable")[starts[:, None] + np.arange(size)]
+    count = min(math.ceil(len(times) / size), _MOST_STRETCHES)
+    starts = np.arange(count) * (len(times) - size) // max(count - 1, 1)
+    return np.argsort(times, kind="stable")[starts[:, None] + np.arange(size)]
 
 
 def _means(flow: Flow, targets: Indices, redundancy: Redundancy, shifts: Indices) -> Floats:

@@ -1,9 +1,8 @@
 """Kernels for `ranks`. Series are arrays over [neuron, step]."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Array, Floats, Indices
+from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.draws import random_bits, random_unit
 from lesionlab.core.jit import kernel
 
@@ -37,18 +36,3 @@ def draw_lots(ranks: Indices, seed: int, lots: Floats) -> None:
         key = random_bits(key, n_twins)
         for step in range(n_steps):
             lots[neuron, step] = random_unit(key, step)
-
-
-@kernel
-def run_keys(values: Array, age: Indices) -> NDArray[np.uint64]:
-    """For each row of a life, a hash of its unbroken run that no order of the neurons changes."""
-    keys, first = np.empty(len(age), np.uint64), 0
-    key = np.uint64(0)
-    for row in range(len(age)):
-        for neuron in range(values.shape[1] if age[row] >= 0 else 0):
-            key += random_bits(np.float64(values[row, neuron] + 0.0).view(np.uint64), age[row])
-        if row + 1 == len(age) or age[row + 1] <= 0:
-            for member in range(first, row + 1):
-                keys[member] = key
-            first, key = row + 1, np.uint64(0)
-    return keys

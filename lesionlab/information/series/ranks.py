@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from lesionlab.core.aliases import Array, Floats, Indices
-from lesionlab.information.series.life import Life, as_floats
+from lesionlab.information.series.life import Life
 
 # As shares of a neuron's spread: how close values count as equal, and the noise that parts them.
 _EQUAL, _JITTER = 1e-12, 1e-8
@@ -44,14 +44,10 @@ def jittered(values: Array, seed: int) -> Floats:
 
 
 def in_own_order(life: Life) -> Life:
-    """The life with its unbroken runs of steps sorted by their content."""
-    from lesionlab.information.series.rank_kernels import run_keys
-
-    if np.count_nonzero(life.age == 0) < 2:
+    """The life with its trials sorted by their content."""
+    if not life.has_trials:
         return life
-    rows = np.argsort(run_keys(life.values, life.age), kind="stable")
-    values = as_floats(life.values[rows])
-    return life._replace(values=values, steps=life.steps[rows], age=life.age[rows])
+    return life.of_rows(np.argsort(life.trial_keys()[life.steps // life.n_times], kind="stable"))
 
 
 def _doubled_ranks(values: Array) -> Indices:
