@@ -1,0 +1,1 @@
+"""Adapters for other libraries, each behind the extra of its name."""
