@@ -14,7 +14,7 @@ from lesionlab.core.aliases import Array, Floats, Indices
 from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
-from lesionlab.inputs import labelled, matched
+from lesionlab.inputs import labelled, matched, numbers
 from lesionlab.lesions.designs import (
     MAX_LISTED_ELEMENTS,
     check_design_size,
@@ -176,10 +176,12 @@ def ordered_masks(masks: Any, labels: Array, *, numbered: bool = False) -> Float
 
     Masks of ``numbered`` elements may have further columns, which only larger agents use.
     """
-    given = labelled(masks, "intact")
-    if numbered and given.sizes["element"] > len(labels):
-        labels = np.arange(given.sizes["element"])
-    intact = np.asarray(matched(given, "element", labels), np.float64)
+    if type(masks) is not np.ndarray or masks.shape[-1:] != labels.shape:
+        given = labelled(masks, "intact")
+        if numbered and given.sizes["element"] > len(labels):
+            labels = np.arange(given.sizes["element"])
+        masks = matched(given, "element", labels)
+    intact = np.atleast_2d(np.asarray(numbers(masks, "intact"), np.float64))
     if intact.ndim > 2 or not intact.size or not ((intact >= 0) & (intact <= 1)).all():
         raise InputError(
             f"Masks must be one table over (configuration, element), not of the shape "

@@ -1,6 +1,7 @@
 """Scores as models return them, and as a table holds them."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ def read_scores(result: Any, count: int) -> Scores:
     if isinstance(result, list | tuple | Iterator):
         # One at a time, because a function may fill the same array again.
         rows = [_labelled(each, lead=0) for each in result]
-        axes = rows[0][1] if rows else {}
+        axes = rows[0].axes if rows else {}
         scores = Scores(np.array([_in_order(row, axes) for row in rows]), axes)
     else:
         scores = _labelled(result, lead=1)
@@ -65,8 +66,11 @@ def read_scores(result: Any, count: int) -> Scores:
 
 def _labelled(result: Any, lead: int) -> Scores:
     """A copy of one configuration's result or, with a ``lead`` dimension, of a batch's."""
+    # The commonest results come first, because a model may take less time than reading them.
     if isinstance(result, float) and not lead:
         return Scores(np.array([result]), {})
+    if not lead and type(result) is dict and all(isinstance(v, float) for v in result.values()):
+        return Scores(np.array([*result.values()])[:, None], _task_axes(*result))
     if isinstance(result, xr.DataArray):
         ordered = result.variable.transpose("configuration", ..., "repeat", missing_dims="ignore")
         dims = [str(dim) for dim in ordered.dims[lead:] if dim != "repeat"]
@@ -81,7 +85,7 @@ def _labelled(result: Any, lead: int) -> Scores:
         if not tasks or "task" in axes[0] or len({s.values.shape for s in tasks.values()}) > 1:
             raise _unreadable(result)
         values = np.stack([scores.values for scores in tasks.values()], axis=lead)
-        return Scores(values, {"task": np.array(list(tasks), object)} | axes[0])
+        return Scores(values, _task_axes(*tasks) | axes[0])
     values = _numbers(result, result)
     if values.ndim not in (lead, lead + 1):
         raise _unreadable(result)
@@ -89,8 +93,17 @@ def _labelled(result: Any, lead: int) -> Scores:
     return Scores(values[..., None], {"task": np.arange(values.shape[-1])} if has_tasks else {})
 
 
+@lru_cache(maxsize=8, typed=True)
+def _task_axes(*tasks: object) -> Axes:
+    if not tasks:
+        raise _unreadable({})
+    return {"task": np.array(list(map(str, tasks)), object)}
+
+
 def _in_order(row: Scores, axes: Axes) -> Array:
-    return Scores(row.values[None], row.axes).over(axes)[0] if axes or row.axes else row.values
+    if row.axes is axes or not (axes or row.axes):
+        return row.values
+    return Scores(row.values[None], row.axes).over(axes)[0]
 
 
 def _numbers(values: Any, result: Any) -> Array:
