@@ -54,6 +54,7 @@ from .lesions.knockouts import robustness as robustness
 from .lesions.shapley.values import shapley as shapley
 from .lesions.shapley.values import shapley_interactions as shapley_interactions
 from .lesions.table import lesion_table as lesion_table
+from .lineages.descent import line_of_descent as line_of_descent
 from .mapping.measures import measure as measure
 from .readers.lesion_tables.reading import read_lesion_table as read_lesion_table
 from .readers.polyworld.importing import import_polyworld as import_polyworld
