@@ -165,7 +165,8 @@ def topology(
 def _plan(dataset: Data, recipe: str, nodes: str, **options: Any) -> tuple[Inference, Inputs, Any]:
     check_choice("recipe", recipe, ("default", "paper"))
     check_choice("nodes", nodes, ("all", "processing"))
-    estimator = Estimator(**{name: options[name] for name in signature(Estimator).parameters})
+    names = [name for name in signature(Estimator).parameters if name in options]
+    estimator = Estimator(**{name: options[name] for name in names})
     estimator = estimator if recipe == "paper" else estimator.suited_to(dataset)
     test = LinkTest(**{name: options[name] for name in signature(LinkTest).parameters})
     inputs = _inputs(dataset, needs_roles=nodes != "all" or estimator.input_lag is not None)
