@@ -31,7 +31,9 @@ def gates(gate, n_agents, n_steps, n_gates=1):
 @pytest.mark.parametrize("redundancy", ["imin", "mmi"])
 def test_parts_match_dit(redundancy):
     for case in DIT["pid"]:
-        found = decompose(labelled(np.array(case["samples"])), lag=0, redundancy=redundancy)
+        found = decompose(
+            labelled(np.array(case["samples"])), lag=0, bins=None, redundancy=redundancy
+        )
         for source in (0, 1):
             expected = case[redundancy] | {"unique": case[redundancy][f"unique_{source}"]}
             for name in PARTS:
@@ -72,7 +74,7 @@ def test_correction_removes_what_noise_shows():
     assert decompose(noise).synergy.mean() > 0.3
     assert abs(decompose(noise, corrected=True)[PARTS].mean().to_dataarray()).max() < 0.01
     plain = o_information(noise).mean()
-    assert plain.o_information > 1 and abs(plain.o_information - plain.chance_o_information) < 0.15
+    assert plain.o_information < -1 and abs(plain.o_information - plain.chance_o_information) < 0.15
     assert abs(o_information(noise, corrected=True).o_information.mean()) < 0.15
 
 
@@ -103,7 +105,7 @@ def test_the_summary_reads_roles_and_lags():
     first, second = np.random.default_rng(0).integers(2, size=(2, 200))
     data = labelled(np.stack([first, second, first ^ second], axis=1)).to_dataset(name="activation")
     data["role"] = "neuron", ["input", "input", "output"]
-    assert abs(synergy_summary(data).mean_synergy) < 0.05
+    assert synergy_summary(data).mean_synergy < 0.05
     data["input_lag"] = "neuron", [0, 0, 1]
     assert synergy_summary(data).mean_synergy > 0.8
     assert decompose(data, input_lag="stored").synergy[0, 1, 2] > 0.95

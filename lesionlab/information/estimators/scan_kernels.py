@@ -16,6 +16,7 @@ from lesionlab.core.vectors import WIDTH, absolute, bits, load, maximum, repeat,
 from lesionlab.information.estimators.neighbour_kernels import (
     ROWS,
     Counts,
+    aligned,
     keep_nearest,
 )
 
@@ -59,24 +60,21 @@ def _search(
 
 
 @inline
-def _count(first: int, stop: int, radii: Any, distances: Array) -> Any:
-    total = repeat(np.int32(0))
+def _count_given(
+    row: int, first: int, stop: int, radii: Any, lanes: Array, given: Array, known: Array
+) -> tuple[Any, Any, Any]:
+    """The rows within the radii in the context: alone, with the source, and with the target."""
+    own = load(lanes, row * WIDTH)
+    alone = with_source = with_target = repeat(np.int32(0))
     for start in range(first, stop, ROWS):
         for step in range(ROWS):
-            total = where(radii > distances[np.uint64(start + step)], total + 1, total)
-    return total
-
-
-@inline
-def _count_with_source(
-    row: int, first: int, stop: int, radii: Any, lanes: Array, given: Array
-) -> Any:
-    own, total = load(lanes, row * WIDTH), repeat(np.int32(0))
-    for start in range(first, stop, ROWS):
-        for step in range(ROWS):
-            apart = absolute(load(lanes, (start + step) * WIDTH) - own)
-            total = where(radii > maximum(apart, given[np.uint64(start + step)]), total + 1, total)
-    return total
+            other = np.uint64(start + step)
+            is_near = radii > given[other]
+            both = is_near & (absolute(load(lanes, (start + step) * WIDTH) - own) < radii)
+            alone = where(is_near, alone + 1, alone)
+            with_source = where(both, with_source + 1, with_source)
+            with_target = where(radii > known[other], with_target + 1, with_target)
+    return alone, with_source, with_target
 
 
 @kernel
@@ -98,29 +96,33 @@ def _scan_lanes(
     ``radii[sample, lane]``, and count the samples of each Theiler window whose source is within it.
     """
     axis, given, known = rows[0], np.empty_like(rows[0]), np.empty_like(rows[0])
-    nearest = np.empty((neighbours, WIDTH), rows.dtype)
-    distances, counts = np.empty((ROWS, WIDTH), rows.dtype), np.empty((3, WIDTH), np.uint32)
+    nearest, distances = aligned(neighbours, rows), aligned(ROWS, rows)
+    counts = np.empty((3, WIDTH), np.uint32)
     for sample in range(len(row_of)):
         row = row_of[sample]
         _measure_from(row, rows, n_context, given, known)
         for other in range(excluded[0, sample], excluded[1, sample]):
             given[row_of[other]] = known[row_of[other]] = np.inf
         found, first, stop = _search(row, axis, lanes, known, nearest, distances)
-        store(counts, 0, _count(first, stop, found, known))
+        if n_context:
+            for at, count in enumerate(_count_given(row, first, stop, found, lanes, given, known)):
+                store(counts, at * WIDTH, count)
+            for lane in range(WIDTH):
+                apart = digamma[counts[1, lane]] + digamma[counts[2, lane]]
+                sums[lane] += digamma[counts[0, lane]] - apart
+            continue
+        within = repeat(np.int32(0))
+        for other in range(first, stop):
+            within = where(found > known[np.uint64(other)], within + 1, within)
+        store(counts, 0, within)
         for lane in range(WIDTH):
             sums[lane] -= digamma[counts[0, lane]]
-        if n_context:
-            store(counts, WIDTH, _count(first, stop, found, given))
-            store(counts, 2 * WIDTH, _count_with_source(row, first, stop, found, lanes, given))
-            for lane in range(WIDTH):
-                sums[lane] += digamma[counts[1, lane]] - digamma[counts[2, lane]]
-        else:
-            own, within = load(lanes, row * WIDTH), repeat(np.int32(0))
-            for other in range(excluded[0, sample], excluded[1, sample]):
-                apart = absolute(load(lanes, row_of[other] * WIDTH) - own)
-                within = where(apart < found, within + 1, within)
-            store(radii, sample * WIDTH, found)
-            store(n_excluded, sample * WIDTH, within)
+        own, within = load(lanes, row * WIDTH), repeat(np.int32(0))
+        for other in range(excluded[0, sample], excluded[1, sample]):
+            is_near = absolute(load(lanes, row_of[other] * WIDTH) - own) < found
+            within = where(is_near, within + 1, within)
+        store(radii, sample * WIDTH, found)
+        store(n_excluded, sample * WIDTH, within)
 
 
 @kernel
@@ -179,11 +181,11 @@ def scan(
         row_of[order[rank]] = ROWS + rank
         for variable in range(n_variables):
             rows[variable, ROWS + rank] = points[variable, order[rank]]
-    lanes, line = np.empty((n_rows, WIDTH), rows.dtype), np.empty((n_rows, WIDTH), rows.dtype)
+    lanes, line = aligned(n_rows, rows), aligned(n_rows, rows)
     lanes.fill(0)
     line.fill(np.inf)
     line[:ROWS].fill(-np.inf)
-    radii, totals = np.empty((n_samples, WIDTH), rows.dtype), np.empty(WIDTH)
+    radii, totals = aligned(n_samples, rows), np.empty(WIDTH)
     samples, n_excluded = np.empty(radii.shape, np.int32), np.empty(radii.shape, np.int32)
     for first in range(0, len(sums), WIDTH):
         for lane in range(WIDTH):
