@@ -120,7 +120,7 @@ def few_states(states: Array) -> Array:
 def _planes_are_faster(n_states: int, n_levels: int, n_samples: int) -> bool:
     """A cell of the table costs as much as 12 words and its planes; a sorted sample, about 30."""
     cells = n_states * n_levels
-    return cells <= 64 or (n_states <= 256 and cells * (12 + n_samples / 64) < 30 * n_samples)
+    return cells <= 81 or (n_states <= 256 and cells * (12 + n_samples / 64) < 30 * n_samples)
 
 
 @cache

@@ -8,19 +8,18 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from lesionlab.core.aliases import Floats, Indices, Mask
+from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.information.estimators.plug_in import ZERO, plane_bits
 from lesionlab.information.flow import Flow
 from lesionlab.information.links.moves import Moves
 from lesionlab.information.links.preparation import Prepared
-from lesionlab.information.links.whitening import MAX_ORDER, unchanged, whitened
+from lesionlab.information.links.whitening import Tested, samples_of, with_telling_context
 from lesionlab.information.options import Estimator
 from lesionlab.information.surrogates import circular_shifts
 
 Correction = Literal["max", "fdr"] | None
 TestName = Literal["surrogates", "chi2"]
-Tested = Literal["te", "mi", "storage"]
 # Bits into a slice of the targets, over [draw, target, source]: observed, then each surrogate.
 Draws = Callable[[slice], Floats]
 
@@ -92,12 +91,16 @@ class LinkTest:
         ``stand_ins`` are surrogates to use instead of drawn ones. Storage has one row of sources.
         """
         self.check_fits(estimator)
-        flow_of = partial(self._flow, estimator=estimator, measure=measure, lags=lags, given=given)
-        flow, rows = flow_of(prepared)
-        targets = candidates.any(axis=0).nonzero()[0]
-        flow, tested = flow.into(targets), np.ascontiguousarray(candidates.T[targets])
+        flow_of = partial(samples_of, measure, estimator, lags, given, self.whiten)
+        flow, rows, is_whitened = flow_of(prepared)
+        is_mutual = measure == "mi" and not np.any(lags)
+        directed = _oriented(candidates, flow.source) if is_mutual else candidates
+        targets = directed.any(axis=0).nonzero()[0]
+        flow, tested = flow.into(targets), np.ascontiguousarray(directed.T[targets])
+        if is_whitened and flow.n_levels and self.test == "surrogates":
+            flow = with_telling_context(flow, prepared, rows, len(flow.context) == 1 and not given)
         if self.test == "chi2":
-            declared = None if self.whiten and measure != "storage" else estimator.n_levels
+            declared = None if is_whitened else estimator.n_levels
             columns = self._by_chi_square(flow, tested, declared)
         elif stand_ins:
             flows = [flow, *(flow_of(each)[0].into(targets) for each in stand_ins)]
@@ -113,32 +116,11 @@ class LinkTest:
             columns = self._by_surrogates(flow, tested, draws, n_draws)
         laid_out = np.full((len(columns), *candidates.shape), np.nan)
         laid_out[:, :, targets] = columns.transpose(0, 2, 1)
+        if is_mutual:
+            laid_out = np.where(directed, laid_out, laid_out.transpose(0, 2, 1))
         bits, corrected, p_value, adjusted, score = laid_out
         significant = candidates & (adjusted <= self.alpha) & (bits > 0)
         return Verdict(bits, corrected, p_value, adjusted, significant, score, len(rows))
-
-    def _flow(
-        self,
-        prepared: Prepared,
-        estimator: Estimator,
-        measure: Tested,
-        lags: int | Indices,
-        given: Sequence[int],
-    ) -> tuple[Flow, Indices]:
-        """The samples of a measure, and their rows in the life."""
-        history = 0 if measure == "mi" else int(estimator.history)
-        if measure == "storage":
-            return estimator.series(prepared.life).storage(history), prepared.life.samples(history)
-        # Only a neuron's value, and not its innovation, explains all that passes through it.
-        max_order = 0 if given else MAX_ORDER
-        if (key := (self.whiten, max_order, estimator)) not in prepared.shared:
-            prepare = partial(whitened, max_order=max_order) if self.whiten else unchanged
-            prepared.shared[key] = prepare(prepared, estimator)
-        full, soft, rows = prepared.shared[key]
-        flow = soft.flow(history, lags)
-        if measure == "te":
-            flow = replace(full.flow(history, lags), source=flow.source)
-        return flow.given(list(given)), rows[soft.life.samples(max(history, np.max(lags)))]
 
     def _by_chi_square(self, flow: Flow, tested: Mask, n_levels: int | None) -> Floats:
         from scipy.special import chdtrc
@@ -177,6 +159,15 @@ class LinkTest:
         # What equals its own surrogates is no link, however it ranks among the other links.
         adjusted[p_value == 1] = 1
         return columns
+
+
+def _oriented(pairs: Mask, samples: Array) -> Mask:
+    """Each pair in one direction, which decides whose samples move, whatever the neurons' order."""
+    pairs = pairs | pairs.T
+    content = np.sqrt(np.arange(len(samples))) @ samples
+    # Neurons in many pairs come last, so that inputs need not be targets.
+    rank = np.lexsort([content, pairs.sum(axis=0)]).argsort()
+    return pairs & (rank[:, None] < rank)
 
 
 def _scored(

@@ -22,7 +22,7 @@ def innovate(
     ridges: Floats,
     innovations: Floats,
 ) -> None:
-    """Fill ``innovations[sample, ridge, neuron]`` with what ``order`` steps back do not predict.
+    """Fill ``innovations[sample, (ridge, neuron)]`` with what ``order`` steps back do not predict.
 
     ``values[row, neuron]`` has whole blocks of neurons. The regression also holds a `TimeCourse`,
     whose arrays follow ``rows``; that part of the fit is left for the caller to subtract.
@@ -133,15 +133,11 @@ def _solve(gram: Floats, ridge: float, floor: Floats, system: Floats, slopes: Fl
 
 
 @kernel
-def rescale(
-    innovations: Floats, leverage: Floats, factors: Floats, rounding: float, scaled: Singles
-) -> None:
+def rescale(innovations: Floats, leverage: Floats, rounding: float, scaled: Singles) -> None:
     """Make up for the variance that the time course took from each sample, and drop rounding."""
-    n_samples, n_kinds, n_neurons = scaled.shape
-    for sample in range(n_samples):
+    for sample in range(len(innovations)):
         gain = 1 / np.sqrt(max(1 - leverage[sample], 1e-9))
-        for kind in range(n_kinds):
-            row, out = innovations[sample, kind], scaled[sample, kind]
-            for neuron in range(n_neurons):
-                value = row[neuron] * factors[neuron]
-                out[neuron] = value * gain if abs(value) > rounding else 0.0
+        for ridge in range(innovations.shape[1]):
+            row, out = innovations[sample, ridge], scaled[sample, ridge]
+            for neuron in range(len(out)):
+                out[neuron] = row[neuron] * gain if abs(row[neuron]) > rounding else 0.0
