@@ -16,7 +16,13 @@ from lesionlab.archive.opening import Paths, open_archive, stored_archives
 from lesionlab.archive.writing.jobs import JobWriter
 from lesionlab.batch.sources import refuse_as_output
 from lesionlab.core.aliases import Indices
-from lesionlab.core.errors import InputError, blaming_options, check_count, check_keywords
+from lesionlab.core.errors import (
+    InputError,
+    blaming_options,
+    check_choice,
+    check_count,
+    check_keywords,
+)
 from lesionlab.core.identity import fingerprint
 from lesionlab.lesions.experiments.elements import ElementChoice, listed
 from lesionlab.lesions.experiments.experiment import Experiment
@@ -155,8 +161,8 @@ def lesion(
     refuse_as_output(Location.of(out), sources.values())
     is_one = isinstance(archive, str | os.PathLike) and len(sources) == 1
     paths = [out if is_one else f"{Location.of(out).address}/{run}.zarr" for run in sources]
-    for source, path in zip(sources.values(), paths, strict=True):
-        _write(source, _positions(source, agents, sample), path, own, arguments, overwrite)
+    for (run, source), path in zip(sources.items(), paths, strict=True):
+        _write(source, _positions(run, source, agents, sample), path, own, arguments, overwrite)
     return open_archive(out if is_one else paths)
 
 
@@ -222,14 +228,21 @@ def _check_resumable(source: StoredGroup, positions: Indices, out: StorePath, ow
         check_same_scores(own.experiment, agent, table, own.fingerprint or "", own.name)
 
 
-def _positions(source: StoredGroup, agents: Agents | None, sample: int) -> Indices:
+def _positions(run: str, source: StoredGroup, agents: Agents | None, sample: int) -> Indices:
     if not source.layout.sizes.get("agent"):
         raise InputError(f"{source.location} holds no agents yet, so there is nothing to lesion.")
     if agents is None:
         return np.unique(_spread(source, sample))
     chosen = agents(source.lazy()) if callable(agents) else agents
     if isinstance(chosen, xr.Dataset | xr.DataArray) and "agent" in chosen.coords:
-        chosen = chosen["agent"]
+        if "run" in chosen.dims:
+            check_choice("The run of the selected agents", run, chosen["run"].values.tolist())
+            chosen = chosen.sel(run=run)
+        chosen = (
+            chosen["agent"][chosen["present"].values]
+            if "present" in chosen.coords
+            else chosen["agent"]
+        )
     if not listed(chosen):
         raise InputError("agents is empty, so there is nothing to lesion.")
     return np.unique(source.positions_of(listed(chosen)))

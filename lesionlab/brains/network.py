@@ -10,8 +10,8 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array, Floats, Indices
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.inputs import require
 
+_NEEDED = ("weight", "role", "activation_function")
 _SELU_SCALE, _SELU_DEPTH = 1.0507009873554805, 1.6732632423543772
 
 
@@ -72,10 +72,11 @@ class Network:
     """
 
     def __init__(self, agent: xr.Dataset, kept: Array | None = None) -> None:
-        require(agent, "weight", "role", "activation_function")
+        if missing := [name for name in _NEEDED if name not in agent]:
+            raise InputError(f"A stored brain cannot be run without {', '.join(missing)}.")
         role, n = agent["role"].values, agent.sizes["neuron"]
-        weight = np.nan_to_num(agent["weight"].transpose("source", "target").values.astype(float))
-        self.wiring = abs(agent.get("wiring", agent["weight"]).transpose("source", ...).values) > 0
+        weight = np.nan_to_num(_matrix(agent, "weight").astype(float))
+        self.wiring = abs(_matrix(agent, "wiring") if "wiring" in agent else weight) > 0
         self.inputs, self.outputs = (
             np.flatnonzero(role == "input"),
             np.flatnonzero(role == "output"),
@@ -129,6 +130,13 @@ class Network:
         self._values, self._readout = self._values.take(copies, axis=1), self._readout[copies]
         for neuron in self._neurons:
             neuron.weights = neuron.weights.take(copies, axis=1)
+
+
+def _matrix(agent: xr.Dataset, name: str) -> Array:
+    variable = agent.variables[name]
+    if variable.ndim != 2:
+        raise InputError(f"One brain's {name} is over (source, target), not {variable.dims}.")
+    return variable.transpose("source", "target").values
 
 
 def _of_neurons(agent: xr.Dataset, name: str, default: float | str) -> Array:

@@ -14,11 +14,15 @@ import xarray as xr
 from lesionlab.brains.network import Network
 from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, check_count
+from lesionlab.integrations.gymnasium_copies import (
+    VECTORISED,
+    Separate,
+    UnrepeatableError,
+    Vectorised,
+)
 from lesionlab.lesions.experiments.model import LesionModel
 
-# Gymnasium's own array forms of environments, whose whole state is `state` and has no noise.
-_VECTORISED = ("gymnasium.envs.classic_control.cartpole:CartPoleVectorEnv",)
-_VECTORISED_COPIES = 8192
+Copies = Separate | Vectorised
 
 
 @dataclass(frozen=True)
@@ -87,36 +91,41 @@ class GymnasiumModel(LesionModel):
         outputs = kept[:, agent["role"].values == "output"].max(axis=2)
         working = np.hstack([kept[:, matters], outputs])
         _, first, same = np.unique(working, axis=0, return_index=True, return_inverse=True)
-        masks, episodes = np.divmod(np.arange(len(first) * self.episodes), self.episodes)
-        returns = np.empty(len(masks))
+        episodes, masks = np.divmod(np.arange(self.episodes * len(first)), len(first))
+        returns, seeds = np.empty(len(masks)), seed * self.episodes + episodes
         with closing(self._open()) as worlds:
             for start in range(0, len(masks), worlds.most):
                 part = slice(start, start + worlds.most)
-                network = Network(agent, kept[first[masks[part]]])
-                seeds = seed * self.episodes + episodes[part]
-                returns[part] = self._play(network, worlds, worlds.reset(seeds))
-        scores = returns.reshape(len(first), -1)[same.ravel()]
+                play = partial(self._play, agent, kept[first[masks[part]]], worlds, seeds[part])
+                try:
+                    returns[part] = play()
+                except UnrepeatableError:
+                    worlds.shares = False
+                    returns[part] = play()
+        scores = returns.reshape(self.episodes, -1).T[same.ravel()]
         return xr.DataArray(scores, dims=("configuration", "repeat"))
 
-    def _open(self) -> "_Separate":
+    def _open(self) -> Copies:
         if callable(self.environment):
-            return _Separate(self.environment, self.copies)
+            return Separate(self.environment(), self.environment, self.copies)
+        make = partial(gym.make, self.environment, disable_env_checker=True)
         try:
-            make = partial(gym.make, self.environment, disable_env_checker=True)
-            worlds = _Separate(make, self.copies)
+            first: Any = make()
         except gym.error.Error as error:
             raise InputError(f"Gymnasium cannot make {self.environment}: {error}") from None
-        if worlds.first.spec.vector_entry_point in _VECTORISED:
-            return _Vectorised(lambda: worlds.first, _VECTORISED_COPIES)
-        return worlds
+        if first.spec.vector_entry_point in VECTORISED:
+            return Vectorised(first)
+        return Separate(first, make, self.copies)
 
-    def _play(self, network: Network, worlds: "_Separate", seen: Array) -> Array:
+    def _play(self, agent: xr.Dataset, kept: Array, worlds: Copies, seeds: Indices) -> Array:
         """Each copy's return. Copies that have finished are dropped once they are many."""
         limits = [self.steps, getattr(worlds.first.spec, "max_episode_steps", None)]
         if not any(limits):
             raise InputError("This environment has no time limit. Give one as steps=.")
+        network, seen = Network(agent, kept), worlds.reset(seeds)
         returns, playing = np.zeros(len(seen)), np.arange(len(seen))
         alive = np.ones(len(seen), bool)
+        space = worlds.first.action_space
         for _ in range(min(filter(None, limits))):
             inputs = seen if self.observe is None else np.asarray(self.observe(seen))
             if inputs.shape != (len(seen), len(network.inputs)):
@@ -124,9 +133,9 @@ class GymnasiumModel(LesionModel):
                     f"The brain has {len(network.inputs)} inputs, but it is given "
                     f"{inputs.shape[-1]}. Say how it reads an observation with observe=."
                 )
-            actions = self._actions(network.step(inputs), worlds.first.action_space)
+            actions = self._actions(network.step(inputs), space)
             seen, rewards, ended = worlds.step(actions, alive)
-            returns[playing] += rewards * alive
+            returns[playing] += np.where(alive, rewards, 0)
             alive &= ~ended
             if not (count := np.count_nonzero(alive)):
                 break
@@ -152,67 +161,6 @@ class GymnasiumModel(LesionModel):
                 "at once, as in action=lambda outputs: outputs[:, 0] > 0.5."
             )
         return np.asarray(actions, space.dtype).reshape(len(outputs), *space.shape or ())
-
-
-class _Separate:
-    """One environment for each copy of the brain."""
-
-    def __init__(self, make: Callable[[], Any], most: int) -> None:
-        self._make, self.most, self.first = make, most, make()
-        self._all = [self.first]
-
-    def reset(self, seeds: Indices) -> Array:
-        self._all += [self._make() for _ in seeds[len(self._all) :]]
-        self._playing = self._all[: len(seeds)]
-        pairs = zip(self._playing, seeds.tolist(), strict=True)
-        self._seen = self._flat([world.reset(seed=seed)[0] for world, seed in pairs])
-        return self._seen.copy()
-
-    def step(self, actions: Array, alive: Mask) -> tuple[Array, Array, Mask]:
-        rewards, ended = np.zeros(len(alive)), ~alive
-        each = actions.tolist() if actions.ndim == 1 else actions
-        results = [self._playing[at].step(each[at]) for at in np.flatnonzero(alive).tolist()]
-        seen, rewards[alive], terminated, truncated, _ = zip(*results, strict=True)
-        self._seen[alive], ended[alive] = self._flat(seen), np.logical_or(terminated, truncated)
-        return self._seen.copy(), rewards, ended
-
-    def keep(self, copies: Indices) -> None:
-        self._playing, self._seen = [self._playing[at] for at in copies], self._seen[copies]
-
-    def close(self) -> None:
-        for world in self._all:
-            world.close()
-
-    def _flat(self, seen: Any) -> Array:
-        space = self.first.observation_space
-        if not isinstance(space, gym.spaces.Box):
-            seen = [gym.spaces.flatten(space, each) for each in seen]
-        return np.array(seen).reshape(len(seen), -1)
-
-
-class _Vectorised(_Separate):
-    """All copies in one environment's arrays, each started as a separate one would be."""
-
-    def reset(self, seeds: Indices) -> Array:
-        distinct, which = np.unique(seeds, return_inverse=True)
-        starts = [
-            (self.first.reset(seed=seed)[0], self.first.unwrapped.state)
-            for seed in distinct.tolist()
-        ]
-        seen, states = (np.array(each)[which] for each in zip(*starts, strict=True))
-        self._start(states.T)
-        return seen
-
-    def step(self, actions: Array, alive: Mask) -> tuple[Array, Array, Mask]:
-        return self._arrays.step(actions)[:3]  # type: ignore[no-any-return]
-
-    def keep(self, copies: Indices) -> None:
-        self._start(self._arrays.state[:, copies])
-
-    def _start(self, state: Array) -> None:
-        self._arrays: Any = gym.make_vec(self.first.spec.id, state.shape[1], "vector_entry_point")
-        self._arrays.reset(seed=0)
-        self._arrays.state = state
 
 
 def _synapses_that_matter(network: Network) -> Mask:

@@ -74,6 +74,11 @@ class Design:
     def name(self) -> str:
         return self.choice if isinstance(self.choice, str) else "given"
 
+    @property
+    def quickest(self) -> float:
+        """The state of every element in a trial run: lesioned if any row is, as that ends soon."""
+        return 1.0 if self.name in ("single", "intact", "given") else 1.0 - self.strength
+
     def for_elements(self, labels: Array, *, numbered: bool = False) -> Self:
         """With any masks of the user's as an array in the order of these elements."""
         if self.name != "given":

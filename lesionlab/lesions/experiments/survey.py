@@ -16,7 +16,7 @@ from lesionlab.lesions.experiments.tables import Layout
 
 
 def survey(experiment: Experiment, blocks: Iterable[xr.Dataset]) -> Layout:
-    """The shape of the table, from every agent's elements and one agent's intact scores."""
+    """The shape of the table, from every agent's elements and one configuration's scores."""
     tried: list[Scores] = []
 
     def every_agents_elements() -> Iterator[Elements]:
@@ -25,7 +25,7 @@ def survey(experiment: Experiment, blocks: Iterable[xr.Dataset]) -> Layout:
             try:
                 yield (elements := experiment.elements(agent))
                 if not tried and len(elements.present):
-                    intact = np.ones((1, len(elements.present)))
+                    intact = np.full((1, len(elements.present)), experiment.design.quickest)
                     tried.append(experiment.scorer(agent, elements)(intact))
                 reason = None
             except UndefinedError as error:
