@@ -113,7 +113,9 @@ def _tests(pairs: xr.Dataset) -> Iterator[Figure]:
     theirs = cpu_seconds(lambda: _with_scipy(pairs))
     ours = cpu_seconds(lambda: ll.compare(pairs))
     yield speedup(f"`compare`, {size}", ours, "pandas and SciPy's permutation test", theirs, "2x")
-    for function in (ll.slopes, ll.plateau):
+    unpaired = cpu_seconds(lambda: ll.compare(pairs, by="condition"))
+    yield Figure(f"`compare(by=...)`, {size}", duration(unpaired), "", "")
+    for function in (ll.bands, ll.slopes, ll.plateau):
         seconds = cpu_seconds(partial(function, pairs))
         yield Figure(f"`{function.__name__}`, {size}", duration(seconds), "", "")
 
