@@ -25,7 +25,7 @@ def find_phases(
     n_phases: int,
     phases: Levels,
 ) -> None:
-    """Grade each period by the rate of the level that varies most, if its past cannot explain it."""
+    """Grade periods by the rate of the level that varies most, beyond what the past explains."""
     # Samples by period and level, by period and past, and by past and level. The last column sums.
     counts, pasts = np.empty((n_periods, n_levels + 1)), np.empty((n_periods, n_levels))
     follows, phase = np.empty((n_levels, n_levels + 1)), np.empty(n_periods, np.uint8)
