@@ -135,13 +135,15 @@ def lesion(
     plan = Design(design, budget, lesion_rate, strength, seed)
     asked = {"elements": elements, "design": design, "budget": budget, "lesion_rate": lesion_rate}
     asked |= {"strength": None if strength == 1 else strength, "repeats": repeats, "seed": seed}
-    arguments = {option: value for option, value in asked.items() if value is not None} | options
+    arguments: dict[str, Any] = {
+        option: value for option, value in asked.items() if value is not None
+    } | options
     own = None
     if evaluate is not None or model is not None:
         if options or (evaluate is not None and model is not None):
             extra = next(iter(options), "model")
             raise InputError(f"With a model of your own, there is no further option {extra!r}.")
-        user = model if evaluate is None else evaluate
+        user: Any = model if evaluate is None else evaluate
         arguments["evaluate"] = model_name(user, name)
         own = _Own(
             Experiment(model or FunctionModel(user, repeats), elements, plan, repeats, seed),

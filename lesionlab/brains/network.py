@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -43,7 +44,7 @@ FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "plain_tanh": np.tanh,
 }
 # Each takes weighted inputs over (synapse, copy).
-AGGREGATIONS: dict[str, Callable[[Floats], Floats]] = {
+AGGREGATIONS: dict[str, Callable[[Floats], Any]] = {
     "sum": np.add.reduce,
     "product": np.multiply.reduce,
     "max": np.maximum.reduce,

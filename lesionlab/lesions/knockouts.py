@@ -10,10 +10,10 @@ from lesionlab.mapping import Inputs, map_agents
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 
-_READS = {"reads": ["performance", "intact"], "optional": ["repeat_performance"]}
 
-
-@measure(**_READS, seconds=0.001, usual=True)
+@measure(
+    reads=["performance", "intact"], optional=["repeat_performance"], seconds=0.001, usual=True
+)
 def lesion_effects(table: Data) -> xr.Dataset:
     """How much performance each element's lesion costs, with all the others intact.
 
@@ -43,7 +43,9 @@ def lesion_effects(table: Data) -> xr.Dataset:
     return with_provenance(result, "lesion_effects")
 
 
-@measure(**_READS, seconds=0.001, usual=True)
+@measure(
+    reads=["performance", "intact"], optional=["repeat_performance"], seconds=0.001, usual=True
+)
 def robustness(table: Data) -> xr.Dataset:
     """Performance against the number of elements lesioned, and the area under that curve.
 

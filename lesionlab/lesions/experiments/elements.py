@@ -128,8 +128,8 @@ class Elements:
         if not entries or len(set(map(str, self.names))) < len(self.names):
             raise InputError("Name at least one element, and each only once.")
         self.unknown = {entry for entry, named in found.items() if named and not named[0][1]}
-        one_by_one = choice is None or (isinstance(choice, str) and choice in _NUMBERED_KINDS)
-        self.numbered = parts.own_labels and one_by_one
+        one_by_one = len(entries) == 1 and entries[0] in (None, *_NUMBERED_KINDS)
+        self.numbered = parts.own_labels and one_by_one and not isinstance(choice, Mapping)
         self._pieces = [pieces for _, pieces in elements]
         self._cells = [
             np.array([cell for piece in pieces for cell in parts.cells(*piece)], np.intp)
@@ -169,4 +169,4 @@ def listed(names: Any) -> list[Any]:
         return [names]
     if isinstance(names, set | frozenset):
         return sorted(names, key=str)
-    return np.atleast_1d(names).tolist() if hasattr(names, "dtype") else list(names)
+    return np.ravel(np.asarray(names)).tolist() if hasattr(names, "dtype") else list(names)

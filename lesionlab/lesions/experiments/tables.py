@@ -57,7 +57,13 @@ class Layout:
         if self.numbered:
             return elements.present
         names = [str(elements.names[at]) for at in elements.present]
-        return pd.Index(list(map(str, self.labels))).get_indexer(pd.Index(names))
+        columns = pd.Index(list(map(str, self.labels))).get_indexer(pd.Index(names))
+        if (columns < 0).any():
+            raise InputError(
+                f"The element {names[columns.argmin()]} has no place in the table. Synapses that "
+                "are numbered in each agent cannot be listed with other elements."
+            )
+        return columns
 
 
 def _unknown_element(name: str, elements: Elements) -> InputError:

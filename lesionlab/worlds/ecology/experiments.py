@@ -86,7 +86,7 @@ def lesion_brains(
     ]
     batches = 1 if is_replay else count_repeats(worlds)
     layout = Layout.of(typical, task_axes(tasks, scored[0]), batches * repeats)
-    if layout.numbered and elements not in (None, "neurons"):
+    if layout.numbered and typical[0].has_links:
         counts = require(agents, "wiring")[0].sum(["source", "target"]).to_numpy()
         most = int(counts.max(initial=1, where=counts <= MAX_SYNAPSES))
         layout = replace(layout, labels=np.arange(most))

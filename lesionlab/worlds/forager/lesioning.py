@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from typing import Literal, get_args
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from lesionlab.core.aliases import Array
@@ -63,7 +64,7 @@ class ForagerModel:
         if "exploration" in self.tasks and settings.zone_size == settings.world_size:
             raise InputError("There is nothing to explore: the food zone fills the world.")
         # Runs with brains of several sizes, when opened together, put the labels in another order.
-        at = agent.indexes["neuron"].get_indexer(source_names(settings.neurons))
+        at = agent.indexes["neuron"].get_indexer(pd.Index(source_names(settings.neurons)))
         neurons, weight = at[: settings.neurons], agent["weight"].transpose("source", "target")
         weights = join(weight.values[np.ix_(at, neurons)], agent["bias"].values[neurons])
         rates = intact_rates(weights, settings, seed) if self.method == "stochastic" else None

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -148,6 +149,29 @@ def test_elements_say_what_they_stand_for(agents):
     np.testing.assert_array_equal(wiring, agents.wiring.fillna(0))
 
 
+def test_a_mapping_lesions_all_its_members_and_masks_are_matched_by_name():
+    agent = planted(*SEEKER, ("red", "move", 3))
+    options = {"method": "silence", "worlds": 3, "steps": 60}
+    eyes = lesion_brains(agent, elements={"eyes": ["red", "green"]}, **options).performance
+    masks = pd.DataFrame({"green": [0, 1], "red": [0, 0]})
+    both = lesion_brains(agent, elements=["red", "green"], design=masks, **options).performance
+    np.testing.assert_array_equal(eyes[0, 0], both[0, 0])
+    assert (both[0, 0] != both[0, 1]).any()
+
+
+def test_each_repeat_is_one_world_and_an_adaptive_design_meets_the_same():
+    options = {"tasks": "roam", "steps": 40, "method": "silence", "elements": ["green", "move"]}
+    three = lesion_brains(planted(*SEEKER), worlds=3, **options)
+    one = lesion_brains(planted(*SEEKER), worlds=1, design="adaptive", budget=2, **options)
+    assert one.intact[0].values.tolist() == [[1, 1], [0, 0]]
+    np.testing.assert_array_equal(one.performance[0], three.repeat_performance[0, [3, 0], 0])
+    np.testing.assert_array_equal(three.repeat_performance.mean("repeat"), three.performance)
+
+
+def test_inputs_are_stored_as_acting_at_once():
+    assert planted(*SEEKER).input_lag[0].values.tolist() == [0] * 6 + [1] * 7
+
+
 def test_it_is_lazy(agents, never_compute):
     assert lesion_brains(agents.chunk(agent=1), **QUICK).performance.chunks
 
@@ -190,6 +214,8 @@ def test_limits_hold_before_memory_runs_out(agents, monkeypatch):
     [
         ({}, {"elements": "purple"}, "The groups are " + ", ".join(PAPER_INPUTS)),
         ({}, {"elements": {"eyes": ["red", "grey"]}}, "'grey' is no part"),
+        ({}, {"elements": ["red", "synapses"]}, "cannot be listed with other"),
+        ({}, {"elements": "green", "design": [[0.5]]}, "only whole lesions"),
         ({}, {"tasks": "fly"}, "A task must be one of"),
         ({}, {"method": "burn"}, "method must be"),
         ({}, {"elements": "pathways", "design": "full"}, "the limit is"),
