@@ -144,8 +144,8 @@ def graph_measures(
     nulls
         How many random graphs to compare each graph with.
     null_model
-        What those keep besides the weights: each node's ``"degree"`` (in and out) and nearly its
-        strength, or only the ``"density"``.
+        What those keep besides the weights: each node's ``"degree"`` (in and out), that and nearly
+        its ``"strength"``, or only the ``"density"``.
     seed
         For Leiden and the null graphs.
 

@@ -1,13 +1,12 @@
-"""Shuffle a graph's links and weights. Rewiring is the bottleneck of null graphs in igraph."""
+"""Rewire a graph, which in igraph is the bottleneck of null graphs."""
 
 import numpy as np
 
-from lesionlab.core.aliases import Floats, Indices, Mask
+from lesionlab.core.aliases import Mask
 from lesionlab.core.draws import random_below
 from lesionlab.core.jit import inline, kernel
 
 _SWAPS_PER_LINK = 10
-_WEIGHT_SWAPS_PER_LINK = 50
 
 
 @kernel
@@ -56,23 +55,3 @@ def _move(free: Mask, directed: bool, source: int, old: int, new: int, swap: int
     if not directed:
         free[old, source] ^= swap
         free[new, source] ^= swap
-
-
-@kernel
-def match_strengths(ends: Indices, weights: Floats, excess: Floats, seed: int) -> None:
-    """Exchange the ``weights`` of random pairs of edges wherever the squared ``excess`` falls.
-
-    ``excess`` is each strength less its goal, and ``ends[edge]`` are the two that an edge adds to.
-    """
-    for attempt in range(_WEIGHT_SWAPS_PER_LINK * len(weights)):
-        first = np.uint64(random_below(seed, 2 * attempt, len(weights)))
-        second = np.uint64(random_below(seed, 2 * attempt + 1, len(weights)))
-        a, b, c, d = ends[first, 0], ends[first, 1], ends[second, 0], ends[second, 1]
-        change = weights[second] - weights[first]
-        n_apart = 2 - (a == c) - (a == d) - (b == c) - (b == d)
-        if change * (excess[a] + excess[b] - excess[c] - excess[d] + n_apart * change) < 0:
-            weights[first], weights[second] = weights[second], weights[first]
-            excess[a] += change
-            excess[b] += change
-            excess[c] -= change
-            excess[d] -= change

@@ -11,9 +11,10 @@ from lesionlab.core.streams import derive_seed
 from lesionlab.graphs.graph import Graph, clustering
 from lesionlab.information.links.possible import possible_links
 
-NullModel = Literal["degree", "density"]
+NullModel = Literal["degree", "strength", "density"]
 NULL_MODELS = get_args(NullModel)
 MAX_NULLS = 100_000
+_SCALINGS = 8
 
 
 def usual_nulls(n_agents: int) -> int:
@@ -28,38 +29,55 @@ def random_graphs(
 ) -> Iterator[Graph]:
     """Graphs with the same degrees, or only as many links, among the links that can exist.
 
-    They have the same weights too, and with the degrees they keep the strengths as far as may be.
+    They have the same weights too: shuffled, or dealt so as to keep the strengths as well.
     """
     from lesionlab.graphs.null_kernels import rewire
 
     allowed = np.ascontiguousarray(possible_links(can_receive, graph.directed) | graph.links)
     for index in range(count):
         key, links = derive_seed(seed, "null", index), np.zeros_like(allowed)
-        if model == "degree":
-            rewire(graph.links, allowed, graph.directed, key, links)
-        else:
+        if model == "density":
             places = allowed if graph.directed else np.triu(allowed)
             links[places] = np.random.default_rng(key).permutation(graph.links[places])
             links = links if graph.directed else links | links.T
+        else:
+            rewire(graph.links, allowed, graph.directed, key, links)
         weights = _dealt_weights(graph, links, model, key) if graph.edge_weights else None
         yield Graph(links, graph.directed, weights)
 
 
 def _dealt_weights(graph: Graph, links: Mask, model: NullModel, seed: int) -> Floats:
-    """The graph's weights, dealt out to other links."""
-    from lesionlab.graphs.null_kernels import match_strengths
+    """The graph's weights, dealt out to other links.
 
-    sources, targets = np.nonzero(links if graph.directed else np.triu(links))
+    To keep strengths, what is shuffled is each weight relative to the mean weights at its two ends.
+    The outcome is scaled until the strengths match, and the real weights are dealt in its order.
+    """
     rng = np.random.default_rng(derive_seed(seed, "weights"))
-    weights = rng.permutation(np.array(graph.edge_weights))
-    if model == "degree":
-        # A directed graph has two strengths for each node: all those out, and then all those in.
-        modes = ("out", "in") if graph.directed else ("all",)
-        goals = np.concatenate([graph.strengths(mode) for mode in modes])
-        ends = np.stack([sources, targets + len(goals) - len(links)], axis=1)
-        excess = np.bincount(ends.ravel(), weights.repeat(2), len(goals)) - goals
-        match_strengths(ends, weights, excess, int(rng.integers(2**63)))
-    return _matrix(len(links), sources, targets, weights, graph.directed)
+    weights, ends = np.array(graph.edge_weights), _ends(links, graph.directed)
+    if model != "strength":
+        dealt = rng.permutation(weights)
+    else:
+        own = _ends(graph.links, graph.directed)
+        strengths = _sums(own, weights)
+        typical = strengths / np.bincount(own.ravel()).clip(min=1)
+        wanted = rng.permutation(weights / typical[own].prod(axis=0)) * typical[ends].prod(axis=0)
+        goals = strengths[ends]
+        for _ in range(_SCALINGS):
+            wanted *= np.sqrt((goals / _sums(ends, wanted)[ends]).prod(axis=0))
+        dealt = np.empty_like(weights)
+        dealt[np.argsort(wanted)] = np.sort(weights)
+    sources, targets = ends % len(links)
+    return _matrix(len(links), sources, targets, dealt, graph.directed)
+
+
+def _ends(links: Mask, directed: bool) -> Indices:
+    """The two strengths that each edge adds to. In-strengths are numbered after out-strengths."""
+    sources, targets = np.nonzero(links if directed else np.triu(links))
+    return np.stack([sources, targets + len(links) if directed else targets])
+
+
+def _sums(ends: Indices, weights: Floats) -> Floats:
+    return np.bincount(ends.ravel(), np.tile(weights, 2))
 
 
 def lattice_clustering(graph: Graph) -> float:

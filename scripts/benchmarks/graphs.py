@@ -3,7 +3,7 @@
 Times are for one graph, in a call of its own unless a batch is named. For a whole graph bctpy takes
 clustering, distances (by Floyd and Warshall, its fastest way), assortativity and one start of
 Louvain; for nodes, those clustering values, distances and modules, and strengths, betweenness,
-participation and core numbers. Its null graph is `null_model_und_sign`, which also keeps strengths.
+participation and core numbers. Its null graph is `null_model_und_sign`, which keeps strengths.
 """
 
 from collections.abc import Callable, Iterator
@@ -43,11 +43,11 @@ def _against_bctpy(size: int, density: float) -> Iterator[Figure]:
         batch = graph.expand_dims(agent=32)
         work = "Weighted `graph_measures` in a batch"
         yield row(work, lambda: ll.graph_measures(batch, directed=False), whole, 32)
-        null = peer(lambda: _whole(bct.null_model_und_sign(weight, seed=0)[0]))
-        work = "Weighted `graph_measures` with ten nulls"
-        yield row(
-            work, lambda: ll.graph_measures(graph, directed=False, nulls=10), whole + 10 * null
-        )
+        with np.errstate(invalid="ignore"):
+            null = peer(lambda: _whole(bct.null_model_und_sign(weight, seed=0)[0]))
+        with_nulls = partial(ll.graph_measures, directed=False, nulls=10, null_model="strength")
+        work = "Weighted `graph_measures` with ten nulls that keep strengths"
+        yield row(work, lambda: with_nulls(graph), whole + 10 * null)
         links = np.sign(weight)
         with np.errstate(invalid="ignore"):
             club = peer(lambda: bct.rich_club_bu(bct.randmio_und(links, 5, seed=0)[0]))

@@ -35,7 +35,7 @@ def uneven_strengths() -> Iterator[str]:
     sizes = rng.lognormal(0, 0.7, (50, 52, 1))
     links = (rng.random((50, 52, 52)) < 0.3) & ~np.eye(52, dtype=bool)
     weights = sizes * sizes.swapaxes(1, 2) * rng.lognormal(0, 0.5, links.shape) * links
-    for model in ("degree", "density"):
+    for model in ("degree", "strength"):
         found = ll.graph_measures(batch(weights), directed=True, nulls=3, null_model=model)
         names = ("clustering", "efficiency", "modularity")
         cells = (
@@ -45,7 +45,7 @@ def uneven_strengths() -> Iterator[str]:
     kept = []
     for weight in weights:
         graph = Graph(weight > 0, True, weight)
-        (null,) = random_graphs(graph, np.ones(52, bool), "degree", 1, 0)
+        (null,) = random_graphs(graph, np.ones(52, bool), "strength", 1, 0)
         kept.append(np.corrcoef(graph.strengths("out"), null.strengths("out"))[0, 1])
     yield f"  correlation of a null's strengths with the graph's: at least {min(kept):.3f}"
 

@@ -36,7 +36,7 @@ def test_nulls_keep_what_they_promise(model, size, density, directed, seed):
     assert null.sum() == links.sum() == np.count_nonzero(ring)
     assert_array_equal(sorted(drawn.edge_weights or []), sorted(graph.edge_weights or []))
     assert not (null & ~possible).any() and (directed or (null == null.T).all())
-    if model == "degree":
+    if model != "density":
         assert_array_equal([null.sum(0), null.sum(1)], [links.sum(0), links.sum(1)])
 
 

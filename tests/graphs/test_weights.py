@@ -115,17 +115,26 @@ def test_an_undirected_link_has_one_finite_weight():
 
 
 @pytest.mark.parametrize("directed", [True, False])
-def test_uneven_strengths_alone_do_not_beat_the_nulls(directed):
+def test_uneven_strengths_alone_do_not_beat_the_nulls_that_keep_them(directed):
     size = np.random.default_rng(0).lognormal(0, 0.7, 50)
     weight = np.outer(size, size) * random_weights(1, 50, 0.5) ** 0.5
     weight = weight if directed else np.triu(weight) + np.triu(weight).T
     np.fill_diagonal(weight, 0)
     graph = Graph(weight > 0, directed, weight)
-    (null,) = random_graphs(graph, np.ones(50, bool), "degree", 1, 0)
+    (null,) = random_graphs(graph, np.ones(50, bool), "strength", 1, 0)
     for mode in ("in", "out"):
-        assert np.corrcoef(graph.strengths(mode), null.strengths(mode))[0, 1] > 0.99
-    found = graph_measures(weight, directed=directed, nulls=5)
+        assert np.corrcoef(graph.strengths(mode), null.strengths(mode))[0, 1] > 0.97
+    found = graph_measures(weight, directed=directed, nulls=5, null_model="strength")
     assert_allclose([found.normalised_clustering, found.normalised_efficiency], 1, atol=0.07)
+
+
+def test_random_weights_have_no_excess_over_the_default_nulls():
+    weights = [random_weights(seed, 20) for seed in range(200)]
+    batch = xr.DataArray(weights, {"agent": range(200)}, ("agent", "source", "target"))
+    found = graph_measures(batch, directed=True, nulls=1)
+    for name in ("assortativity", "modularity", "clustering", "efficiency"):
+        excess = found[f"excess_{name}"]
+        assert abs(excess.mean()) < 3 * excess.std() / 200**0.5
 
 
 def test_lazy_equals_eager(on_workers):
