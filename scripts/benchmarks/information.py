@@ -1,9 +1,10 @@
 """Mutual information (MI) and transfer entropy (TE) between all pairs of neurons.
 
-Times are for one agent, through the public functions on a batch in memory, binning included. The
-activations are uniform noise, which fills every state and so is the slowest case. The peer is
-`scripts/baselines/matmul_information.py`, the fastest method that we know in NumPy alone. It has
-no longer history, so those rows compare with pyinform, timed on a few pairs and scaled up.
+Times are for one agent, through the public functions on a batch in memory, binning by
+quantiles included on both sides. The activations are uniform noise, which fills every state and so
+is the slowest case. The peer is `scripts/baselines/matmul_information.py`, the fastest method that
+we know in NumPy alone. It has no longer history, so those rows compare with pyinform,
+timed on a few pairs and scaled up.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ def run(quick: bool) -> Iterator[Figure]:
     for shape in [(2, 50, 5)] if quick else [(256, 500, 52), (32, 1000, 159)]:
         yield _against_matmul("TE", _noise(shape), 4, "10x")
         yield _against_matmul("MI", _noise(shape), 4, "3x")
+    yield _one_call(_noise((1, 500, 52))[0])
     yield _surrogates(_noise((2, 250, 5) if quick else (256, 500, 52)))
     odd = [((1024, 500, 2), 4), ((1, 500, 1000), 4), ((1, 100_000, 52), 4), ((16, 500, 52), 16)]
     for shape, bins in [] if quick else odd:
@@ -42,12 +44,18 @@ def _against_matmul(measure: str, batch: xr.DataArray, bins: int, target: str = 
     name = {"TE": "transfer_entropy", "MI": "mutual_information"}[measure]
     function, peer, few = getattr(ll, name), getattr(matmul, name), batch.values[:32]
     ours = cpu_seconds(lambda: function(batch, bins=bins), repeats=5) / len(batch)
-    theirs = cpu_seconds(lambda: [peer(matmul.discretise(one, bins), bins) for one in few]) / len(
+    theirs = cpu_seconds(lambda: [peer(matmul.quantiles(one, bins), bins) for one in few]) / len(
         few
     )
     return speedup(
         f"{measure}, {_size(batch)}, {bins} levels", ours, "matrix products", theirs, target
     )
+
+
+def _one_call(brain: xr.DataArray) -> Figure:
+    ours = cpu_seconds(lambda: [ll.mutual_information(brain) for _ in range(20)], repeats=5) / 20
+    theirs = cpu_seconds(lambda: matmul.mutual_information(matmul.quantiles(brain.values)))
+    return speedup(f"MI, one call, {_size(brain)}", ours, "matrix products", theirs, "0.25 ms")
 
 
 def _surrogates(batch: xr.DataArray) -> Figure:
@@ -61,7 +69,7 @@ def _surrogates(batch: xr.DataArray) -> Figure:
 def _long_history(batch: xr.DataArray, history: int) -> Figure:
     import pyinform
 
-    first, *others = np.ascontiguousarray(matmul.discretise(batch.values[0]).T, np.int32)
+    first, *others = np.ascontiguousarray(matmul.quantiles(batch.values[0]).T, np.int32)
     ours = cpu_seconds(lambda: ll.transfer_entropy(batch, history=history)) / len(batch)
     row = cpu_seconds(
         lambda: [pyinform.transfer_entropy(first, other, history) for other in others]

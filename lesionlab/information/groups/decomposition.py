@@ -139,7 +139,7 @@ def _decompose(
     return dict(zip(_PARTS, padded, strict=True)) | {"n_samples": n_samples}
 
 
-@measure(name="synergy", reads=["activation"], optional=["role", "input_lag"], seconds=0.03)
+@measure(name="synergy", reads=["activation"], optional=["role", "input_lag"], seconds=0.02)
 def synergy_summary(
     data: Data,
     *,
