@@ -26,7 +26,10 @@ def activation_input(data: Data) -> tuple[xr.DataArray, list[str]]:
 def life_inputs(data: Data) -> Inputs:
     """What `map_agents` takes for a kernel of ``activation`` and ``follows``."""
     activation, dims = activation_input(data)
-    follows = _along_time(_follows(_labels(activation, "time")).tobytes())
+    times = _labels(activation, "time")
+    if times.dtype.kind not in "iufmM":
+        times = np.arange(len(times))
+    follows = _along_time(times.tobytes(), times.dtype)
     return {"activation": (activation, dims), "follows": (follows, ["time"])}
 
 
@@ -55,14 +58,14 @@ def _labels(array: xr.DataArray, dim: str) -> Array:
 
 
 @lru_cache(8)
-def _along_time(truths: bytes) -> xr.DataArray:
-    return xr.DataArray(np.frombuffer(truths, bool), dims="time")
+def _along_time(times: bytes, dtype: np.dtype[Any]) -> xr.DataArray:
+    return xr.DataArray(_follows(np.frombuffer(times, dtype)), dims="time")
 
 
 def _follows(times: Array) -> Mask:
     """Whether each step comes straight after the one before it, going by their labels."""
     follows = np.arange(len(times)) > 0
-    if len(times) < 2 or times.dtype.kind not in "iufmM":
+    if len(times) < 2:
         return follows
     if not (times[1:] > times[:-1]).all():
         raise InputError(
