@@ -167,6 +167,13 @@ def clamp_neurons(agents: xr.Dataset, states: Mapping[str, int]) -> xr.Dataset:
     Clamping is the test by which Aharonov-Barki, Beker and Ruppin (2001, Neural Computation 13,
     691-716) identified command neurons. Unlike a lesion, it also reaches a motor neuron's motor.
 
+    Parameters
+    ----------
+    agents
+        A forager archive, a selection of its agents, or the result of `forager_agent`.
+    states
+        The state of each clamped neuron, such as ``{"n5": 1}``.
+
     Returns
     -------
     The altered brains, without what was recorded from the unaltered ones.

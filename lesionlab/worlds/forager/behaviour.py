@@ -36,7 +36,14 @@ def forager_life(agents: xr.Dataset, *, seed: int = 0) -> xr.Dataset:
     """One world, and each forager's path through it.
 
     This is figure 1 of Segev, Aharonov, Meilijson and Ruppin, "High-dimensional analysis of
-    evolutionary autonomous agents". The seed draws the world and the start, which all agents share.
+    evolutionary autonomous agents".
+
+    Parameters
+    ----------
+    agents
+        A forager archive, a selection of its agents, or the result of `forager_agent`.
+    seed
+        Draws the world and the start, which all agents share.
 
     Returns
     -------
@@ -97,6 +104,13 @@ def command_neurons(agents: xr.Dataset, *, worlds: int = 1000, seed: int = 0) ->
     qualifies if one clamp turns at least twice as often as the other, and each keeps 10% to 90% of
     the fitness. The intact agent must also use the switch: inside the zone it turns at least 1.5
     times as often as outside, and the neuron is in its grazing state for a tenth more of the time.
+
+    Parameters
+    ----------
+    agents
+        A forager archive, a selection of its agents, or the result of `forager_agent`.
+    worlds, seed
+        The lives behind each rate, and their seed.
 
     Returns
     -------

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -47,7 +47,7 @@ def evolve_forager(
     *,
     seed: int = 0,
     settings: SettingsSource = None,
-    preset: str = "tuned",
+    preset: Literal["tuned", "paper"] = "tuned",
     overwrite: bool = False,
     **overrides: Any,
 ) -> xr.Dataset:
@@ -61,6 +61,8 @@ def evolve_forager(
     ----------
     path
         Where to write the archive.
+    seed
+        For the founders, the worlds and the breeding.
     preset
         ``"tuned"``, a recipe that reliably reaches the paper's fitness, or ``"paper"``.
     settings, **overrides
