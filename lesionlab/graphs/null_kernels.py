@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lesionlab.core.aliases import Mask
+from lesionlab.core.aliases import Array, Mask
 from lesionlab.core.draws import random_below
 from lesionlab.core.jit import inline, kernel
 
@@ -49,7 +49,7 @@ def rewire(links: Mask, allowed: Mask, directed: bool, seed: int, null: Mask) ->
 
 
 @inline
-def _move(free: Mask, directed: bool, source: int, old: int, new: int, swap: int) -> None:
+def _move(free: Array, directed: bool, source: int, old: int, new: int, swap: int) -> None:
     free[source, old] ^= swap
     free[source, new] ^= swap
     if not directed:

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from lesionlab.core.aliases import Floats, Indices, Mask
+from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.streams import derive_seed
 from lesionlab.graphs.graph import Graph, clustering
 from lesionlab.information.links.possible import possible_links
@@ -76,7 +76,7 @@ def _ends(links: Mask, directed: bool) -> Indices:
     return np.stack([sources, targets + len(links) if directed else targets])
 
 
-def _sums(ends: Indices, weights: Floats) -> Floats:
+def _sums(ends: Indices, weights: Floats) -> Array:
     return np.bincount(ends.ravel(), np.tile(weights, 2))
 
 
@@ -85,7 +85,7 @@ def lattice_clustering(graph: Graph) -> float:
 
     The nearer two nodes are, the larger is their weight. Isolated nodes stay so, as in the nulls.
     """
-    size = np.count_nonzero(graph.igraph.degree())
+    size = int(np.count_nonzero(graph.igraph.degree()))
     if graph.edge_weights is None:
         total = _binary_ring_clustering(size, graph.igraph.ecount(), graph.directed)
     else:

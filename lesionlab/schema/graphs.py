@@ -95,6 +95,14 @@ VARIABLES = (
         stored="int16",
     ),
     Variable(
+        "stretch",
+        "agent",
+        "steps used",
+        "The steps of the life from which its functional networks were inferred.",
+        units="steps",
+        dtype="float32",
+    ),
+    Variable(
         "can_receive",
         "agent, target",
         "can receive",

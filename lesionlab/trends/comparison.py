@@ -95,7 +95,9 @@ def compare(
     count = "n_pairs" if by is None else "n_runs"
     statistics = ["difference", "standard_error", "t", "p_value", count, "p_uncorrected"]
     made: dict[str, int] = {"contrast": len(designs)} if len(designs) > 1 else {}
-    coords = {"contrast": np.array(list(designs), object) if made else next(iter(designs))}
+    coords: dict[str, Any] = {
+        "contrast": np.array(list(designs), object) if made else next(iter(designs))
+    }
     if by_period:
         made["period"] = middle.size
         coords["birth"] = ("period", middle, course["birth"].attrs)

@@ -29,7 +29,9 @@ def as_results(data: Data, by: str | None = None) -> Any:
     """An array or a dataset. If ``by`` is a variable with one value a run, it labels the runs."""
     results = data if isinstance(data, xr.DataArray) else as_dataset(data)
     known = variables_of(results)
-    if by in known and "run" in known[by].dims and by not in results.dims:
+    if by is None or by not in known or "run" not in known[by].dims:
+        return results
+    if known[by].ndim > 1 or by not in results.coords:
         rows = known[by].transpose("run", ...).values.reshape(results.sizes["run"], -1)
         labels = [pd.unique(row[pd.notna(row) & (row != "")]) for row in rows]
         if max(map(len, labels)) == 1:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from math import factorial, prod
+from typing import Any
 
 import numpy as np
 
-from lesionlab.core.aliases import Floats, Mask
+from lesionlab.core.aliases import Floats
 from lesionlab.trends.measures import mean_and_error
 
 _ROUNDING = 1e-9
@@ -140,7 +141,7 @@ def joint_test(design: Design, means: Floats, most: int, seed: int) -> tuple[Flo
     return table, overall
 
 
-def _complete(values: Floats) -> tuple[Mask, Mask]:
+def _complete(values: Floats) -> tuple[Any, Any]:
     """The rows that have any value, and the columns in which all of those have one."""
     known = ~np.isnan(values).all(axis=1)
     return known, ~np.isnan(values[known]).any(axis=0) & known.any()

@@ -124,7 +124,8 @@ def _tested_slopes(course: Floats, time: Floats, groups: list[list[int]]) -> Flo
     # Runs with one and the same slope are copies, and no evidence of how runs vary.
     t = np.abs(mean) / np.where(error > 1e-12 * np.abs(mean), error, np.nan)
     alone = 2 * stdtr(freedom, -t)
-    margin = stdtrit(freedom, 1 - 0.025 / max(np.count_nonzero(alone == alone), 1)) * error
+    n_tested = int(np.count_nonzero(alone == alone))
+    margin = stdtrit(freedom, 1 - 0.025 / max(n_tested, 1)) * error
     return np.stack([mean, error, mean - margin, mean + margin, _holm(alone), count, alone], -1)
 
 

@@ -4,6 +4,7 @@ import pytest
 import xarray as xr
 from scipy import stats
 
+import lesionlab as ll
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.testing.trends import drifting_runs
 from lesionlab.trends.averages import trend
@@ -210,3 +211,21 @@ def test_a_condition_of_one_run_and_a_constant_measure():
     alone = compare(trait[3:], by="condition").to_series()
     assert np.isfinite(alone["difference"]) and np.isnan(alone["p_value"])
     assert compare(trait * 0 + 0.1, by="condition").sel(statistic="p_value") == 1
+
+
+def test_a_users_measure_is_followed_through_analyse_and_tested_by_an_attribute(tmp_path):
+    @ll.measure(reads={"activation": ("time", "neuron")}, gives={"peak": ("neuron",), "busy": ()})
+    def rates(activation):
+        return {"peak": activation.max(axis=0), "busy": activation.mean()}
+
+    paths = [tmp_path / f"{run}.zarr" for run in range(6)]
+    for run, path in enumerate(paths):
+        values = np.random.default_rng(run).random((4, 50, 2)) + run // 2
+        agents = ll.recording(values, dims=("agent", "time", "neuron"), birth=range(4))
+        with ll.ArchiveWriter(path, attrs={"gain": run // 2}) as writer:
+            writer.append(agents)
+    found = ll.analyse(paths, tmp_path / "results.zarr", only=["entropy"], add=[rates])["rates"]
+    tested = compare(found, by="gain")
+    np.testing.assert_allclose(tested.peak.sel(statistic="difference"), [1, 1], atol=0.05)
+    assert tested.busy.sel(statistic="p_value") == pytest.approx(2 / 90)
+    assert slopes(found, by="gain").busy.sizes["gain"] == 3
