@@ -145,7 +145,7 @@ def test_a_plain_function_or_a_taken_name_is_refused(archive, tmp_path):
 
 
 def test_options_that_suit_the_size_stay_when_the_archive_grows(archive, run, tmp_path):
-    @ll.measure(reads=LIFE, gives={"size": ()}, usual_options=lambda count: {"count": count})
+    @ll.measure(reads=LIFE, gives={"size": ()}, usual_options=lambda count, _: {"count": count})
     def sizes(activation, count):
         return count
 
@@ -153,6 +153,18 @@ def test_options_that_suit_the_size_stay_when_the_archive_grows(archive, run, tm
     with ll.ArchiveWriter(archive, mode="append") as writer:
         writer.append(run.assign_coords(agent=[3, 4, 5]))
     assert set(ll.analyse(archive, tmp_path / "r.zarr", only=sizes)["sizes"]["size"].values) == {3}
+
+
+def test_a_survey_tells_each_block_about_the_whole_run(archive, tmp_path):
+    def shares(runs, options):
+        return [{"share": (run.height / run.height.sum()).values} for run in runs]
+
+    @ll.measure(reads=["height"], survey=shares)
+    def part(agents):
+        return agents.share
+
+    found = ll.analyse(archive, tmp_path / "r.zarr", only=part)["part"]
+    np.testing.assert_allclose(found.share, np.array([5, 6, 7]) / 18)
 
 
 def test_the_command_lists_the_analyses_and_names_what_it_cannot_load(archive):

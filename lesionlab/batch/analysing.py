@@ -18,7 +18,7 @@ from lesionlab.archive.opening import Paths, open_results, stored_archives
 from lesionlab.archive.runs import check_same_units
 from lesionlab.batch.analyses import Analysis, Measure, Options, built_in_measures, choose_analyses
 from lesionlab.batch.analysis_job import AnalysisJob, match_lesions
-from lesionlab.batch.passes import Pass
+from lesionlab.batch.passes import Pass, with_surveys
 from lesionlab.core.errors import InputError, StoreError, UndefinedError, check_count
 from lesionlab.core.identity import fingerprint
 from lesionlab.mapping.measures import declaration_of
@@ -102,7 +102,11 @@ def plan_analysis(
     lesion_stores = match_lesions(runs, lesions) if lesions else {}
     n_agents = sum(archive.layout.sizes.get("agent", 0) for archive in runs.values()) // every
     defaults = partial(
-        _defaults, seed=seed, n_agents=n_agents, earlier=_earlier_arguments(resuming)
+        _defaults,
+        seed=seed,
+        n_agents=n_agents,
+        options=options,
+        earlier=_earlier_arguments(resuming),
     )
     passes: list[Pass] = []
     for run, archive in runs.items():
@@ -120,7 +124,7 @@ def plan_analysis(
             defaults=defaults,
         )
         passes += _passes(archive, lesioned, chosen, every, f"/{run}" if len(runs) > 1 else "")
-    passes = [one.rehearsed() for one in passes]
+    passes = [one.rehearsed() for one in with_surveys(passes)]
     _check_same_arguments(passes)
     used = {name: _identity(name, each) for one in passes for name, each in one.analyses.items()}
     return AnalysisJob(runs, lesion_stores, passes, {"every": every, "seed": seed, **used})
@@ -137,10 +141,16 @@ def _earlier_arguments(results: StorePath | None) -> Options:
     return {}
 
 
-def _defaults(function: Measure, *, seed: int, n_agents: int, earlier: Options) -> dict[str, Any]:
+def _defaults(
+    function: Measure, *, seed: int, n_agents: int, options: Mapping[str, Any], earlier: Options
+) -> dict[str, Any]:
     """Options that suit the size of the job stay as they were when its archives grow."""
     declared = declaration_of(function)
-    sized = declared.usual_options(n_agents) if declared.usual_options else {}
+    sized = (
+        declared.usual_options(n_agents, options.get(declared.name, {}))
+        if declared.usual_options
+        else {}
+    )
     seeded = {"seed": seed} if "seed" in inspect.signature(function).parameters else {}
     return seeded | {key: earlier.get(declared.name, {}).get(key, sized[key]) for key in sized}
 

@@ -4,11 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
+import xarray as xr
+
 from lesionlab.core.errors import InputError
 from lesionlab.mapping.unpadded import Dims, labelled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Seconds = float | Callable[[Mapping[str, Any]], float]
+UsualOptions = Callable[[int, Mapping[str, Any]], Mapping[str, Any]]
+Survey = Callable[[list[xr.Dataset], Mapping[str, Any]], Sequence[Mapping[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,8 @@ class Declaration:
     builds_on: Callable[..., Any] | None
     seconds: Seconds
     usual: bool
-    usual_options: Callable[[int], Mapping[str, Any]] | None
+    usual_options: UsualOptions | None
+    survey: Survey | None
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -56,7 +61,8 @@ def measure(  # type: ignore[misc]
     name: str | None = None,
     seconds: Seconds = 0.01,
     usual: bool = False,
-    usual_options: Callable[[int], Mapping[str, Any]] | None = None,
+    usual_options: UsualOptions | None = None,
+    survey: Survey | None = None,
 ) -> Callable[[Any], Any]:
     """Make a function into an analysis that `analyse` can run, store and resume.
 
@@ -91,7 +97,11 @@ def measure(  # type: ignore[misc]
     usual
         Whether `analyse` runs it unasked. This counts only for lesionlab's own measures.
     usual_options
-        Options for `analyse` that depend on how many agents there are, as a function of that count.
+        Gives more options for `analyse`, from the number of agents and the user's own options.
+    survey
+        For a measure that must know something of whole runs, though it gets a block at a time.
+        It takes every run as a lazy dataset, and the options. For each run it returns arrays over
+        the agents by name, and each block gets its part of them as variables.
 
     Returns
     -------
@@ -128,6 +138,7 @@ def measure(  # type: ignore[misc]
             seconds,
             usual,
             usual_options,
+            survey,
         )
         return function
 
