@@ -1,144 +1,171 @@
-"""Tell elements and scores from a file's other columns."""
+"""Say which columns are which. A column is passed over only if it clearly is no element."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lesionlab.core.errors import InputError
-from lesionlab.readers.lesion_tables.sheet import Column
+from lesionlab.readers.sheet import Sheet
 
-_SCORE_NAMES = ("performance", "fitness", "score")
-_IDENTIFIER = re.compile(
-    r"(.*[ _-])?(id|index)|(patient|subject|participant|animal|sample|case|row|configuration)(id)?",
-    re.IGNORECASE,
-)
+_SCORE = re.compile("performance|fitness|score", re.I)
+_SUBJECT = "patient|subject|participant|animal|sample|case|row|configuration"
+_ID = re.compile(rf"(.*[ _-])?(id|index)|\(column \d+\)|({_SUBJECT})(id)?", re.I)
+_AGENT = re.compile(r"(agent|organism|individual|genome|run|gen|generation|birth)([ _]?id)?", re.I)
+_REPEAT = re.compile("rep|trial|session|block|batch|seed|day", re.I)
+_BITS, _NO_PERCENT = re.compile(r"[01\n]+\Z"), re.compile(r"^0.|....|101|11.", re.M)
+_UNKNOWN = ("", "NA", "N/A", "NaN", "?")
 
 
-def named(columns: Sequence[Column], names: str | Sequence[str] | None) -> list[Column]:
-    """The columns of these names. Letter case counts only where it tells two apart."""
+def named(sheet: Sheet, names: Any) -> list[str]:
+    """The columns of these names or patterns. Letter case counts only where it tells two apart."""
     found = []
-    for name in [names] if isinstance(names, str) else dict.fromkeys(names or ()):
-        matches = [column for column in columns if column.name == name] or [
-            column for column in columns if column.name.casefold() == str(name).casefold()
-        ]
-        if len(matches) != 1:
-            raise InputError(
-                f"{columns[0].path} has {'more than one' if matches else 'no'} column {name!r}. "
-                f"Its columns are {listed(columns)}."
-            )
-        found += matches
+    for name in _as_list(names):
+        alike = [own for own in sheet.cells if fnmatchcase(own.casefold(), name.casefold())]
+        if not alike and name not in sheet.cells:
+            raise InputError(f"{sheet.path} has no column {name!r}, only {list(sheet.cells)[:40]}.")
+        found += [name] if name in sheet.cells else alike
+    return list(dict.fromkeys(found))
+
+
+def is_identifier(sheet: Sheet, name: str) -> bool:
+    """Text, a row counter, or numbers other than 0 and 1 under no name or the name of an id."""
+    values = sheet.values[name].dropna().to_numpy()
+    counts = len(values) > 3 and values[0] < 2 and (np.diff(values) == 1).all()
+    is_named = _ID.fullmatch(name) and not np.isin(values, (0, 1)).all()
+    return bool(len(values) <= sheet.is_text[name].sum() or counts or is_named)
+
+
+def scores(sheet: Sheet, own: list[str], taken: list[str]) -> list[str]:
+    """The column named like a score, or every measure of a second file."""
+    second = [name for name in sheet.cells if name not in own]
+    names = [name for name in second or own if name not in taken]
+    found = list(filter(_SCORE.fullmatch, names))
+    found = found or [name for name in names if second and not is_identifier(sheet, name)]
+    if len(found) != 1 and not (found and second):
+        raise InputError(
+            f"{sheet.path}: cannot tell which column holds the performance, among {names[-12:]}. "
+            "Name it with performance, or name a second file with scores."
+        )
     return found
 
 
-def listed(columns: Sequence[Column], most: int = 40) -> str:
-    names = ", ".join(column.name or "(unnamed)" for column in columns[:most])
-    return names + (f" and {len(columns) - most} more" if columns[most:] else "")
+def numeric_masks(
+    sheet: Sheet, free: list[str], elements: Any, percent: bool | None, ones: str | None
+) -> tuple[pd.DataFrame, bool]:
+    """The masks as the file has them, from 0 to 1; and whether they were percentages."""
+    texts = {name: "\n".join(sheet.cells[name].unique()) for name in sheet.cells}
+    bits = [name for name in free if _BITS.match(texts[name]) and _NO_PERCENT.search(texts[name])]
+    others = [name for name in free if not (_SCORE.fullmatch(name) or _AGENT.fullmatch(name))]
+    others = [name for name in others if name not in bits and not is_identifier(sheet, name)]
+    values = sheet.values[named(sheet, elements) or others]
+    signed = pd.Series(["%" in texts[name] for name in values], values.columns, bool)
+    if percent is None:
+        # One value above 1 in a long column of masks is a typing error, and gets its own message.
+        votes = signed | (values.gt(1).sum() > (values.count() > 7) * values.eq(1).any())
+        percent = bool(votes[(_share_within(values, 100) >= 0.75) & values.any()].mean() > 0.5)
+    names = list(values) if elements else _alike(values, sheet, ones, percent)
+    if not names and len(bits) == 1:
+        return written_masks(sheet, free, None, bits[0], None), False
+    if not names:
+        raise InputError(
+            f"No column of {sheet.path} holds masks. Give each element a column of numbers, or say "
+            "how they are written with intact or configuration."
+        )
+    masks = {name: sheet.numbers(name) / (100 if percent or signed[name] else 1) for name in names}
+    advice = "Correct it, settle the scale with percent, or name the column with ignore."
+    for name, mask in masks.items():
+        wrong = (mask < 0) | (mask > 1 + 1e-9)
+        sheet.refuse(name, wrong, f"is not between 0 and {100 if percent else 1}. {advice}")
+    return pd.DataFrame(masks).clip(upper=1), percent
 
 
-def without(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]:
-    taken = set(map(id, others))
-    return [column for column in columns if id(column) not in taken]
-
-
-def is_identifier(column: Column) -> bool:
-    """Text, a row counter, or numbers other than 0 and 1 under no name or the name of an id."""
-    values = column.values
-    if column.is_numeric and _is_named_as_score(column):
-        return False
-    if not column.is_numeric or (
-        len(values) > 3 and values[0] < 2 and (np.diff(values) == 1).all()
-    ):
-        return True
-    return bool(_IDENTIFIER.fullmatch(column.name or "id")) and not np.isin(values, (0, 1)).all()
-
-
-def score_columns(columns: Sequence[Column], *, own_file: bool) -> list[Column]:
-    """In a file of scores, every measure. Else one named like a score, or the only graded one."""
-    found = [column for column in columns if not is_identifier(column)]
-    by_name = [column for column in found if _is_named_as_score(column)]
-    if not own_file:
-        found = [column for column in found if not _is_binary(column) and not _is_code(column)]
-    found = by_name or found
-    if len(found) == 1 or (found and own_file):
-        return found
-    raise InputError(
-        f"{columns[0].path}: cannot tell which column holds the performance"
-        f"{f' among {listed(found, 8)}' if found else ''}. Name it with performance, or name a "
-        "second file with scores."
-    )
-
-
-def element_columns(
-    columns: Sequence[Column], *, ones: str, percent: bool | None
-) -> tuple[list[Column], bool]:
-    """The columns that hold masks, and whether they are percentages.
-
-    A column is passed over only if it clearly is no mask. A doubtful one is an error.
-    """
-    numeric = [c for c in columns if not is_identifier(c) and not _is_named_as_score(c)]
-    guessed = percent is None
-    percent = in_percent(numeric) if percent is None else percent
+def _alike(values: pd.DataFrame, sheet: Sheet, ones: str | None, percent: bool) -> list[str]:
+    """The columns in the range of a mask. They must all be of one kind."""
     top = 100 if percent else 1
-    found = [column for column in numeric if _share_within(column, top) >= 0.75]
-    if not found:
+    share, has_decimals = _share_within(values, top), (values % 1 > 0).any()
+    # Among fractions, a column that is only partly in range may be percentages.
+    found = share > 0 if not percent and has_decimals[share == 1].any() else share >= 0.75
+    varied = values.loc[:, (share == 1) & (values.max() > values.min())]
+    is_whole, highest = ~has_decimals[varied.columns], varied.max()
+    is_designed = not percent and is_whole.mean() <= 0.5 and varied.stack().nunique() <= 11
+    kinds = pd.Series("is graded", varied.columns, object).mask(is_whole, "holds whole numbers")
+    kinds[is_whole & (highest <= 10)] = "is a small count"
+    kinds[is_whole & (highest == 1)] = "is graded" if is_designed else "holds only 0 and 1"
+    is_ever_intact = varied.eq(top if ones == "intact" else 0).any()
+    kinds[~is_ever_intact & (is_ever_intact.mean() >= 0.5)] += " and is never wholly intact"
+    if kinds.nunique() > 1:
+        odd = kinds.map(kinds.value_counts()).idxmin()
         raise InputError(
-            f"No column holds masks, which are numbers from 0 to {top}. Give each element a column."
+            f"{sheet.path}: column {odd!r} {kinds[odd]}, unlike the others, so it may not be an "
+            "element. Name it with ignore or covariates, or name the elements with elements."
         )
-    loads = [c for c in without(numeric, found) if _share_within(c, 100) == 1 and 0 in c.numbers]
-    if guessed and loads and not all(map(_is_binary, found)):
-        raise InputError(
-            f"{loads[0].path}: most columns look like fractions, but {loads[0].name!r} looks like "
-            "percentages. Say which they are with percent, or leave it out with ignore."
-        )
-    whole = top if ones == "intact" else 0
-    traits = [
-        ("is graded, unlike the masks", _is_binary, not percent),
-        (
-            "holds only 0 and 1, unlike the percentages",
-            lambda c: not _is_binary(c) or not np.ptp(c.numbers),
-            percent,
-        ),
-        ("is never wholly intact, unlike the masks", lambda c: whole in c.numbers, True),
-    ]
-    for problem, usual, applies in traits:
-        odd = [column for column in found if not usual(column)]
-        if applies and 0 < len(odd) < len(found) / 2 and np.ptp(odd[0].numbers):
+    return list(values.columns[found])
+
+
+def written_masks(
+    sheet: Sheet, free: list[str], elements: Any, configuration: str | None, intact: Any
+) -> pd.DataFrame:
+    """From bits, lists of names or letters: 1 for a 1, a listed name or the intact state."""
+    names = _as_list(intact if isinstance(intact, Mapping) else elements)
+    states = _as_list(intact.values() if isinstance(intact, Mapping) else intact)
+    if configuration:
+        cells = _split(sheet, named(sheet, configuration)[0], names, "." if states else "[01]")
+    else:
+        known = sheet.cells[free].mask(sheet.cells[free].isin(_UNKNOWN))
+        shared = known.isin(states if len(states) == 1 else []).any()
+        usual = shared if shared.any() else known.nunique().le(2) & sheet.is_text[free].any()
+        cells = sheet.cells[named(sheet, names) or known.columns[usual]]
+    if len(states) < 2:
+        is_shared = not states or cells.eq(states[0]).any(axis=None)
+        states = (states or ["1"]) * cells.shape[1] if is_shared else list(states[0])
+    if len(states) != cells.shape[1] or cells.empty:
+        raise InputError(f"intact must name a state of each of {list(cells) or free}, or of all.")
+    missing = cells.isin(_UNKNOWN)
+    for name, others in cells.mask(missing | cells.eq(states)).items():
+        if len(seen := others.dropna().unique()) > 1:
+            raise InputError(f"An element has two states, but {name!r} also has {list(seen[:5])}.")
+    return cells.eq(states).astype(float).mask(missing)
+
+
+def _split(sheet: Sheet, name: str, elements: list[str], letter: str) -> pd.DataFrame:
+    """A column for each element, from strings with a character for each, or lists of names."""
+    cells = sheet.cells[name]
+    unknown = cells.isin(_UNKNOWN)
+    if elements and not (unknown | cells.str.fullmatch(f"{letter}+")).all():
+        lists = [set(re.split(r"\s*[,;+|]\s*", cell)) - {"", "-", "none", "None"} for cell in cells]
+        sheet.refuse(name, [not own <= set(elements) for own in lists], "is not in elements.")
+        return pd.DataFrame([{each: str(int(each in own)) for each in elements} for own in lists])
+    width = len(elements) or cells.str.len().max()
+    # Spreadsheets drop leading zeros, which only a list of the elements can safely restore.
+    cells = cells.str.zfill(width) if elements and letter != "." else cells
+    problem = "is no mask. For lost leading zeros or a list give elements; for letters, intact."
+    sheet.refuse(name, ~(unknown | cells.str.fullmatch(letter * width)), problem)
+    names = elements or [f"{name}_{place + 1}" for place in range(width)]
+    return pd.DataFrame(map(list, cells.mask(unknown, "?" * width)), columns=names)
+
+
+def refuse_pooling(sheet: Sheet, free: list[str], masks: pd.DataFrame, keys: list[str]) -> None:
+    """Stop at a column that is named for agents, or whose groups each repeat the whole design."""
+    rows = pd.util.hash_pandas_object(masks, index=False)
+    for name in (name for name in free if name not in masks):
+        groups = rows.groupby(sheet.cells[name].to_numpy()).nunique()
+        is_plain = _REPEAT.search(name) or set(groups.index) == {"0", "1"}
+        is_suspect = _AGENT.fullmatch(name) or (not is_plain and (groups == rows.nunique()).all())
+        splits = not keys or sheet.cells.groupby(keys)[name].nunique().max() > 1
+        if is_suspect and splits and 1 < len(groups) <= len(rows) / 2:
             raise InputError(
-                f"{odd[0].path}: column {odd[0].name!r} {problem}, so it may not be an element. "
-                "Leave it out with ignore, or list the elements with elements."
+                f"{sheet.path}: column {name!r} seems to tell {len(groups)} agents apart. Name it "
+                "with agent or birth to fit each, or with ignore to pool them."
             )
-    return found, percent
 
 
-def in_percent(columns: Sequence[Column]) -> bool:
-    """Whether most columns that could be masks carry percent signs or go above 1."""
-    possible = [c for c in columns if _share_within(c, 100) >= 0.75 and c.numbers.any()]
-    votes = [
-        c.is_percent.any() or (_share_within(c, 1) < 1 and not _is_binary(c)) for c in possible
-    ]
-    return bool(sum(votes) > len(votes) / 2)
+def _share_within(values: pd.DataFrame, top: float) -> "pd.Series[float]":
+    return (values.ge(0) & values.le(top)).sum() / values.count()
 
 
-def _is_named_as_score(column: Column) -> bool:
-    return column.name.casefold() in _SCORE_NAMES
-
-
-def _share_within(column: Column, top: float) -> float:
-    return float(
-        ((column.numbers >= 0) & (column.numbers <= top)).sum() / max(len(column.numbers), 1)
-    )
-
-
-def _is_binary(column: Column) -> bool:
-    """A stray value does not count, so that it gets its own error and its line is named."""
-    numbers = column.numbers
-    others = numbers[(numbers != 0) & (numbers != 1)]
-    if len(others) == 1 and len(numbers) > 7:
-        return 1 in numbers and not 0 < others[0] < 1
-    return not len(others)
-
-
-def _is_code(column: Column) -> bool:
-    """The whole configuration, written as a string of bits."""
-    return all(set(cell) <= {"0", "1"} for cell in column.cells)
+def _as_list(names: Any) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(map(str, names))

@@ -1,160 +1,157 @@
 """Read a lesion table from one file or two."""
 
-from collections.abc import Sequence
-from os import PathLike
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_choice
+from lesionlab.inputs.stacking import stack_agents
 from lesionlab.lesions.table import lesion_table
-from lesionlab.readers.lesion_tables import columns as roles
-from lesionlab.readers.lesion_tables.sheet import Column, read_sheet
-from lesionlab.schema import with_provenance
+from lesionlab.readers.lesion_tables import columns
+from lesionlab.readers.lesion_tables.columns import named
+from lesionlab.readers.sheet import Sheet, Source, read_sheet
+from lesionlab.schema import described, with_provenance
 
 Names = str | Sequence[str] | None
 
 
 def read_lesion_table(
-    path: str | PathLike[str],
+    path: Source,
     *,
-    ones: str,
+    ones: Literal["intact", "lesioned"] | None = None,
+    intact: Names | Mapping[str, str] = None,
     performance: Names = None,
-    scores: str | PathLike[str] | None = None,
+    scores: Source | None = None,
     deficit: bool = False,
     elements: Names = None,
+    configuration: str | None = None,
+    covariates: Names = None,
     ignore: Names = None,
+    agent: str | None = None,
+    birth: str | None = None,
     percent: bool | None = None,
     sheet: str | None = None,
-    decimal: str | None = None,
+    decimal: Literal[".", ","] | None = None,
 ) -> xr.Dataset:
-    """Read a CSV, TSV or Excel table with a row for each experiment and a column for each element.
+    """Read a CSV, TSV or Excel file, or a data frame, that has a row for each experiment.
 
     Parameters
     ----------
     ones
-        What 1 (or 100%) means in the file: ``"intact"`` or ``"lesioned"``. It is never guessed,
-        because it reverses every sign.
+        What 1 (or 100%) means in the file. It is never guessed, because it reverses every sign.
+    intact
+        In place of ``ones``, for elements written as two words or letters: the intact one. Give
+        one for all, one for each element, or a mapping from columns.
     performance
-        The column of scores, or one for each task. The default is the column named performance,
-        fitness or score, or else the only measure that cannot be an element.
+        The column of scores, or one for each task. By default performance, fitness or score.
     scores
         A second file that holds the scores. Rows are matched by an id column if the files share
         one, and else by order. By default each of its measures is a task.
     deficit
         Higher scores are worse, as on the NIH Stroke Scale. They are negated.
     elements, ignore
-        The columns that are elements, or some that are not. By default ids, text and numbers out of
-        range are passed over.
+        The columns that are elements, or some that are not, as names or patterns like ``"pos*"``.
+        By default ids, text and numbers out of range are passed over.
+    configuration
+        A column that holds the whole mask: a string of bits or letters, or a list of the names
+        that are 1. ``elements`` then names the places of the string, or all possible names.
+    covariates
+        Columns that a fit adjusts for, as in `lesion_table`.
+    agent, birth
+        The columns that tell several agents apart, and that give their evolutionary time.
     percent
         Whether masks run to 100. By default they do if most columns go above 1.
-    sheet
-        The sheet of ``path``, if it is a workbook with several.
-    decimal
-        ``"."`` or ``","``, for a file whose numbers could be read either way.
+    sheet, decimal
+        The sheet of a workbook with several; the decimal mark, where it is unclear.
 
     Returns
     -------
-    ``intact`` and ``performance``, with a ``task`` dimension if there are several scores. Rows with
-    no score or an incomplete mask are dropped and counted in the attribute ``dropped_rows``.
-    ``ignored_columns`` names the columns that were passed over.
+    As `lesion_table`. The attributes count the incomplete rows as ``dropped_rows``, and name the
+    ``ignored_columns``.
 
     Examples
     --------
-    >>> from pathlib import Path
-    >>> path = Path("cats.csv")
-    >>> _ = path.write_text("cat;cortex;colliculus;score\\nAda;0;0;1,0\\nBo;1;0;0,1\\nCy;1;1;\\n")
-    >>> table = read_lesion_table(path, ones="lesioned")
-    >>> table.intact.values, table.dropped_rows, table.ignored_columns
-    (array([[1., 1.],
-           [0., 1.]]), 1, 'cat')
+    >>> cats = pd.DataFrame({"cat": ["Ada", "Bo"], "V1": [0, 1], "SC": [0, 0], "score": [1.0, 0.1]})
+    >>> table = read_lesion_table(cats, ones="lesioned")
+    >>> table.intact.values.tolist(), table.ignored_columns
+    ([[1.0, 1.0], [0.0, 1.0]], 'cat')
     """
-    check_choice("ones", ones, ("intact", "lesioned"))
+    if (bool(intact), ones) not in ((True, None), (False, "intact"), (False, "lesioned")):
+        raise InputError("ones must be 'intact' or 'lesioned'; for letters, give intact instead.")
     check_choice("decimal", decimal, (None, ".", ","))
-    columns = read_sheet(path, sheet=sheet, decimal=decimal)
-    others = [] if scores is None else read_sheet(scores, sheet=None, decimal=decimal)
-    ignored = roles.named([*others, *_unshared(columns, others)], ignore)
-    skipped = {column.name for column in ignored}
-    chosen = roles.named(columns, elements)
-    measures = _unshared(others, columns) or others or roles.without(columns, chosen)
-    usable = [column for column in measures if column.name not in skipped]
-    tasks = roles.named(others or columns, performance) or roles.score_columns(
-        usable or measures or columns, own_file=bool(others)
-    )
-    if not chosen:
-        rest = roles.without(_unshared(columns, others), [*tasks, *ignored])
-        chosen, percent = roles.element_columns(rest, ones=ones, percent=percent)
-    percent = roles.in_percent(chosen) if percent is None else percent
-
-    intact = np.column_stack([_mask(column, percent) for column in chosen])
-    values = np.column_stack([_numbers(column) for column in tasks])
-    if others:
-        values = _matched(values, columns, others)
-    kept = ~np.isnan(intact).any(axis=1) & ~np.isnan(values).all(axis=1)
+    rows = read_sheet(path, sheet=sheet, decimal=decimal)
+    own = list(rows.cells)
+    rows = rows if scores is None else _joined(rows, read_sheet(scores, decimal=decimal))
+    facts, keys = named(rows, covariates), [*named(rows, agent), *named(rows, birth)]
+    taken = [*facts, *keys, *named(rows, ignore)]
+    tasks = named(rows, performance) or columns.scores(rows, own, taken)
+    free = [name for name in own if name not in (*taken, *tasks, *named(rows, configuration))]
+    if configuration or intact:
+        masks = columns.written_masks(rows, free, elements, configuration, intact)
+    else:
+        masks, percent = columns.numeric_masks(rows, free, elements, percent, ones)
+    columns.refuse_pooling(rows, free, masks, keys)
+    results = np.column_stack([rows.numbers(name) for name in tasks])
+    kept = masks.notna().all(axis=1).to_numpy() & ~np.isnan(results).all(axis=1)
     if not kept.any():
-        raise InputError(f"No row of {path} has both a whole mask and a score.")
-    several = len(tasks) > 1
+        raise InputError(f"No row of {rows.path} has both a whole mask and a score.")
     table = lesion_table(
-        (intact if ones == "intact" else 1 - intact)[kept],
-        (0 - values if deficit else values)[kept, slice(None) if several else 0],
-        elements=[column.name for column in chosen],
-        tasks=[column.name for column in tasks] if several else None,
+        (1 - masks if ones == "lesioned" else masks)[kept],
+        (0 - results if deficit else results)[kept, slice(None) if len(tasks) > 1 else 0],
+        tasks=tasks if len(tasks) > 1 else None,
+        covariates={name: rows.typed(name)[kept] for name in facts} or None,
     )
-    passed_over = roles.without([*others, *_unshared(columns, others)], [*chosen, *tasks])
+    if keys:
+        owners = pd.DataFrame({name: rows.typed(name) for name in keys})
+        for name in keys:
+            rows.refuse(name, owners[name].isna() & kept, "does not say whose row this is.")
+        table = _by_agent(table, owners[kept].convert_dtypes(), has_birth=bool(birth))
+    used = (*masks, *tasks, *facts, *keys, *named(rows, configuration))
     table.attrs = {
-        "score_columns": roles.listed(tasks),
-        "ignored_columns": roles.listed(passed_over),
+        "score_columns": ", ".join(tasks),
+        "ignored_columns": ", ".join(name for name in rows.cells if name not in used),
         "dropped_rows": int((~kept).sum()),
     }
     return with_provenance(table, "read_lesion_table", ones=ones, deficit=deficit, percent=percent)
 
 
-def _unshared(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]:
-    names = {column.name.casefold() for column in others}
-    return [column for column in columns if column.name.casefold() not in names]
+def _joined(first: Sheet, second: Sheet) -> Sheet:
+    """With the columns that only the second file has, in the order of the first file's rows."""
+    known = {name.casefold(): name for name in first.cells}
+    shared = {name: known[name.casefold()] for name in second.cells if name.casefold() in known}
+    keys = [name for name in shared if columns.is_identifier(first, shared[name])] or list(shared)
+    ours, theirs = first.cells[[shared[key] for key in keys]], second.cells[keys]
+    lines = second.cells.index
+    if keys and not np.array_equal(ours, theirs):
+        second.refuse(keys[0], theirs.duplicated(), "stands twice, so rows cannot be matched.")
+        found = pd.MultiIndex.from_frame(theirs).get_indexer(pd.MultiIndex.from_frame(ours))
+        lines = pd.Index(np.append(lines, -1)[found])
+    elif len(lines) != len(ours):
+        lines = pd.RangeIndex(lines[0], lines[-1] + 1)  # An empty line may be a missing score.
+    if len(lines) != len(ours):
+        raise InputError(
+            f"{first.path} has {len(ours)} rows but {second.path} has {len(theirs)}. Write NA for "
+            "missing scores, or give both files an id column."
+        )
+    added = [name for name in second.cells if name not in shared]
+    for name in added:
+        second.typed(name)  # A cell that is no number is blamed on its own file and line.
+    for part, empty in {"cells": "", "values": np.nan, "is_text": False}.items():
+        moved = getattr(second, part)[added].reindex(lines, fill_value=empty)
+        setattr(first, part, getattr(first, part).join(moved.set_axis(ours.index)))
+    return first
 
 
-def _numbers(column: Column) -> Floats:
-    wrong = column.is_text | np.isinf(column.values)
-    column.refuse(wrong, "is not a number. Correct it, or empty the cell to drop the row.")
-    return column.values
-
-
-def _mask(column: Column, percent: bool) -> Floats:
-    values = _numbers(column) / np.where(percent | column.is_percent, 100, 1)
-    column.refuse(
-        (values < 0) | (values > 1 + 1e-9),
-        f"is not between 0 and {100 if percent else 1}. Correct it, say with percent whether masks "
-        "are percentages, or leave the column out with ignore.",
-    )
-    return np.minimum(values, 1)
-
-
-def _matched(values: Floats, columns: Sequence[Column], others: Sequence[Column]) -> Floats:
-    """The second file's scores in the order of the first file's rows."""
-    by_name = {column.name.casefold(): column for column in columns if column.name}
-    for theirs in others:
-        ours = by_name.get(theirs.name.casefold())
-        if ours is None or np.array_equal(ours.cells, theirs.cells):
-            continue
-        if (
-            roles.is_identifier(ours)
-            or roles.is_identifier(theirs)
-            or len(set(ours.cells)) == len(ours.cells)
-        ):
-            keys = pd.Index(theirs.cells)
-            theirs.refuse(keys.duplicated(), "stands twice, so the two files cannot be matched.")
-            return np.vstack([values, values[0] * np.nan])[keys.get_indexer(pd.Index(ours.cells))]
-    wanted, lines = len(columns[0].lines), others[0].lines
-    if len(values) == wanted:
-        return values
-    if lines[-1] - lines[0] + 1 == wanted:  # In a single column, a missing score is an empty line.
-        spread = np.full((wanted, values.shape[1]), np.nan)
-        spread[lines - lines[0]] = values
-        return spread
-    raise InputError(
-        f"{columns[0].path} has {wanted} rows but {others[0].path} has {len(values)}. Write NA for "
-        "missing scores, or give both files an id column."
-    )
+def _by_agent(table: xr.Dataset, owners: pd.DataFrame, *, has_birth: bool) -> xr.Dataset:
+    """Rows with the same agent and birth are one agent's."""
+    groups = owners.groupby(list(owners), sort=False).ngroup().to_numpy()
+    parts = [table.isel(configuration=groups == group) for group in range(groups.max() + 1)]
+    agents = owners.drop_duplicates()
+    ids = agents.iloc[:, 0]
+    ids = ids if ids.is_unique else agents.astype(str).agg(" at ".join, axis=1)
+    births = {"birth": ("agent", agents.iloc[:, -1].tolist())} if has_birth else {}
+    stacked = stack_agents([part.drop_vars("configuration") for part in parts])
+    return described(stacked.assign_coords({"agent": ids.tolist(), **births}))

@@ -28,19 +28,20 @@ def read_lesion_store(path: Path) -> xr.Dataset:
 
 def describe(table: xr.Dataset) -> str:
     """The table's size and, if it came from a file, how that was understood."""
-    size = f"Read {table.sizes['configuration']:,} rows of {table.sizes['element']:,} elements"
+    is_row = table["intact"].notnull().any("element")
+    size = f"Read {int(is_row.sum()):,} rows of {table.sizes['element']:,} elements"
     if table.attrs.get("operation") != "read_lesion_table":
         return f"{size}."
     read = json.loads(table.attrs["arguments"])
     better = "lower" if read["deficit"] else "higher"
     lines = [
-        f"{size}, where {'100%' if read['percent'] else '1'} is {read['ones']}.",
+        f"{size}, where {'100%' if read['percent'] else '1'} is {read['ones'] or 'intact'}.",
         f"Score: {table.attrs['score_columns']} ({better} is better).",
     ]
     if table.attrs["ignored_columns"]:
         lines.append(f"Columns not used: {table.attrs['ignored_columns']}.")
     if table.attrs["dropped_rows"]:
         lines.append(f"Rows dropped for a missing value: {table.attrs['dropped_rows']:,}.")
-    if gaps := int(table["performance"].isnull().sum()):
+    if gaps := int((table["performance"].isnull() & is_row).sum()):
         lines.append(f"Scores missing from single tasks, and left out of them: {gaps:,}.")
     return "\n".join(lines)

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,7 +106,7 @@ def test_other_columns_are_passed_over_and_named(read):
     text = "n,age,a,b,c,acc\n1,61,1,1,1,0.9\n2,45,0,1,1,0.5\n3,70,1,0,1,NA\n4,52,1,1,0,0.2\n"
     table = read(text, performance="ACC")
     assert (table.ignored_columns, table.dropped_rows) == ("n, age", 1)
-    assert read(text, ignore=["age", "b"]).element.values.tolist() == ["a", "c"]
+    assert read(text, performance="acc", ignore=["age", "b"]).element.values.tolist() == ["a", "c"]
     assert read(text, performance=["acc", "age"], elements=["c", "a"]).performance.shape == (4, 2)
 
 
@@ -112,7 +114,7 @@ def test_other_columns_are_passed_over_and_named(read):
     ("text", "options", "message"),
     [
         (CLEAN, {"ones": "yes"}, "ones must be"),
-        (CLEAN, {"performance": "acc"}, "no column 'acc'. Its columns are cat, V1"),
+        (CLEAN, {"performance": "acc"}, "no column 'acc', only .'cat', 'V1'"),
         (CLEAN.replace("0.15", "#DIV/0!"), {}, "line 3, column 'score'.*not a number"),
         (CLEAN.replace("Ada,1", "Ada,l"), {}, "line 2, column 'V1'.*not a number"),
         (CLEAN.replace("Cy,0", "Cy,-1"), {}, "column 'V1'"),
@@ -123,15 +125,15 @@ def test_other_columns_are_passed_over_and_named(read):
         ("", {}, "holds no table"),
         ("1,0,0.5\n0,1,0.25\n1,1,0.75\n", {}, "needs a header"),
         ("a;b;score\n1;0;1,250\n0;1;980\n", {}, "decimals or thousands"),
-        ("a,b,x,y\n1,0,.2,.3\n0,1,.4,.5\n", {}, "cannot tell which column.*x, y"),
+        ("a,b,x,y\n1,0,.2,.3\n0,1,.4,.5\n", {}, "cannot tell which column.*'x', 'y'"),
         ("a,b,rt,score\n1,0,.2,.3\n0,1,.4,.5\n", {}, "'rt' is graded"),
         (
             "a,b,age,score\n0,30,61,3\n12,0,45,5\n",
             {"ones": "lesioned"},
-            "'age' is never wholly intact",
+            "'age' .* is never wholly intact",
         ),
         ("a,b,sex,score\n0,30,1,3\n12,0,0,5\n", {"ones": "lesioned"}, "'sex' holds only 0 and 1"),
-        ("a,b,c,score\n0,.3,0,3\n.2,0,45,5\n", {}, "'c' looks like percentages"),
+        ("a,b,c,score\n0,.3,0,3\n.2,0,45,5\n", {}, "column 'c'.*scale with percent"),
         ("a,b\n1,0\n0,1\n1,1\n", {"scores": "score\n1\n2\n"}, "has 3 rows but"),
     ],
 )
@@ -150,3 +152,107 @@ def test_an_unused_score_is_no_element(tmp_path):
     (path := tmp_path / "t.csv").write_text("a,b,score,speed\n0,0,0,7\n90,0,40,5\n0,60,30,6\n")
     table = ll.read_lesion_table(path, ones="lesioned", performance="speed")
     assert table.element.values.tolist() == ["a", "b"]
+
+
+DESIGN = pd.DataFrame(itertools.product([0, 1], repeat=3), columns=list("ABC"))
+ADDITIVE = DESIGN @ [1, 2, 3]
+BITS = DESIGN.astype(str).agg("".join, axis=1)
+LETTERS = DESIGN.apply(
+    lambda column: column.map({"A": "Kr", "B": "rK", "C": "+-"}[column.name].__getitem__)
+)
+LOADS = pd.DataFrame(
+    np.random.default_rng(0).uniform(0, 100, (40, 3)).round(1), columns=list("ABC")
+)
+
+
+def csv(**columns):
+    return pd.DataFrame(columns).to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"genotype": BITS}, {}),
+        ({"genotype": BITS, "note": "x"}, {"configuration": "genotype"}),
+        ({"g": BITS.astype(int)}, {"configuration": "g", "elements": list("ABC")}),
+        (DESIGN.map(["KO", "WT"].__getitem__), {"ones": None, "intact": "WT"}),
+        (LETTERS, {"ones": None, "intact": "rK-"}),
+        (LETTERS, {"ones": None, "intact": list("rK-")}),
+        (LETTERS[list("CAB")], {"ones": None, "intact": {"A": "r", "B": "K", "C": "-"}}),
+        (
+            {"g": LETTERS.agg("".join, axis=1)},
+            {"ones": None, "configuration": "g", "intact": "rK-"},
+        ),
+        (
+            {"cut": ["A;B;C", "A, B", "C+A", "A", "B;C", "B", "C", "none"]},
+            {"ones": "lesioned", "configuration": "cut", "elements": list("ABC")},
+        ),
+        (DESIGN.add_prefix("pos").assign(sex=[0, 1] * 4), {"elements": "pos*"}),
+    ],
+)
+def test_masks_may_be_written_in_other_ways(read, columns, options):
+    table = read(csv(**columns, fitness=ADDITIVE), **options)
+    np.testing.assert_array_equal(table.intact, DESIGN)
+    np.testing.assert_allclose(ll.shapley(table), [1, 2, 3])
+
+
+@pytest.mark.parametrize("place", [0, 2, 7])
+def test_initials_are_no_row_of_totals(read, place):
+    patients = np.roll(["SD", "HM", "SM", "KC", "EP", "DF", "PV", "JB"], place)
+    text = csv(patient=patients, **DESIGN, score=ADDITIVE)
+    assert read(text).sizes["configuration"] == 8
+    assert read(text + "Mean,.5,.5,.5,3\nSD,.5,.5,.5,2\n").sizes["configuration"] == 8
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({**DESIGN, "age": range(61, 85, 3), "Barthel": ADDITIVE}, {}, "Name it with performance"),
+        ({**LOADS, "grade": np.arange(40) % 5, "score": 1}, {}, "'grade' is a small count"),
+        ({**LOADS, "age": 41 + np.arange(40)[::-1], "score": 1}, {}, "'age' holds whole numbers"),
+        ({**LOADS.round(), "grade": np.arange(40) % 5, "score": 1}, {}, "'grade' is a small count"),
+        ({**LOADS / 100, "sex": np.arange(40) % 2, "score": 1}, {}, "'sex' holds only 0 and 1"),
+        ({**DESIGN, "generation": [0, 1] * 4, "score": 1}, {}, "'generation' seems to tell 2"),
+        ({**pd.concat([DESIGN] * 2), "cat": [*"x" * 8, *"y" * 8], "score": 1}, {}, "with agent"),
+        ({"g": BITS.astype(int), "score": 1}, {}, "lost leading zeros"),
+        ({"A": list("WXYW"), "score": 1}, {"ones": None, "intact": "W"}, "has two states"),
+        ({**LETTERS, "score": 1}, {"ones": None, "intact": "rK"}, "a state of each of"),
+        ({**LETTERS, "score": 1}, {"ones": None, "intact": "rKZ"}, "has two states"),
+        ({"cut": ["A", "Z"], "score": 1}, {"configuration": "cut", "elements": ["A"]}, "line 3"),
+        ({**DESIGN, "who": [*"aaaabbb", ""], "score": 1}, {"agent": "who"}, "line 9.*whose row"),
+    ],
+)
+def test_what_would_be_a_guess_names_the_option(read, columns, options, message):
+    with pytest.raises(InputError, match=message):
+        read(csv(**columns), **options)
+
+
+def test_agents_are_fitted_apart_and_repeats_together():
+    frames = [
+        DESIGN.assign(org=f"o{n}", gen=500 * n, score=DESIGN[own]) for n, own in enumerate("AB")
+    ]
+    frame = pd.concat([*frames, frames[1][:3]]).sample(frac=1, random_state=0)
+    table = ll.read_lesion_table(frame, ones="intact", agent="org", birth="gen").sortby("birth")
+    assert table.agent.values.tolist() == ["o0", "o1"] and table.birth.values.tolist() == [0, 500]
+    np.testing.assert_allclose(ll.shapley(table), np.eye(2, 3), atol=1e-12)
+    same_name = ll.read_lesion_table(
+        frame.assign(org="best"), ones="intact", agent="org", birth="gen"
+    )
+    assert set(same_name.agent.values) == {"best at 0", "best at 500"}
+    with pytest.raises(InputError, match="'gen' seems to tell 2 agents apart"):
+        ll.read_lesion_table(frame.assign(org="best"), ones="intact", agent="org")
+    assert ll.read_lesion_table(frames[0], ones="intact", elements=["A", "B"]).intact.shape == (
+        8,
+        2,
+    )
+    repeated = pd.concat(DESIGN.assign(replicate=n, score=ADDITIVE) for n in (1, 2))
+    assert ll.read_lesion_table(repeated, ones="intact").intact.shape == (16, 3)
+
+
+def test_covariates_come_from_either_file_and_are_no_elements(read):
+    first = "id,a,b,treated\n7,1,1,0\n9,0,1,1\n4,1,0,1\n"
+    second = "id,nihss,age,sex\n4,4,64,f\n7,7,67,m\n9,9,,f\n"
+    table = read(first, second, covariates=["treated", "age", "sex"], deficit=True)
+    assert table.covariate.values.tolist() == ["treated", "age", "sex=m"]
+    np.testing.assert_array_equal(table.covariate_value, [[0, 67, 1], [1, np.nan, 0], [1, 64, 0]])
+    assert table.performance.values.tolist() == [-7, -9, -4] and table.sizes["element"] == 2
