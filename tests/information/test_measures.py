@@ -228,3 +228,18 @@ def test_chunks_and_workers_change_nothing(measure, on_workers):
     chunked = activation.chunk(agent=2, time=30, neuron=3)
     expected = measure(activation, corrected=True)
     xr.testing.assert_identical(measure(chunked, corrected=True).compute(), expected)
+
+
+def test_each_neuron_is_read_when_the_data_says_that_it_acts(noise):
+    data = xr.Dataset({"activation": noise, "input_lag": ("neuron", [0, 1, np.nan, 0, 1])})
+    mixed = transfer_entropy(data, input_lag="stored")
+    assert_array_equal(mixed[[0, 3]], transfer_entropy(noise, lag=0)[[0, 3]])
+    assert_array_equal(mixed[[1, 2, 4]], transfer_entropy(data)[[1, 2, 4]])
+    with pytest.raises(UndefinedError, match="input_lag must hold whole numbers"):
+        transfer_entropy(data.assign(input_lag=data.input_lag - 1), input_lag="stored")
+
+
+@pytest.mark.parametrize("measure", [*MEASURES, discretise])
+def test_frames_and_plain_arrays_are_recordings(measure, noise):
+    for given_as in (noise.to_pandas(), noise.values, noise.to_series()):
+        assert_array_equal(measure(given_as), measure(noise))

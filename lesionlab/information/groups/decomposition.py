@@ -174,7 +174,7 @@ def synergy_summary(
     Returns
     -------
     ``mean_redundancy``, ``mean_unique``, ``mean_synergy`` and ``mean_o_information`` in bits,
-    which are 0 on average for independent neurons; ``n_samples`` and ``status``.
+    which are near 0 for independent neurons; ``n_samples`` and ``status``.
 
     Examples
     --------
