@@ -93,7 +93,9 @@ def lives_dataset(lives: Sequence[Life], **texts: Sequence[str]) -> xr.Dataset:
     for name, dims in _PADDED.items():
         fill, dtype = ("", object) if VARIABLES[name].dtype == "str" else (np.nan, np.float32)
         # An agent may have neurons but no matrices, so a blank sets the common width.
-        blank = np.full([n_neurons.max() * (dim in _NEURON_DIMS) for dim in dims], fill, dtype)
+        blank = np.full(
+            [n_neurons.max() if dim in _NEURON_DIMS else 0 for dim in dims], fill, dtype
+        )
         arrays = [*(np.asarray(each, dtype) for each in gathered(name)), blank]
         variables[name] = (("agent", *dims), stack_padded(arrays, fill=fill, dtype=dtype)[:-1])
     role = variables["role"][1]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -24,10 +24,14 @@ def suggest_lesions(
     table: xr.Dataset,
     n: int = 1,
     *,
-    design: str = "adaptive",
+    design: Literal["adaptive", "paper"] = "adaptive",
     candidates: xr.DataArray | ArrayLike | None = None,
     seed: int = 0,
-    **options: Any,
+    order: int = 1,
+    compounds: int | str = "auto",
+    selection: str = "score",
+    target_error: float | None = None,
+    recipe: str = "default",
 ) -> xr.DataArray:
     """The ``n`` configurations to run next, best first.
 
@@ -36,13 +40,17 @@ def suggest_lesions(
     table
         One agent's experiments so far, for one task or several. A single row is enough to start.
         Rows with no score count as under way, and are not suggested again.
+    n
+        How many to suggest.
     design
         ``"adaptive"`` lowers the variance of the fit's predictions most (an I-optimal design).
         ``"paper"`` is equation 3 of Segev et al. (2003).
     candidates
         The masks that can be run, if not all can.
-    options
-        Those of `fca`.
+    seed
+        Draws the candidates of a large system, and breaks ties.
+    order, compounds, selection, target_error, recipe
+        As in `fca`.
 
     Returns
     -------
@@ -59,6 +67,7 @@ def suggest_lesions(
     check_count("n", n, maximum=MAX_BATCH)
     check_count("seed", seed, minimum=0)
     check_choice("design", design, ADAPTIVE_DESIGNS)
+    options = asdict(FcaOptions(order, compounds, selection, target_error, recipe))
     checked = FcaOptions.checked(count_elements(table), **options)
     intact, performance = require(table, "intact", "performance")
     if extra := {*intact.dims, *performance.dims} - {"configuration", "element", "task"}:
@@ -87,15 +96,31 @@ def learning_curve(
     table: xr.Dataset,
     *,
     sizes: Sequence[int],
-    designs: Sequence[str] = ("random", "paper", "adaptive"),
+    designs: Sequence[Literal["random", "paper", "adaptive"]] = ("random", "paper", "adaptive"),
     repeats: int = 10,
     seed: int = 0,
-    **options: Any,
+    order: int = 1,
+    compounds: int | str = "auto",
+    selection: str = "score",
+    target_error: float | None = None,
+    recipe: str = "default",
 ) -> xr.Dataset:
     """How well each design would have predicted a finished table from a part of it.
 
-    This is figure 3 of Segev et al. (2003). ``"random"`` takes rows with equal chances, and the
-    other designs are those of `suggest_lesions`. ``options`` are those of `fca`.
+    This is figure 3 of Segev et al. (2003).
+
+    Parameters
+    ----------
+    table
+        A finished lesion table, which stands in for the experiments.
+    sizes
+        The numbers of configurations at which to test the fit.
+    designs
+        ``"random"`` takes rows with equal chances. The others are those of `suggest_lesions`.
+    repeats, seed
+        How often to run each design, and the seed of those runs.
+    order, compounds, selection, target_error, recipe
+        As in `fca`.
 
     Returns
     -------
@@ -116,6 +141,7 @@ def learning_curve(
     for size in sizes:
         check_count("Each size", size, minimum=2)
     check_count("repeats", repeats)
+    options = asdict(FcaOptions(order, compounds, selection, target_error, recipe))
     checked = FcaOptions.checked(count_elements(table), **options)
     ordered = sorted(set(map(int, sizes)))
     coords = {"design": np.array(designs, object), "repeat": np.arange(repeats), "size": ordered}

@@ -43,6 +43,8 @@ def evolve_ecology(
     ----------
     path
         The archive to write; with ``replicates``, a folder for the archives.
+    seed
+        For all that is random in the run.
     settings
         A mapping or a TOML file of `EcologySettings`. The defaults are the paper's.
     passive_of
@@ -56,6 +58,10 @@ def evolve_ecology(
         Replace what is already there.
     **overrides
         Single settings, such as ``steps`` or ``record_every``.
+
+    Returns
+    -------
+    The archive, opened lazily.
 
     Examples
     --------
