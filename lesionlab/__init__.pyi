@@ -57,6 +57,7 @@ from .lesions.table import lesion_table as lesion_table
 from .lineages.descent import line_of_descent as line_of_descent
 from .mapping.measures import measure as measure
 from .readers.lesion_tables.reading import read_lesion_table as read_lesion_table
+from .readers.phylogeny import read_phylogeny as read_phylogeny
 from .readers.polyworld.importing import import_polyworld as import_polyworld
 from .reporting.page import report as report
 from .trends.averages import trend as trend
