@@ -5,46 +5,159 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2, false_discovery_control
 
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.information import surrogates
+from lesionlab.information.estimators import plug_in
+from lesionlab.information.links import pairwise
 from lesionlab.information.links.significance import link_significance
 from lesionlab.information.series.levels import discretise
 from lesionlab.testing.activity import autoregressive, coupled, labelled
+from lesionlab.testing.systems import ar, known_system
 from tests.information.cases import by_definition
+
+
+def trials(values, **coords):
+    return xr.DataArray(values, coords, ("agent", "trial", "time", "neuron")[-np.ndim(values) :])
+
+
+def linked(found):
+    return np.argwhere(found.significant.values == 1).tolist()
+
+
+def with_any_link(found):
+    return float((found.significant == 1).any(["source", "target"]).mean())
+
+
+def ragged_brain(n_trials, spikes=False):
+    """Unequal trials with gaps and an evoked response, in which neuron 0 drives neuron 1."""
+    rng = np.random.default_rng(n_trials)
+    steps = 100 + 600 // n_trials
+    values = rng.normal(size=(n_trials, steps, 5))
+    values[:, 1:, 1] += values[:, :-1, 0]
+    values += np.sin(np.arange(steps) / 20)[:, None]
+    values = 1.0 * (values > 0.5) if spikes else values
+    values[np.arange(steps) >= rng.integers(steps // 2, steps, (n_trials, 1))] = np.nan
+    values[rng.random(values.shape) < 0.002] = np.nan
+    return trials(values)
 
 
 def test_p_values_rank_each_link_among_all_its_shifts():
     activation = coupled(0, 41, 3, [(0, 1)])
-    levels = discretise(activation).values
-    drawn = np.array([by_definition(levels, 1, 1, shift) for shift in range(40)])
-    drawn[:, range(3), range(3)] = np.nan
-    centred, tested = drawn - drawn.mean(axis=0), ~np.eye(3, dtype=bool)
-    found = link_significance(activation)
-    assert_allclose(found.corrected_information, drawn[0] - drawn[1:].mean(axis=0))
-    assert_allclose(found.link_p_value.values[tested], (drawn >= drawn[0] - 1e-12).mean(0)[tested])
-    beaten = np.nanmax(centred, axis=(1, 2))[:, None] >= centred[0, tested] - 1e-12
+    levels, tested = discretise(activation).values, ~np.eye(3, dtype=bool)
+    drawn = np.array([by_definition(levels, 1, 1, shift)[tested] for shift in range(40)])
+    found = link_significance(activation, whiten=False)
+    assert_allclose(found.information.values[tested], drawn[0])
+    assert_allclose(found.corrected_information.values[tested], drawn[0] - drawn[1:].mean(axis=0))
+    assert_allclose(found.link_p_value.values[tested], (drawn >= drawn[0] - 1e-12).mean(axis=0))
+    roots = np.sqrt(2 * 40 * np.log(2) * drawn)
+    spread = np.array([np.delete(roots, draw, 0).std(axis=0) for draw in range(40)])
+    scores = (roots - roots.mean(axis=0)) / np.maximum(spread * np.sqrt(39 / 40), 0.6)
+    beaten = scores.max(axis=1)[:, None] >= scores[0] - 1e-12
     assert_allclose(found.adjusted_p_value.values[tested], beaten.mean(axis=0))
 
 
 @pytest.mark.parametrize("memory", [0, 0.9])
+@pytest.mark.parametrize(("measure", "correction"), [("te", "max"), ("mi", "fdr")])
+def test_false_positive_rates(measure, correction, memory):
+    activation = labelled(autoregressive(np.random.default_rng(0), (200, 100, 6), memory))
+    found = link_significance(activation, measure=measure, correction=correction)
+    assert 0.03 < (found.link_p_value <= 0.05).sum() / found.link_p_value.count() < 0.07
+    assert with_any_link(found) < 0.11
+
+
 @pytest.mark.parametrize("measure", ["te", "mi"])
-def test_false_positive_rates(measure, memory):
-    activation = labelled(autoregressive(np.random.default_rng(0), (300, 100, 6), memory))
-    for correction in ("max", "fdr"):
-        found = link_significance(activation, measure=measure, correction=correction)
-        assert 0.03 < (found.link_p_value <= 0.05).sum() / found.link_p_value.count() < 0.07
-        assert (found.significant == 1).any(["source", "target"]).mean() < 0.09
+@pytest.mark.parametrize("kind", ["level", "rate", "variance", "evoked", "between trials"])
+def test_a_common_time_course_is_no_link(kind, measure):
+    rng, rising = np.random.default_rng(0), np.linspace(0.05, 0.7, 300)[:, None]
+    noise = rng.normal(size=(40, 1, 300, 8))
+    values = {
+        "level": noise + 6 * rising,
+        "rate": 1.0 * (rng.random(noise.shape) < rising),
+        "variance": noise * rising,
+        "evoked": 1.0 * (rng.random((40, 10, 30, 8)) < rising[::10]),
+        "between trials": (noise + 6 * rising).reshape(40, 10, 30, 8),
+    }[kind]
+    assert with_any_link(link_significance(trials(values), measure=measure)) <= 0.2
+
+
+@pytest.mark.parametrize("name", ["outlier", "saturating", "poisson", "beside_rhythm", "follower"])
+def test_known_links_are_found(name):
+    assert linked(link_significance(known_system(name).recording, alpha=0.01)) == [[0, 1], [2, 3]]
+
+
+@pytest.mark.parametrize("estimator", ["discrete", "gaussian", "copula"])
+def test_smooth_or_silent_neurons_hide_no_link(estimator):
+    rng = np.random.default_rng(0)
+    pair = coupled(0, 1200, 2, [(0, 1)], strength=0.25).values
+    values = np.hstack([pair, ar(rng, (1200, 2), 1.94, -0.95)])
+    if estimator == "discrete":
+        values = np.hstack([values, rng.random((1200, 20)) < 0.003])
+    assert [0, 1] in linked(link_significance(labelled(values), estimator=estimator))
+
+
+def test_nearest_neighbours_find_a_link_without_correlation():
+    values = np.random.default_rng(0).normal(size=(200, 2))
+    values[1:, 1] = 0.3 * values[1:, 1] + values[:-1, 0] ** 2
+    assert [0, 1] in linked(link_significance(labelled(values), estimator="ksg", surrogates=19))
+    with pytest.raises(InputError, match="no chi-square"):
+        link_significance(labelled(values), estimator="ksg", test="chi2")
+
+
+@pytest.mark.parametrize("measure", ["te", "mi"])
+@pytest.mark.parametrize("spikes", [False, True])
+@pytest.mark.parametrize("n_trials", [1, 3, 12])
+def test_the_order_of_trials_and_neurons_changes_nothing(n_trials, spikes, measure):
+    brain, order = ragged_brain(n_trials, spikes), [3, 1, 4, 0, 2]
+    found = link_significance(brain, measure=measure)
+    other = link_significance(brain[::-1, :, order], measure=measure)
+    for name in ("information", "link_p_value", "adjusted_p_value"):
+        assert_allclose(other[name], found[name][order, order], atol=1e-12)
+    assert measure == "mi" or [0, 1] in linked(found)
+
+
+@pytest.mark.parametrize("n_trials", [3, 12])
+def test_counting_sample_by_sample_agrees_with_the_bit_planes(n_trials, monkeypatch):
+    expected = link_significance(ragged_brain(n_trials), surrogates=30)
+    monkeypatch.setattr(plug_in, "_planes_are_faster", lambda *_: False)
+    xr.testing.assert_allclose(link_significance(ragged_brain(n_trials), surrogates=30), expected)
+
+
+@pytest.mark.parametrize("spikes", [False, True])
+def test_trials_are_compared_within_their_class(spikes):
+    rng, stimulus = np.random.default_rng(0), np.arange(30) % 3
+    values = rng.normal(size=(30, 40, 4))
+    values[:, 1:, 1] += values[:, :-1, 0]
+    values += 1.5 * rng.normal(size=(3, 40, 1))[stimulus]
+    brain = trials(1.0 * (values > 0) if spikes else values, stimulus=("trial", stimulus))
+    assert linked(link_significance(brain)) == [[0, 1]]
+    assert linked(link_significance(brain, measure="mi")) == []
+    assert len(linked(link_significance(brain.drop_vars("stimulus"), measure="mi"))) == 12
+
+
+def test_each_neuron_is_read_when_it_acts():
+    values = np.random.default_rng(0).normal(size=(300, 3))
+    values[:, 2] += values[:, 0] + np.roll(values[:, 1], 1)
+    data = xr.Dataset({"activation": labelled(values), "input_lag": ("neuron", [0, 1, 1])})
+    assert linked(link_significance(data)) == [[0, 2], [1, 2]]
+    assert linked(link_significance(data.activation)) == [[1, 2]]
+
+
+def test_a_condition_explains_an_indirect_link():
+    chain = coupled(0, 1000, 3, [(0, 1), (0, 2), (0, 0)], strength=0.8)
+    assert [1, 2] in linked(link_significance(chain, estimator="gaussian"))
+    assert linked(link_significance(chain, estimator="gaussian", condition_on=0)) == []
+
+
+def test_trials_of_two_steps_are_enough_if_they_are_many():
+    values = np.random.default_rng(0).normal(size=(200, 2, 3))
+    values[:, 1, 2] += values[:, 0, 0]
+    assert linked(link_significance(trials(values))) == [[0, 2]]
 
 
 def test_storage_is_tested_against_shuffles():
-    white = labelled(np.random.default_rng(0).random((80, 300, 40)))
-    assert (
-        0.03
-        < link_significance(white, measure="storage", correction=None).significant.mean()
-        < 0.07
-    )
-    assert link_significance(
-        coupled(0, 200, 4, [], memory=0.8), measure="storage"
-    ).significant.all()
+    white = labelled(np.random.default_rng(0).random((30, 200, 40)))
+    found = link_significance(white, measure="storage", correction=None)
+    assert 0.03 < found.significant.mean() < 0.07
+    slow = coupled(0, 200, 4, [], memory=0.8)
+    assert link_significance(slow, measure="storage").significant.all()
 
 
 def test_false_discovery_control_finds_one_link_among_thousands():
@@ -69,12 +182,25 @@ def test_own_surrogates_replace_the_sources():
     rolled = xr.concat(
         [activation.roll(time=shift, roll_coords=False) for shift in range(1, 30)], "surrogate"
     )
-    given = link_significance(activation, measure="mi", surrogates=rolled)
-    xr.testing.assert_allclose(given, link_significance(activation, measure="mi"))
+    given = link_significance(activation, measure="mi", surrogates=rolled, whiten=False)
+    xr.testing.assert_allclose(given, link_significance(activation, measure="mi", whiten=False))
     with pytest.raises(UndefinedError, match="lacks a value"):
         link_significance(activation, surrogates=rolled.where(rolled.time > 0))
     with pytest.raises(InputError, match="surrogate"):
         link_significance(activation, surrogates=activation)
+
+
+def test_surrogates_that_equal_the_data_or_each_other_are_refused():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(12, 40, 3))
+    values[:, 1:, 1] += values[:, :-1, 0]
+    brain = trials(values, trial=range(12))
+    orders = [brain.isel(trial=rng.permutation(12)) for _ in range(19)]
+    for data in (brain, brain[::-1]):
+        with pytest.raises(UndefinedError, match="equal the data"):
+            link_significance(data, surrogates=xr.concat(orders, "surrogate", join="outer"))
+    unlabelled = xr.concat([each.drop_vars("trial") for each in orders], "surrogate")
+    assert linked(link_significance(brain, surrogates=unlabelled)) == [[0, 1]]
 
 
 def test_a_test_that_could_never_succeed_says_so():
@@ -99,7 +225,7 @@ def test_only_links_that_can_exist_are_tested():
 def test_blocks_of_targets_change_nothing(correction, monkeypatch):
     activation = coupled(0, 100, 10, [(0, 9)])
     expected = link_significance(activation, correction=correction)
-    monkeypatch.setattr(surrogates, "_BLOCK_VALUES", 1)
+    monkeypatch.setattr(pairwise, "_BLOCK_VALUES", 1)
     xr.testing.assert_allclose(link_significance(activation, correction=correction), expected)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from lesionlab.core.aliases import Indices, Mask
 from lesionlab.core.errors import UndefinedError
+from lesionlab.information.links.preparation import Prepared
 
 # Over a longer stretch than twice this, a drifting rate would pass for a link.
 _STRETCH = 200
@@ -31,13 +32,12 @@ class Moves(NamedTuple):
     bounds: Indices
 
     @classmethod
-    def drawn(
-        cls, trial: Indices, time: Indices, classes: Indices, count: int, fewest: int, seed: int
-    ) -> Self:
-        """Up to ``count`` surrogates, from each sample's trial and time, and each trial's class."""
+    def drawn(cls, prepared: Prepared, rows: Indices, count: int, fewest: int, seed: int) -> Self:
+        """From ``fewest`` to ``count`` surrogates of the samples at some rows of a life."""
         from lesionlab.information.links.pairwise_kernels import draw_pieces
         from lesionlab.information.series.life_kernels import draw_steps
 
+        trial, time, classes = prepared.trial[rows], prepared.time[rows], prepared.classes
         sample_at = np.full((len(classes), time.max() + 1), -1)
         sample_at[trial, time] = np.arange(len(trial))
         firsts = np.searchsorted(classes, np.arange(classes[-1] + 2))

@@ -1,5 +1,6 @@
 """The test of each pair of neurons for mutual information or transfer entropy."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from lesionlab.core.aliases import Array, Floats, Indices, Mask
-from lesionlab.core.errors import InputError, check_choice, check_count
+from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.information.estimators.plug_in import ZERO, plane_bits
 from lesionlab.information.flow import Flow
 from lesionlab.information.links.moves import Moves
@@ -24,10 +25,8 @@ TestName = Literal["surrogates", "chi2"]
 Draws = Callable[[slice], Floats]
 
 MAX_SURROGATES = 1_000_000
+_MANY_LINKS = 200
 _BLOCK_VALUES = 1 << 20
-# The root of a chi-square variable has at least this standard deviation. Pairs of nearly silent
-# neurons have far less, and without a floor their chance coincidences would outscore real links.
-_LEAST_SPREAD = 0.6
 
 
 class Verdict(NamedTuple):
@@ -47,7 +46,7 @@ class LinkTest:
     """The options of a test of links, checked once; see `link_significance`."""
 
     test: TestName = "surrogates"
-    surrogates: int = 200
+    surrogates: int | None = None
     alpha: float = 0.05
     correction: Correction = "max"
     whiten: bool = True
@@ -56,19 +55,26 @@ class LinkTest:
         check_choice("test", self.test, get_args(TestName))
         check_choice("correction", self.correction, ("max", "fdr", None))
         check_choice("whiten", self.whiten, (True, False))
-        check_count("surrogates", self.surrogates, maximum=MAX_SURROGATES)
         if not (isinstance(self.alpha, Real) and 0 < self.alpha < 1):
             raise InputError(f"alpha must lie between 0 and 1, not {self.alpha!r}.")
-        if self.test == "surrogates" and self.surrogates < self.fewest:
+        if self.surrogates is not None:
+            check_count("surrogates", self.surrogates, maximum=MAX_SURROGATES)
+        if self.test == "surrogates" and self._count(0) < self.fewest:
             raise InputError(
-                f"No p-value from {self.surrogates} surrogates can reach alpha={self.alpha}. "
+                f"No p-value from {self._count(0)} surrogates can reach alpha={self.alpha}. "
                 f"Use at least {self.fewest}."
             )
 
     @property
     def fewest(self) -> int:
         """The number of surrogates with which a p-value can just reach alpha."""
-        return int(np.ceil(1 / self.alpha - 1 - 1e-9))
+        return math.ceil(1 / self.alpha - 1 - 1e-9)
+
+    def _count(self, n_links: int) -> int:
+        # The largest score of many links varies little, so fewer surrogates fix the cut as well.
+        above_the_cut = 5 if n_links > _MANY_LINKS else 10
+        usual = math.ceil(above_the_cut / min(self.alpha, 0.05) - 1e-9) - 1
+        return int(self.surrogates or min(usual, MAX_SURROGATES))
 
     def check_fits(self, estimator: Estimator) -> None:
         if self.test == "chi2" and estimator.estimator == "ksg":
@@ -91,11 +97,14 @@ class LinkTest:
         ``stand_ins`` are surrogates to use instead of drawn ones. Storage has one row of sources.
         """
         self.check_fits(estimator)
-        flow_of = partial(samples_of, measure, estimator, lags, given, self.whiten)
+        flow_of = partial(samples_of, measure, estimator, lags, given, self.whiten, seed)
         flow, rows, is_whitened = flow_of(prepared)
         is_mutual = measure == "mi" and not np.any(lags)
         directed = _oriented(candidates, flow.source) if is_mutual else candidates
         targets = directed.any(axis=0).nonzero()[0]
+        if not len(targets):
+            blank = np.full(candidates.shape, np.nan)
+            return Verdict(blank, blank, blank, blank, candidates, blank, len(rows))
         flow, tested = flow.into(targets), np.ascontiguousarray(directed.T[targets])
         if is_whitened and flow.n_levels and self.test == "surrogates":
             flow = with_telling_context(flow, prepared, rows, len(flow.context) == 1 and not given)
@@ -106,12 +115,11 @@ class LinkTest:
             flows = [flow, *(flow_of(each)[0].into(targets) for each in stand_ins)]
             columns = self._by_surrogates(flow, tested, partial(_replaced, flows), len(flows))
         else:
-            trial, time = prepared.trial[rows], prepared.time[rows]
-            moves = Moves.drawn(trial, time, prepared.classes, self.surrogates, self.fewest, seed)
+            count = self._count(np.count_nonzero(tested))
             if measure == "storage":
-                shifts = circular_shifts(len(rows), moves.n_draws - 1, seed)
-                draws, n_draws = (lambda block: flow.into(block).bits(shifts)), len(shifts)
+                draws, n_draws = self._shuffles(flow, count, seed)
             else:
+                moves = Moves.drawn(prepared, rows, count, self.fewest, seed)
                 draws, n_draws = partial(_moved, flow, moves), moves.n_draws
             columns = self._by_surrogates(flow, tested, draws, n_draws)
         laid_out = np.full((len(columns), *candidates.shape), np.nan)
@@ -121,6 +129,14 @@ class LinkTest:
         bits, corrected, p_value, adjusted, score = laid_out
         significant = candidates & (adjusted <= self.alpha) & (bits > 0)
         return Verdict(bits, corrected, p_value, adjusted, significant, score, len(rows))
+
+    def _shuffles(self, flow: Flow, count: int, seed: int) -> tuple[Draws, int]:
+        shifts = circular_shifts(len(flow.source), count, seed)
+        if len(shifts) <= self.fewest:
+            raise UndefinedError(
+                f"the life is too short for the test, which needs {self.fewest + 1} samples"
+            )
+        return lambda targets: flow.into(targets).bits(shifts), len(shifts)
 
     def _by_chi_square(self, flow: Flow, tested: Mask, n_levels: int | None) -> Floats:
         from scipy.special import chdtrc
@@ -179,14 +195,13 @@ def _scored(
     """
     from lesionlab.information.links.pairwise_kernels import standardise
 
-    least_spread = _LEAST_SPREAD / np.sqrt(2 * n_samples * np.log(2))
     size = max(1, _BLOCK_VALUES // (n_draws * tested.shape[1]))
     for first in range(0, len(tested), size):
         block = slice(first, first + size)
         drawn = np.ascontiguousarray(draws(block))
         observed, sums = drawn[0].copy(), np.zeros((2, *drawn.shape[1:]))
         flat, links = drawn.reshape(n_draws, -1), tested[block].ravel()
-        standardise(flat, links, least_spread, ZERO, sums.reshape(2, -1))
+        standardise(flat, links, n_samples, ZERO, sums.reshape(2, -1))
         yield block, observed, sums, drawn
 
 

@@ -6,6 +6,10 @@ from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.draws import random_below
 from lesionlab.core.jit import kernel
 
+# Those of the root of a chi-square variable with one degree of freedom. Pairs of nearly silent
+# neurons have far less, and without a floor their chance coincidences would outscore real links.
+_LEAST_MEAN, _LEAST_VARIANCE = 0.8, 0.36
+
 
 @kernel
 def draw_pieces(
@@ -71,35 +75,37 @@ def draw_pieces(
 
 
 @kernel
-def standardise(drawn: Floats, tested: Mask, least_spread: float, tie: float, sums: Floats) -> None:
-    """Turn the bits in ``drawn[draw, link]`` into standard scores of their square roots.
+def standardise(drawn: Floats, tested: Mask, n_samples: int, tie: float, sums: Floats) -> None:
+    """Turn the bits in ``drawn[draw, link]`` into scores that compare between links.
 
-    The data, which is draw 0, counts like any other draw, and that keeps the test exact. Adds up
-    each link's bits in ``sums[0]`` and its draws that reach the data's in ``sums[1]``. An untested
-    link scores minus infinity.
+    A score is the signed square of how many standard deviations the root of a draw lies above the
+    link's other draws. The data, which is draw 0, is treated like any other, and that keeps the
+    test exact. An untested link scores minus infinity. Each link's bits are added up in
+    ``sums[0]``, and its draws that reach the data's in ``sums[1]``.
     """
     n_draws, n_links = drawn.shape
-    total, reached = sums[0], sums[1]
-    bar, mean, scale = np.empty(n_links), np.empty(n_links), np.empty(n_links)
-    barred = np.empty(n_links)
+    total, reached, to_chi_square = sums[0], sums[1], 2 * n_samples * np.log(2)
+    bar, mean, squares = np.empty(n_links), np.empty(n_links), np.empty(n_links)
     for link in range(n_links):
-        bar[link], mean[link], scale[link] = drawn[0, link] - tie, 0.0, 0.0
+        bar[link], mean[link], squares[link] = drawn[0, link] - tie, 0.0, 0.0
     for draw in range(n_draws):
         row = drawn[draw]
         for link in range(n_links):
             total[link] += row[link]
             reached[link] += 1.0 if row[link] >= bar[link] else 0.0
         for link in range(n_links):
-            bits = row[link] if row[link] > 0 else 0.0
-            row[link] = np.sqrt(bits)
+            square = row[link] * to_chi_square if row[link] > 0 else 0.0
+            row[link] = np.sqrt(square)
             mean[link] += row[link]
-            scale[link] += bits
+            squares[link] += square
     for link in range(n_links):
-        mean[link] /= n_draws
-        variance = scale[link] / n_draws - mean[link] * mean[link]
-        scale[link] = 1 / np.sqrt(max(variance, least_spread * least_spread))
-        barred[link] = 0.0 if tested[link] else -np.inf
+        squares[link] -= mean[link] * mean[link] / n_draws
+        mean[link] = max(mean[link] / n_draws, _LEAST_MEAN)
+    own_share, least = n_draws / (n_draws - 1), _LEAST_VARIANCE * n_draws
     for draw in range(n_draws):
         row = drawn[draw]
         for link in range(n_links):
-            row[link] = (row[link] - mean[link]) * scale[link] + barred[link]
+            excess = row[link] - mean[link]
+            others = squares[link] - excess * excess * own_share
+            score = excess * abs(excess) * n_draws / (others if others > least else least)
+            row[link] = score if tested[link] else -np.inf

@@ -10,13 +10,15 @@ from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information.links.time_course import TimeCourse
 from lesionlab.information.series.inputs import Data, Inputs, activation_input
 from lesionlab.information.series.life import Life
+from lesionlab.inputs import as_dataset
 
 _TAIL = 0.01
 
 
 def stimulus_input(data: Data) -> Inputs:
     """``stimulus`` for each trial, if the data has both."""
-    if "stimulus" not in getattr(data, "variables", data.coords):
+    data = as_dataset(data, "activation")
+    if "stimulus" not in data:
         return {}
     if "time" in data["stimulus"].dims:
         raise InputError(

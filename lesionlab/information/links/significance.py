@@ -2,59 +2,57 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import xarray as xr
 
-from lesionlab.core.aliases import Array, Floats, Mask
+from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
-from lesionlab.information.flow import Flow
+from lesionlab.information.links.pairwise import Correction, LinkTest, TestName
 from lesionlab.information.links.possible import candidate_links
-from lesionlab.information.options import Estimator
+from lesionlab.information.links.preparation import Prepared, stimulus_input
+from lesionlab.information.links.whitening import Tested
+from lesionlab.information.options import Estimator, EstimatorName, Scale
 from lesionlab.information.series.inputs import (
-    Data,
     Inputs,
+    lag_input,
     life_inputs,
     link_labels,
     neuron_positions,
     role_input,
 )
-from lesionlab.information.series.levels import Bins
-from lesionlab.information.series.life import Life, cut, spread
-from lesionlab.information.surrogates import LinkTest
-from lesionlab.inputs import require
+from lesionlab.information.series.levels import BinningRule, Bins
+from lesionlab.information.series.life import Life, as_floats, spread
+from lesionlab.inputs import Data, as_dataset, require
 from lesionlab.mapping import map_agents
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 
-_RESULTS = (
-    "information",
-    "corrected_information",
-    "link_p_value",
-    "adjusted_p_value",
-    "significant",
-)
+_VALUES = ("information", "corrected_information", "link_p_value", "adjusted_p_value")
 
 
 @measure(
     name="significance",
     reads=["activation"],
     optional=["role", "input_lag", "stimulus"],
-    seconds=0.03,
+    seconds=0.002,
 )
 def link_significance(
     activation: Data,
     *,
-    measure: str = "te",
+    measure: Tested = "te",
     alpha: float = 0.05,
-    correction: str | None = "max",
-    test: str = "surrogates",
-    surrogates: int | xr.DataArray = 200,
+    correction: Correction = "max",
+    test: TestName = "surrogates",
+    surrogates: int | xr.DataArray | None = None,
+    whiten: bool = True,
     bins: Bins = 4,
-    binning: str = "width",
-    estimator: str = "discrete",
+    binning: BinningRule = "quantile",
+    estimator: EstimatorName = "discrete",
+    neighbours: int = 4,
+    theiler: int = 0,
+    scale: Scale = "normal-scores",
     history: int = 1,
     lag: int | None = None,
     input_lag: int | None = None,
@@ -63,11 +61,15 @@ def link_significance(
 ) -> xr.Dataset:
     """Test every link against the hypothesis that its source is independent of its target.
 
+    A time course that neurons merely have in common, such as a drift or an evoked response, is no
+    link. The order of trials and of neurons changes no result.
+
     Parameters
     ----------
     activation
         An array over ``[trial], time, neuron``, or a dataset that holds it. If that has ``role``,
-        links that cannot exist are not tested.
+        links that cannot exist are not tested. If it has ``stimulus``, trials are compared only
+        within a class.
     measure
         ``"te"``, ``"mi"``, or ``"storage"``, which tests each neuron against its own past.
     alpha
@@ -76,24 +78,32 @@ def link_significance(
         ``"max"`` controls the chance of any false link, by the maximum statistic. ``"fdr"``
         controls the expected share of false links. None leaves each link on its own.
     test
-        ``"surrogates"``, or ``"chi2"``, which is quick but holds only for long series without
-        memory. With it, ``"max"`` is Bonferroni's correction.
+        ``"surrogates"``, or ``"chi2"``, which is quick but holds only for long, steady series.
+        With it, ``"max"`` is Bonferroni's correction.
     surrogates
-        How many circular shifts of the sources to draw. Or your own: arrays like the activation,
-        along a dimension ``surrogate``, which replace the sources while the targets stay.
+        How many to draw: by default 199, or 99 for over 200 links, and more for a smaller
+        ``alpha``. Or your own: arrays like the activation, along a dimension ``surrogate``, which
+        replace the sources while the targets stay.
+    whiten
+        Test *innovations*: what neither a neuron's time course nor its own past predicts. False
+        tests the activation itself, as do levels that are not quantiles, and storage.
+    bins, binning
+        As in `discretise`. Innovations are not cut at their median, so four bins make three levels.
+    estimator, neighbours, theiler, scale, history, condition_on
+        As in `transfer_entropy`.
     lag
         By default 1 for transfer entropy and 0 for mutual information.
     input_lag
-        The lag of neurons whose ``role`` is input. By default it is ``lag``, or one less in
-        Polyworld and ecology archives, whose inputs act within the step that records them.
-    bins, binning, estimator, history, condition_on, seed
-        As in `transfer_entropy`.
+        The lag of neurons whose ``role`` is input. By default each neuron is read when the data's
+        variable ``input_lag`` says that it acts, or else at ``lag``.
+    seed
+        Picks the surrogates.
 
     Returns
     -------
-    ``information``, ``corrected_information``, ``link_p_value``, ``adjusted_p_value`` and
-    ``significant``, over ``source, target`` (``neuron`` for storage). For an untested link
-    the last is 0 and the others are NaN, so ``significant`` is an adjacency matrix.
+    ``information`` (the bits that were tested), ``corrected_information``, ``link_p_value``,
+    ``adjusted_p_value`` and ``significant``, over ``source, target`` (``neuron`` for storage). For
+    an untested link the last is 0 and the others are NaN, so it is an adjacency matrix.
 
     References
     ----------
@@ -108,24 +118,27 @@ def link_significance(
     >>> np.argwhere(tests.significant.values == 1).tolist()
     [[0, 2]]
     """
-    check_choice("measure", measure, ("te", "mi", "storage"))
+    check_choice("measure", measure, get_args(Tested))
     lag = int(measure == "te") if lag is None else lag
-    options = Estimator(bins, binning, estimator, history, lag, input_lag)
-    inputs = life_inputs(activation) | role_input(activation, required=input_lag is not None)
+    options = Estimator(
+        bins, binning, estimator, history, lag, input_lag, False, neighbours, theiler, scale
+    )
+    data = as_dataset(activation, "activation")
+    inputs = life_inputs(data) | role_input(data, required=input_lag is not None)
+    inputs |= stimulus_input(data) | (lag_input(data) if measure == "te" else {})
     given = neuron_positions(inputs, condition_on, "condition_on")
     if measure != "te" and (given or input_lag is not None):
         raise InputError("condition_on and input_lag belong to measure='te'.")
-    options = options.suited_to(activation) if measure == "te" else options
     if isinstance(surrogates, xr.DataArray):
         inputs |= _own_surrogates(surrogates, inputs, test)
         surrogates = surrogates.sizes["surrogate"]
-    question = _Question(measure, options, given, LinkTest(test, surrogates, alpha, correction))
+    link_test = LinkTest(test, surrogates, alpha, correction, whiten)
+    link_test.check_fits(options)
     coords = {} if measure == "storage" else link_labels(inputs)
-    outputs = dict.fromkeys(_RESULTS, tuple(coords) or ("neuron",)) | {"n_samples": ()}
-    results = map_agents(question.answer, inputs, outputs, coords=coords, seed=seed)
-    arguments = (
-        options.recorded("corrected") | asdict(question.test) | {"condition_on": condition_on}
-    )
+    outputs = dict.fromkeys([*_VALUES, "significant"], tuple(coords) or ("neuron",))
+    kernel = _Question(measure, options, given, link_test).answer
+    results = map_agents(kernel, inputs, outputs | {"n_samples": ()}, coords=coords, seed=seed)
+    arguments = options.recorded("corrected") | asdict(link_test) | {"condition_on": condition_on}
     null = "given" if "surrogates" in inputs else "drawn"
     return with_provenance(
         results, "link_significance", **arguments, measure=measure, null=null, seed=seed
@@ -142,7 +155,7 @@ def _own_surrogates(surrogates: xr.DataArray, inputs: Inputs, test: str) -> Inpu
 
 @dataclass(frozen=True)
 class _Question:
-    measure: str
+    measure: Tested
     options: Estimator
     given: list[int]
     test: LinkTest
@@ -153,62 +166,57 @@ class _Question:
         follows: Mask,
         is_input: Mask,
         seed: int,
+        input_lag: Array | None = None,
+        stimulus: Array | None = None,
         surrogates: Array | None = None,
     ) -> dict[str, Any]:
-        life = Life.of(activation, follows)
-        flow = self._flow(life, is_input)
-        draws = None
-        if surrogates is not None:
-            stand_ins = [self._flow(_with_values(life, each), is_input) for each in surrogates]
-            draws = partial(_draw_from, [flow, *stand_ins])
-        tested = self._tested(life, is_input)
-        verdict = self.test.judge(flow, tested, self.options.n_levels, seed, draws)
-        significant = 1.0 * (tested & (verdict.adjusted <= self.test.alpha))
-        columns = [np.where(tested, column, np.nan) for column in verdict]
-        results: dict[str, Any] = {"n_samples": len(flow.source)}
-        for name, column in zip(_RESULTS, [*columns, significant], strict=True):
-            results[name] = self._laid_out(column.T, life)
-        return results
+        prepared = Prepared.of(Life.of(activation, follows), stimulus)
+        neurons, given = prepared.life.neurons, prepared.life.columns_of(self.given)
+        lags = self.options.source_lags(neurons, is_input, input_lag)
+        tested = self._tested(~is_input[neurons], given)
+        stand_ins = [] if surrogates is None else self._stand_ins(prepared, surrogates)
+        verdict = self.test.links(
+            prepared, self.options, self.measure, tested, lags, seed, given, stand_ins
+        )
+        values = verdict.bits, verdict.corrected, verdict.p_value, verdict.adjusted
+        results = {
+            name: self._laid_out(np.where(tested, each, np.nan), neurons)
+            for name, each in zip(_VALUES, values, strict=True)
+        }
+        significant = self._laid_out(verdict.significant.astype(float), neurons)
+        return results | {"significant": significant, "n_samples": verdict.n_samples}
 
     @property
     def _directed(self) -> bool:
         return self.measure == "te" or self.options.lag > 0
 
-    def _flow(self, life: Life, is_input: Mask) -> Flow:
-        series = self.options.series(life)
+    def _tested(self, can_receive: Mask, given: list[int]) -> Mask:
         if self.measure == "storage":
-            return series.storage(self.options.history)
-        if self.measure == "mi":
-            return series.flow(0, int(self.options.lag))
-        return self.options.transfer(series, is_input).given(life.columns_of(self.given))
+            return np.ones((1, len(can_receive)), bool)
+        links = candidate_links(can_receive, self._directed)
+        links[given] = links[:, given] = False
+        return links
 
-    def _tested(self, life: Life, is_input: Mask) -> Mask:
+    def _laid_out(self, values: Floats, neurons: Indices) -> Floats:
         if self.measure == "storage":
-            return np.ones((len(life.neurons), 1), bool)
-        links = candidate_links(~is_input[life.neurons], self._directed)
-        for neuron in life.columns_of(self.given):
-            links[neuron] = links[:, neuron] = False
-        return links.T
+            return spread(values[0], neurons)
+        return spread(values if self._directed else np.fmax(values, values.T), neurons, neurons)
 
-    def _laid_out(self, values: Floats, life: Life) -> Floats:
-        if self.measure == "storage":
-            return spread(values[0], life.neurons)
-        mirrored = values if self._directed else np.fmax(values, values.T)
-        return spread(mirrored, life.neurons, life.neurons)
-
-
-def _with_values(life: Life, surrogate: Array) -> Life:
-    values = cut(surrogate.reshape(-1, surrogate.shape[-1]), life.steps, life.neurons)
-    if not np.isfinite(values[life.age >= 0]).all():
-        raise UndefinedError("a surrogate lacks a value where the activation has one")
-    return life._replace(values=values)
-
-
-def _draw_from(flows: list[Flow], targets: slice) -> Floats:
-    """The first flow's targets, against the sources of each flow."""
-    observed = flows[0].into(targets)
-    n_levels = observed.n_levels and max(flow.n_levels or 0 for flow in flows)
-    swapped = (
-        replace(observed, source=flow.into(targets).source, n_levels=n_levels) for flow in flows
-    )
-    return np.concatenate([flow.bits() for flow in swapped])
+    def _stand_ins(self, prepared: Prepared, surrogates: Array) -> list[Prepared]:
+        life = prepared.life
+        rows = surrogates.reshape(len(surrogates), -1, surrogates.shape[-1])
+        values = rows[:, life.steps[:, None], life.neurons]
+        complete = values[:, life.age >= 0]
+        if not np.isfinite(complete).all():
+            raise UndefinedError("a surrogate lacks a value where the activation has one")
+        n_equal = (complete == life.values[life.age >= 0]).all(axis=(1, 2)).sum()
+        n_distinct = len({hash(each.tobytes()) for each in complete})
+        if (
+            1 + n_equal > self.test.alpha * (1 + len(values)) + 1e-9
+            or n_distinct < self.test.fewest
+        ):
+            raise UndefinedError(
+                "too many of the surrogates equal the data or each other. xarray.concat puts "
+                "reordered trials back by their labels, so use drop_vars('trial') on each first"
+            )
+        return [replace(prepared, life=life._replace(values=as_floats(each))) for each in values]

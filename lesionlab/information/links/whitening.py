@@ -39,26 +39,27 @@ def samples_of(
     lags: int | Indices,
     given: Sequence[int],
     whiten: bool,
+    seed: int,
     prepared: Prepared,
 ) -> Samples:
     """The samples of a measure, from each source at its lag and given some of the sources."""
     life, history = prepared.life, 0 if measure == "mi" else int(estimator.history)
     if measure == "storage":
-        return Samples(estimator.series(life).storage(history), life.samples(history), False)
+        return Samples(estimator.series(life, seed).storage(history), life.samples(history), False)
     reach = max(history, int(np.max(lags)))
     # Symbols, edges and equal widths are defined on the activation itself.
     by_quantiles = estimator.binning == "quantile" and isinstance(estimator.bins, Integral)
     if not (whiten and (by_quantiles or estimator.estimator != "discrete")):
-        flow = estimator.series(life).flow(history, lags)
+        flow = estimator.series(life, seed).flow(history, lags)
         return Samples(flow.given(list(given)), life.samples(reach), False)
     # The regression costs about an eighth of the samples at most. A condition allows none, since
     # only a neuron's value, and not its innovation, explains all that passes through it.
     order = min(max(prepared.run_length // 8, int(prepared.run_length >= 4)), _MAX_ORDER)
-    key = (0 if given else order, estimator)
+    key = (0 if given else order, estimator, seed)
     if key not in prepared.shared:
         prepared.shared[key] = _whitened(prepared, *key)
     series, rows = prepared.shared[key]
-    flow = series.flow(history, np.tile(lags, 3) if np.ndim(lags) else lags)
+    flow = series.flow(history, np.concatenate([lags] * 3) if np.ndim(lags) else lags)
 
     def part(samples: Array, kind: int) -> Array:
         return samples[:, kind * len(life.neurons) : (kind + 1) * len(life.neurons)]
@@ -98,14 +99,16 @@ def with_telling_context(flow: Flow, prepared: Prepared, rows: Indices, screen_p
     return replace(flow, context=tuple(context), n_levels=n_levels)
 
 
-def _whitened(prepared: Prepared, order: int, estimator: Estimator) -> tuple[Series, Indices]:
+def _whitened(
+    prepared: Prepared, order: int, estimator: Estimator, seed: int
+) -> tuple[Series, Indices]:
     """Full innovations, soft ones and values side by side; and their rows in the life."""
     life = prepared.life
     rows = life.samples(order)
     kinds = _innovations(prepared, rows, order)
     later = Life(kinds, life.steps[rows], life.neurons, life.age[rows] - order, life.n_times)
     if estimator.estimator != "discrete":
-        return estimator.series(later), rows
+        return estimator.series(later, seed), rows
     levels, n_bins = estimator.levels(kinds), int(estimator.n_levels or 0)
     by_kind, ordered = levels.reshape(len(rows), 3, -1), prepared.ordered
     few = (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1) < n_bins
