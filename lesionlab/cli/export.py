@@ -12,7 +12,7 @@ from lesionlab.cli.options import cluster_options, overwrite_option
 @click.option("--out", required=True, metavar="DIR", help="The folder to write in.")
 @click.option(
     "--format",
-    type=click.Choice(["csv", "parquet", "netcdf", "graphml"], case_sensitive=False),
+    type=click.Choice(["csv", "parquet", "netcdf", "graphml", "phylogeny"], case_sensitive=False),
     default="csv",
     show_default=True,
     help="The kind of file.",
@@ -24,7 +24,7 @@ from lesionlab.cli.options import cluster_options, overwrite_option
 def export_command(
     stores: tuple[str, ...], out: str, workers: int | None, scheduler: str | None, **options: Any
 ) -> None:
-    """Write results or archives as tables, NetCDF or GraphML."""
+    """Write results or archives as tables, NetCDF, GraphML or phylogenies."""
     from lesionlab.batch.cluster import cluster
     from lesionlab.batch.exports.exporting import export
 

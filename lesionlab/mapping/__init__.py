@@ -1,6 +1,7 @@
 """Map a per-agent kernel over padded, chunked arrays. Every analysis goes through here."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -143,11 +144,18 @@ def _labels(
     indexes = {name: a.xindexes[name] for a in arrays for name in labels if name in a.xindexes}
     for dim in (*given, *(dim for dim in sizes if dim not in labels and dim not in given)):
         values = np.asarray(given[dim]) if dim in given else np.arange(sizes[dim])
-        indexes[dim] = xr.indexes.PandasIndex(values, dim, values.dtype)
-        labels |= indexes[dim].create_variables()
+        indexes[dim], variable = _index(dim, tuple(values.tolist()), values.dtype)
+        labels[dim] = variable.copy(deep=False)
     for name, variable in labels.items():
         variable.attrs = _attrs(name) | variable.attrs
     return labels, indexes
+
+
+@lru_cache(32)
+def _index(dim: Hashable, labels: tuple[Any, ...], dtype: Any) -> tuple[xr.Index, xr.Variable]:
+    """Making an index takes a tenth of the time of a small analysis."""
+    index = xr.indexes.PandasIndex(np.fromiter(labels, dtype, len(labels)), dim, dtype)
+    return index, index.create_variables()[dim]
 
 
 def _attrs(name: Hashable) -> dict[str, str]:

@@ -43,8 +43,8 @@ class BlockJob:
 
     def _run(self, blocks: tuple[NDArray[Any], ...]) -> dict[str, NDArray[Any]]:
         batch, operands = self._broadcast(blocks)
-        agents = operands.pop("_agent", np.broadcast_to(0, batch))
-        present = operands.pop("_present", np.broadcast_to(True, batch))
+        agents = operands.pop("_agent", np.zeros(batch, int))
+        present = operands.pop("_present", np.ones(batch, bool))
         results = {
             name: np.full(batch + shape, "" if dtype == "object" else np.nan, dtype)
             for name, (shape, dtype) in self.outputs.items()
@@ -81,9 +81,10 @@ class BlockJob:
         for (name, dims), block in zip(self.stored_dims.items(), blocks, strict=True):
             wanted = (*self.batch_dims, *self.core_dims.get(name, ()))
             ordered = np.asarray(block).transpose([dims.index(d) for d in wanted if d in dims])
-            views[name] = np.expand_dims(
-                ordered, [i for i, d in enumerate(wanted) if d not in dims]
-            )
+            views[name] = ordered[(*(slice(None) if d in dims else None for d in wanted), ...)]
+            views[name].setflags(write=False)
+        if not self.batch_dims:
+            return (), views
         split = len(self.batch_dims)
         batch = np.broadcast_shapes(*(view.shape[:split] for view in views.values()))
         return batch, {n: np.broadcast_to(v, batch + v.shape[split:]) for n, v in views.items()}

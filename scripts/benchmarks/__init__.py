@@ -2,6 +2,8 @@
 
 TOPICS = {
     "information": "Information measures",
+    "neighbours": "Nearest-neighbour estimates",
+    "groups": "Redundancy and synergy",
     "topology": "Topology",
     "lesions": "Lesion analysis",
     "forager": "The forager world",

@@ -63,6 +63,17 @@ def test_graphml_keeps_direction_and_roles(archive, tmp_path):
     assert graph.nodes["n0"] == {"name": "0", "role": "input"}
 
 
+def test_a_phylogeny_reads_back(tmp_path):
+    run = xr.Dataset(
+        {"parents": (("agent", "parent"), [[np.nan], [4], [5]])},
+        {"agent": [4, 5, 6], "birth": ("agent", [0, 1, 2])},
+    )
+    with ll.ArchiveWriter(tmp_path / "a.zarr") as writer:
+        writer.append(run)
+    read = ll.read_phylogeny(*ll.export(tmp_path / "a.zarr", tmp_path, format="phylogeny"))
+    np.testing.assert_array_equal(read.parents, run.parents)
+
+
 def test_labels_stay_text_in_a_spreadsheet(tmp_path):
     with ll.ArchiveWriter(tmp_path / "a.zarr") as writer:
         writer.append(ll.recording([[-1.0, 2]], dims=("time", "neuron"), neurons=["=1+1", "b"]))

@@ -12,8 +12,10 @@ from lesionlab.batch.exports.source import Source, sources_in
 from lesionlab.core.errors import InputError, LesionlabError, check_choice, check_count
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar
+from lesionlab.lineages.phylogeny import write_phylogeny
 
-Format = Literal["csv", "parquet", "netcdf", "graphml"]
+Format = Literal["csv", "parquet", "netcdf", "graphml", "phylogeny"]
+_NEEDS = {"graphml": ("adjacency", "wiring"), "phylogeny": ("parents",)}
 _Writer = Callable[..., list[Path]]
 
 
@@ -53,11 +55,14 @@ def export(
         The folder to write in.
     format
         ``"csv"`` and ``"parquet"`` give a tidy table for each set of dimensions, ``"netcdf"`` a
-        file for each analysis, and ``"graphml"`` a file for each agent's wiring or networks.
+        file for each analysis, ``"graphml"`` a file for each agent's wiring or networks, and
+        ``"phylogeny"`` a table of each run's ancestry in the ALife Data Standards.
     only
         The analyses or variables to export. By default, all.
     every
         Export every n-th agent.
+    overwrite
+        Replace files that exist.
 
     Returns
     -------
@@ -65,6 +70,8 @@ def export(
     """
     check_choice("format", format, get_args(Format))
     check_count("every", every)
+    if format == "phylogeny" and every > 1:
+        raise InputError("A phylogeny needs every agent. Leave out every.")
     if "://" in os.fspath(out):
         raise InputError(f"Exports go to a folder, not to {out}. Upload them afterwards.")
     folder = Path(out).resolve()
@@ -99,14 +106,14 @@ def _chosen(
     chosen = []
     for analysis, source in sources.items():
         names = [n for n in source.variables if not only or analysis in only or n in only]
-        if format == "graphml":
-            names = [name for name in names if name in ("adjacency", "wiring")][:1]
+        if format in _NEEDS:
+            names = [name for name in names if name in _NEEDS[format]][:1]
         if names:
             chosen.append((source, names))
     if not chosen:
         raise InputError(
             "There is nothing to export. GraphML needs an archive with wiring, or the results "
-            "of `lesionlab analyse --add networks`."
+            "of `lesionlab analyse --add networks`. A phylogeny needs an archive with parents."
         )
     return chosen
 
@@ -123,11 +130,20 @@ def _files(
             from lesionlab.batch.exports.graphml import write_graphml
 
             yield write_graphml, source, names, source.name
+        elif format == "phylogeny":
+            yield _write_phylogenies, source, names, f"{source.name}_phylogeny.csv"
         else:
             from lesionlab.batch.exports.tables import tables_of, write_csv, write_parquet
 
             for stem, columns in tables_of(source, names).items():
                 yield write_csv if format == "csv" else write_parquet, source, columns, stem
+
+
+def _write_phylogenies(
+    source: Source, _: list[str], path: Path, *, every: int, overwrite: bool
+) -> list[Path]:
+    """Only an archive has parents, and an archive is one run."""
+    return [write_phylogeny(run.lazy(), path, overwrite=overwrite) for run in source.runs.values()]
 
 
 def _attempt(task: tuple[str, Callable[[], list[Path]]]) -> tuple[list[Path], list[str]]:
