@@ -14,9 +14,8 @@ from lesionlab.graphs.measures import LEIDEN_STARTS, MAX_STARTS
 from lesionlab.graphs.networks import networks
 from lesionlab.graphs.nulls import MAX_NULLS, random_graphs
 from lesionlab.graphs.reading import Negative, Reader, graph_inputs, membership, receivers
-from lesionlab.information.series.inputs import as_array
 from lesionlab.inputs import Data
-from lesionlab.mapping import map_agents
+from lesionlab.mapping import map_agents, map_to_array
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 from lesionlab.schema.graphs import NODE_MEASURES, RICH_CLUBS
@@ -164,10 +163,10 @@ def triad_census(adjacency: Data, *, directed: bool | None = None) -> xr.DataArr
     """
     inputs, _, read = graph_inputs(adjacency, directed)
     kernel = partial(_triad_census, read=read)
-    results = map_agents(
+    counts = map_to_array(
         kernel, inputs, {"triad_count": ["triad"]}, coords={"triad": TRIADS}, in_turn=True
     )
-    return with_provenance(as_array(results, "triad_count"), "triad_census", directed=directed)
+    return with_provenance(counts, "triad_census", directed=directed)
 
 
 def _triad_census(adjacency: Array, directed: Mask, read: Reader) -> dict[str, Any]:
