@@ -163,9 +163,7 @@ def triad_census(adjacency: Data, *, directed: bool | None = None) -> xr.DataArr
     """
     inputs, _, read = graph_inputs(adjacency, directed)
     kernel = partial(_triad_census, read=read)
-    counts = map_to_array(
-        kernel, inputs, {"triad_count": ["triad"]}, coords={"triad": TRIADS}, in_turn=True
-    )
+    counts = map_to_array(kernel, inputs, {"triad_count": ["triad"]}, coords={"triad": TRIADS})
     return with_provenance(counts, "triad_census", directed=directed)
 
 
