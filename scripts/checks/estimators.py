@@ -84,7 +84,7 @@ def calibration(studies: int) -> Iterator[Row]:
             copied = np.random.default_rng(1).random((studies, 199)) < 0.4
             linked[:, 1:, 1] = np.where(copied, brains[:, :-1, 0], brains[:, 1:, 1])
             null, planted = (
-                ll.link_significance(data, estimator=estimator, surrogates=39).significant
+                ll.link_significance(data, estimator=estimator).significant
                 for data in (brains, linked)
             )
             false, found = null.any(["source", "target"]).mean(), planted[:, 0, 1].mean()
