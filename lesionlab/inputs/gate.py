@@ -155,7 +155,12 @@ def _of_pandas(table: Any, name: str, dims: tuple[str, ...]) -> xr.DataArray:
     """Axes, levels and columns that bear a dimension's name are that dimension."""
     known = (*_OUTER_DIMS, *dims)
     if isinstance(table, pd.DataFrame):
-        if keys := [column for column in table.columns if column in known]:
+        # Elsewhere a column named "trial" may well be a task or an element.
+        outer = ("agent", "trial") if name == "activation" else ()
+        keys = [column for column in table.columns if column in (*outer, *dims)]
+        if set(keys) & set(outer) and "time" not in (*keys, *table.index.names):
+            table, keys = table.assign(time=table.groupby(keys).cumcount()), [*keys, "time"]
+        if keys:
             table = table.set_index(keys, append=set(table.index.names) <= set(known))
         if dims[-1] in table.index.names and table.shape[1] == 1 and not table.columns.name:
             table = table.iloc[:, 0]

@@ -106,7 +106,10 @@ def _same_kind(dim: Hashable, data: xr.Dataset | xr.DataArray) -> tuple[str, ...
 def _known_ids(ids: xr.DataArray, dim: str) -> xr.Variable:
     """In memory, with ``dim`` last and NaN as padding."""
     variable = ids.variable.compute().transpose(..., dim)
-    return variable.where(variable != "") if variable.dtype.kind in "OUT" else variable
+    if variable.dtype.kind in "OUT":
+        return variable.where(variable != "")
+    # Agents that were appended before any had ids of their own go by their positions.
+    return variable.where(variable.notnull().any(dim), ids[dim].variable)
 
 
 def _union(ids: Sequence[xr.Variable], wanted: Sequence[Any] | None) -> "pd.Index[Any]":

@@ -108,6 +108,7 @@ def test_a_column_of_trials_is_a_dimension():
     frame = ACTIVITY.assign(trial=np.arange(60) // 40, time=np.arange(60) % 40)
     (activation,) = require(frame, "activation")
     assert activation.count(["time", "neuron"]).values.tolist() == [120, 60]
+    assert require(frame.drop(columns="time"), "activation")[0].identical(activation)
     np.testing.assert_array_equal(activation.sel(trial=1, time=0), ACTIVITY.loc[40])
 
 

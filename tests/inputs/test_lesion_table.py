@@ -39,7 +39,7 @@ def test_a_masked_score_is_missing():
 def test_named_rows_are_matched_and_kept():
     patients = pd.Index(list("stuvwxyz"))
     scores = SCORES.set_axis(patients)
-    table = ll.lesion_table(MASKS.set_axis(patients), {"walk": scores[::-1], "talk": -scores[::-1]})
+    table = ll.lesion_table(MASKS.set_axis(patients), {"run": scores[::-1], "talk": -scores[::-1]})
     assert table.performance.sel(configuration="t").values.tolist() == [1, -1]
     with pytest.raises(InputError, match="lacks 's' and has the unknown 'q'"):
         ll.lesion_table(MASKS.set_axis(patients), scores.rename({"s": "q"}))

@@ -128,7 +128,9 @@ def written_masks(
     for name, others in cells.mask(missing | cells.eq(states)).items():
         if len(seen := others.dropna().unique()) > 1:
             raise InputError(f"An element has two states, but {name!r} also has {list(seen[:5])}.")
-    return cells.eq(states).astype(float).mask(missing)
+    masks = cells.eq(states).astype(float).mask(missing)
+    masks.attrs["read_from"] = named(sheet, configuration)
+    return masks
 
 
 def _split(sheet: Sheet, name: str, elements: list[str], letter: str) -> pd.DataFrame:

@@ -99,8 +99,9 @@ def read_lesion_table(
     if not kept.any():
         raise InputError(f"No row of {rows.path} has both a whole mask and a score.")
     table = lesion_table(
-        (1 - masks if ones == "lesioned" else masks)[kept],
+        (1 - masks if ones == "lesioned" else masks).to_numpy()[kept],
         (0 - results if deficit else results)[kept, slice(None) if len(tasks) > 1 else 0],
+        elements=list(masks),
         tasks=tasks if len(tasks) > 1 else None,
         covariates={name: rows.typed(name)[kept] for name in facts} or None,
     )
@@ -109,7 +110,7 @@ def read_lesion_table(
         for name in keys:
             rows.refuse(name, owners[name].isna() & kept, "does not say whose row this is.")
         table = _by_agent(table, owners[kept].convert_dtypes(), has_birth=bool(birth))
-    used = (*masks, *tasks, *facts, *keys, *named(rows, configuration))
+    used = (*masks, *tasks, *facts, *keys, *masks.attrs.get("read_from", ()))
     table.attrs = {
         "score_columns": ", ".join(tasks),
         "ignored_columns": ", ".join(name for name in rows.cells if name not in used),
