@@ -1,19 +1,27 @@
 """The structural and functional networks of one agent."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lesionlab.core.aliases import Array, Indices, Mask
+from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.labels import among, unpadded
-from lesionlab.graphs.rules import Rule
+from lesionlab.graphs.rules import Rule, against_wiring
+from lesionlab.graphs.stretches import shortened
 from lesionlab.information.flow import Series
+from lesionlab.information.links.direct import DirectLinks, direct_links
+from lesionlab.information.links.pairwise import LinkTest
+from lesionlab.information.links.possible import candidate_links
+from lesionlab.information.links.preparation import Prepared
 from lesionlab.information.options import Estimator
 from lesionlab.information.series.life import Life
+from lesionlab.information.surrogates import estimate
 
-DIRECTED = {"structural": True, "mi": False, "te": True}
+Kind = Literal["structural", "mi", "te", "direct"]
+DIRECTED = {"structural": True, "mi": False, "te": True, "direct": True}
 
 
 class Network(NamedTuple):
@@ -22,6 +30,7 @@ class Network(NamedTuple):
     nodes: Indices
     links: Mask
     facts: dict[str, float]
+    delay: Indices | None = None
 
 
 @dataclass(frozen=True)
@@ -30,13 +39,16 @@ class Inference:
 
     estimator: Estimator
     rule: Rule
-    recipe: str
-    nodes: str
-    kinds: tuple[str, ...]
+    test: LinkTest
+    max_lag: int
+    inputs_receive: bool
+    keeps_inputs: bool
+    requires_stretch: bool
+    kinds: tuple[Kind, ...]
     order: Indices
 
     def can_receive(self, is_input: Mask) -> Mask:
-        return np.ones_like(is_input) if self.recipe == "paper" else ~is_input
+        return np.ones_like(is_input) if self.inputs_receive else ~is_input
 
     def networks(
         self,
@@ -45,48 +57,116 @@ class Inference:
         wiring: Array | None = None,
         activation: Array | None = None,
         follows: Mask | None = None,
-    ) -> list[Network | str]:
-        """For each kind, the network or the reason that there is none."""
-        order = self.order if self.nodes == "all" else self.order[~is_input[self.order]]
+        input_lag: Array | None = None,
+        stimulus: Array | None = None,
+        stretch: float = np.nan,
+    ) -> tuple[list[Network | str], float]:
+        """For each kind, the network or the reason that there is none; and the steps used."""
+        order = self.order if self.keeps_inputs else self.order[~is_input[self.order]]
         found: dict[str, Network | str] = {}
-        structure = None
+        structure, activity = None, None
         if wiring is not None:
             try:
                 found["structural"] = structure = Network(*unpadded(wiring, order), {})
                 order = structure.nodes
             except UndefinedError as error:
                 found["structural"] = str(error)
-        if activation is not None and follows is not None:
-            series = None
-            for kind in ("mi", "te"):
-                try:
-                    series = series or self._series(Life.of(activation, follows), order)
-                    found[kind] = self._functional(kind, series, is_input, structure, seed)
-                except UndefinedError as error:
-                    found[kind] = str(error)
-        return [found[kind] for kind in self.kinds]
+        for kind in self.kinds:
+            if kind == "structural" or activation is None or follows is None:
+                continue
+            try:
+                if activity is None:
+                    life = _of_nodes(Life.of(activation, follows), order, len(self.order))
+                    life = shortened(life, float(stretch), self.requires_stretch)
+                    activity = _Activity(self, life, is_input, input_lag, stimulus, seed)
+                found[kind] = activity.network(kind, structure)
+            except UndefinedError as error:
+                found[kind] = str(error)
+        n_steps = np.nan if activity is None else len(activity.life.steps)
+        return [found[kind] for kind in self.kinds], n_steps
 
-    def _series(self, life: Life, order: Indices) -> Series:
-        if np.array_equal(life.neurons, order):
-            return self.estimator.series(life)
-        column = np.full(len(self.order), -1)
-        column[life.neurons] = np.arange(len(life.neurons))
-        nodes = order[column[order] >= 0]
-        if not len(nodes):
-            raise UndefinedError("no activation was recorded for any node")
-        return self.estimator.series(life.of_columns(column[nodes]))
 
-    def _functional(
-        self, kind: str, series: Series, is_input: Mask, structure: Network | None, seed: int
-    ) -> Network:
-        nodes = series.life.neurons
+def _of_nodes(life: Life, order: Indices, n_positions: int) -> Life:
+    if np.array_equal(life.neurons, order):
+        return life
+    column = np.full(n_positions, -1)
+    column[life.neurons] = np.arange(len(life.neurons))
+    nodes = order[column[order] >= 0]
+    if not len(nodes):
+        raise UndefinedError("no activation was recorded for any node")
+    return life.of_columns(column[nodes])
+
+
+@dataclass
+class _Activity:
+    """One agent's life, and the work on it that its functional networks share."""
+
+    options: Inference
+    life: Life
+    is_input: Mask
+    input_lag: Array | None
+    stimulus: Array | None
+    seed: int
+
+    def network(self, kind: Kind, structure: Network | None) -> Network:
+        nodes, rule, directed = self.life.neurons, self.options.rule, DIRECTED[kind]
         wiring = None if structure is None else structure.links
         if structure is not None and len(nodes) < len(structure.nodes):
             wiring = among(structure.links, np.isin(structure.nodes, nodes).nonzero()[0])
-        flow = self.estimator.transfer(series, is_input) if kind == "te" else series.flow(0, 0)
-        can_receive = self.can_receive(is_input[nodes])
-        finer = None
-        if kind == "te" and self.rule.rule == "conditional":
-            finer = self.estimator.transfer(self.estimator.finer().series(series.life), is_input)
-        links, facts = self.rule.infer(flow, DIRECTED[kind], can_receive, wiring, seed, finer)
-        return Network(nodes, links, facts)
+        candidates = candidate_links(self._can_receive, directed)
+        links, facts, delay = np.zeros_like(candidates), {}, None
+        if not candidates.any():
+            return Network(nodes, links, {"n_tied": 0, "shortfall": 0})
+        if kind == "direct" or (kind == "te" and rule.rule == "conditional"):
+            links, scores, delay = self._direct
+        elif rule.tests_links:
+            lags = self._lags(self.options.estimator) if directed else 0
+            verdict = self.options.test.links(
+                self._prepared, self.options.estimator, kind, candidates, lags, self.seed
+            )
+            links, scores = verdict.significant, verdict.score
+        else:
+            scores = self._bits(directed)
+            # Transposed, a target's candidates stand together, which is the order of the lot.
+            bits = scores.T[candidates.T]
+            links.T[candidates.T], facts = rule.choose(bits, self._can_receive, wiring, self.seed)
+        if wiring is not None:
+            wired = wiring if directed else wiring | wiring.T
+            facts |= against_wiring(scores[candidates], links[candidates], wired[candidates])
+        return Network(nodes, links if directed else links | links.T, facts, delay)
+
+    def _lags(self, estimator: Estimator) -> Indices:
+        return estimator.source_lags(self.life.neurons, self.is_input, self.input_lag)
+
+    @cached_property
+    def _can_receive(self) -> Mask:
+        return self.options.can_receive(self.is_input[self.life.neurons])
+
+    @cached_property
+    def _prepared(self) -> Prepared:
+        return Prepared.of(self.life, self.stimulus)
+
+    @cached_property
+    def _series(self) -> Series:
+        return self.options.estimator.series(self.life, self.seed)
+
+    @cached_property
+    def _direct(self) -> DirectLinks:
+        options, test = self.options, self.options.test
+        lags = self._lags(replace(options.estimator, lag=1))
+        return direct_links(
+            self._prepared, self._can_receive, lags, options.max_lag, test.alpha, test.correction
+        )
+
+    def _bits(self, directed: bool) -> Floats:
+        """The plain estimates over [source, target], for the targets that can receive."""
+        estimator, series = self.options.estimator, self._series
+        if directed:
+            flow = estimator.transfer(series, self.is_input, self.input_lag)
+        else:
+            flow = series.flow(0, 0)
+        targets = self._can_receive.nonzero()[0]
+        bits = np.empty((len(self._can_receive),) * 2)
+        # Rounding makes ties of values that are equal but come from different counts.
+        bits[targets] = estimate(flow.into(targets), estimator.corrected, self.seed).round(12)
+        return bits.T

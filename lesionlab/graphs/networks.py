@@ -1,94 +1,122 @@
 """Networks of neurons from wiring and from activity, and their topology."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 from functools import partial
-from inspect import signature
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from lesionlab.core.aliases import Mask
-from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_keywords
+from lesionlab.core.aliases import Array, Floats, Mask
 from lesionlab.graphs.graph import Graph
-from lesionlab.graphs.inference import DIRECTED, Inference, Network
-from lesionlab.graphs.labels import label_order, on_shared_nodes
-from lesionlab.graphs.measures import LEIDEN_STARTS, Measures
-from lesionlab.graphs.rules import WIRING_SCORES, Rule
-from lesionlab.information.options import Estimator
-from lesionlab.information.series.inputs import Data, Inputs, life_inputs, role_input
-from lesionlab.information.series.levels import Bins
-from lesionlab.information.surrogates import LinkTest
-from lesionlab.inputs import require
-from lesionlab.mapping import OK, map_agents
+from lesionlab.graphs.inference import DIRECTED, Inference, Kind, Network
+from lesionlab.graphs.labels import among
+from lesionlab.graphs.measures import LEIDEN_STARTS, Assortativity, Measures
+from lesionlab.graphs.nulls import NullModel, usual_nulls
+from lesionlab.graphs.planning import Nodes, Plan, Recipe, by_network
+from lesionlab.graphs.rules import RuleName
+from lesionlab.graphs.stretches import Stretch, survey
+from lesionlab.information.links.pairwise import Correction, LinkTest, TestName
+from lesionlab.information.options import Estimator, EstimatorName
+from lesionlab.information.series.levels import BinningRule, Bins
+from lesionlab.inputs import Data
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
-from lesionlab.schema.models import comes_from
 
-_BRIEF_LIFE = 10_000  # Up to here, counting takes less time than the graphs do.
+_OPTIONAL = ("role", "input_lag", "stimulus", "n_steps")
 
 
-@measure(one_of=["activation", "wiring"], optional=["role", "input_lag", "stimulus"], seconds=0.02)
+def _survey_if_asked(
+    runs: Sequence[xr.Dataset], options: Mapping[str, Any]
+) -> list[dict[str, Floats]]:
+    return survey(runs, {"stretch": None, **options})
+
+
+@measure(
+    one_of=["activation", "wiring"], optional=_OPTIONAL, seconds=0.005, survey=_survey_if_asked
+)
 def networks(
     dataset: Data,
     *,
-    rule: str | None = None,
+    only: Kind | Sequence[Kind] | None = None,
+    recipe: Recipe = "default",
+    nodes: Nodes = "all",
+    stretch: Stretch = None,
+    alpha: float = 0.05,
+    correction: Correction = "max",
+    max_lag: int = 5,
+    input_lag: int | None = None,
+    rule: RuleName | None = None,
     density: float | None = None,
     threshold: float | None = None,
-    alpha: float = 0.05,
-    correction: str | None = "max",
-    test: str = "surrogates",
+    test: TestName = "surrogates",
     surrogates: int = 200,
-    recipe: str = "default",
-    nodes: str = "all",
+    whiten: bool = True,
     bins: Bins = 4,
-    binning: str = "width",
-    estimator: str = "discrete",
+    binning: BinningRule | None = None,
+    estimator: EstimatorName = "discrete",
     history: int = 1,
     lag: int = 1,
-    input_lag: int | None = None,
     corrected: bool = False,
     seed: int = 0,
 ) -> xr.Dataset:
-    """Each agent's wiring, and the networks that mutual information and transfer entropy infer.
+    """Each agent's wiring, and the networks that its activity reveals.
+
+    ``structural`` is the wiring. ``mi`` and ``te`` link the pairs of neurons with significant
+    mutual information and transfer entropy. ``direct`` links a source to a target only if it helps
+    to predict that target given all other neurons, and finds each link's delay.
 
     Parameters
     ----------
     dataset
-        Holds ``activation``, ``wiring`` or both, and perhaps ``role``. A network is left out if
-        its variable is. Only the labels that ``neuron``, ``source`` and ``target`` share count.
-    rule
-        How links are chosen from the candidates:
-
-        - ``"match-wiring"``: the strongest, in the proportion that the wiring has. This is the
-          default where there is wiring, except for foragers, whose wiring is complete.
-        - ``"significance"``: those that `link_significance` finds. The default otherwise.
-        - ``"conditional"``: those significant links that the target's other sources do not
-          explain. For mutual information it is the same as ``"significance"``.
-        - ``"density"`` or ``"threshold"``, which giving that option also selects.
-    density
-        The share of the candidates to link.
-    threshold
-        The bits that a link must exceed.
-    alpha, correction, test, surrogates, input_lag
-        As in `link_significance`.
+        Holds ``activation``, ``wiring`` or both, and perhaps ``role``, ``input_lag`` and
+        ``stimulus``. A network is left out if its variable is.
+    only
+        The networks to make. By default, all.
     recipe
-        By default no candidate ends at a neuron whose ``role`` is input. ``"paper"`` allows all,
-        and reads inputs at the same lag as other neurons.
+        ``"paper"`` makes the choices of Lizier et al.: no test but ``rule="match-wiring"``,
+        ``binning="width"``, one lag for all neurons, links that may end at inputs, whole lives,
+        and no ``direct`` network.
     nodes
         ``"all"``, or ``"processing"`` to leave the inputs out.
+    stretch
+        How much of each life to use. None takes all of it. A number takes that many first steps,
+        and leaves shorter lives undefined. ``"matched"`` cuts lives, if their lengths change with
+        ``birth``, until every period of the run has the same distribution of lengths.
+    alpha
+        The error rate of each network of each agent.
+    correction
+        ``"max"`` controls the chance of any false link, and ``"fdr"`` the expected share of false
+        links. None tests each link on its own.
+    max_lag
+        How many lags of each neuron ``direct`` looks at, from the first at which it can act.
+    input_lag
+        The lag of neurons whose ``role`` is input, in place of the variable ``input_lag``.
+    rule
+        How the links of ``mi`` and ``te`` are chosen:
+
+        - ``"significance"``, the default: those that `link_significance` finds.
+        - ``"match-wiring"``: the strongest, in the proportion that the wiring has.
+        - ``"density"`` or ``"threshold"``, which giving that option also selects.
+        - ``"conditional"``: as the default, but ``te`` holds the links of ``direct``.
+    density
+        The share of the possible links to make.
+    threshold
+        The bits that a link must exceed.
+    test, surrogates, whiten
+        As in `link_significance`, for ``mi`` and ``te``.
     bins, binning, estimator, history, lag, corrected
-        As in `transfer_entropy`. Mutual information is always at lag 0.
+        As in `transfer_entropy`, for ``mi`` and ``te``. Mutual information is always at lag 0.
     seed
         For surrogates, and for the lot that settles a tie.
 
     Returns
     -------
-    ``adjacency`` over ``network, source, target``, where ``network`` is ``structural``, ``mi`` or
-    ``te`` and has the coordinate ``directed``; each network's ``status``; and ``can_receive``.
-    With wiring, also ``overlap`` (the precision), ``recall`` and ``auc``, each with a ``*_chance``.
-    Rules that count links report ``n_tied`` and ``shortfall``.
+    ``adjacency`` over ``network, source, target``, where ``network`` has the coordinate
+    ``directed``; the ``delay`` of each direct link; each network's ``status``; ``can_receive``; and
+    ``stretch``, the number of steps used. With wiring, also ``overlap`` (the precision), ``recall``
+    and ``auc``, each with a ``*_chance``. Rules that count links report ``n_tied`` and
+    ``shortfall``.
 
     References
     ----------
@@ -98,50 +126,105 @@ def networks(
     Examples
     --------
     >>> values = np.random.default_rng(0).random((300, 3))
-    >>> values[1:, 2] = values[:-1, 0]
+    >>> values[3:, 2] += values[:-3, 0]
     >>> found = networks(xr.DataArray(values, dims=("time", "neuron")))
-    >>> np.argwhere(found.adjacency.sel(network="te").values).tolist()
+    >>> np.argwhere(found.adjacency.sel(network="direct").values).tolist()
     [[0, 2]]
+    >>> float(found.delay.sel(source=0, target=2))
+    3.0
     """
-    options = dict(locals())
-    inference, inputs, labels = _plan(**options)
+    binning = binning or _usual_binning(recipe)
+    plan = Plan.of(
+        dataset,
+        Estimator(bins, binning, estimator, history, lag, input_lag, corrected),
+        LinkTest(test, surrogates, alpha, correction, whiten),
+        only=only,
+        rule=rule,
+        density=density,
+        threshold=threshold,
+        recipe=recipe,
+        nodes=nodes,
+        max_lag=max_lag,
+        stretch=stretch,
+    )
     outputs = {"adjacency": ["network", "source", "target"], "can_receive": ["target"]}
-    coords = {} if "wiring" in inputs else {"source": labels, "target": labels}
-    kernel = partial(_adjacency, inference=inference)
-    results = _map_networks(kernel, inference, inputs, outputs, coords, seed)
-    return with_provenance(results, "networks", **_recorded(options, inference))
+    if "direct" in plan.inference.kinds:
+        outputs["delay"] = ["source", "target"]
+    results = plan.run(partial(_adjacency, inference=plan.inference), outputs, seed)
+    return with_provenance(results, "networks", **plan.arguments, seed=seed)
+
+
+def _usual_options(n_agents: int, given: Mapping[str, Any]) -> dict[str, Any]:
+    return {"nulls": 0 if given.get("recipe") == "paper" else usual_nulls(n_agents)}
 
 
 @measure(
     one_of=["activation", "wiring"],
-    optional=["role", "input_lag", "stimulus"],
-    seconds=0.02,
+    optional=_OPTIONAL,
+    seconds=lambda used: 0.005 + 0.001 * used.get("nulls", 0),
     usual=True,
+    usual_options=_usual_options,
+    survey=survey,
 )
 def topology(
     dataset: Data,
     *,
-    assortativity: str = "out_in",
+    only: Kind | Sequence[Kind] | None = None,
+    recipe: Recipe = "default",
+    nodes: Nodes = "all",
+    stretch: Stretch = "matched",
+    alpha: float = 0.05,
+    correction: Correction = "max",
+    max_lag: int = 5,
+    input_lag: int | None = None,
+    rule: RuleName | None = None,
+    density: float | None = None,
+    threshold: float | None = None,
+    test: TestName = "surrogates",
+    surrogates: int = 200,
+    whiten: bool = True,
+    bins: Bins = 4,
+    binning: BinningRule | None = None,
+    estimator: EstimatorName = "discrete",
+    history: int = 1,
+    lag: int = 1,
+    corrected: bool = False,
+    weighted: bool = False,
+    stage: str = "birth",
+    assortativity: Assortativity = "out_in",
     pooled: bool = False,
     starts: int = LEIDEN_STARTS,
     nulls: int = 0,
-    null_model: str = "degree",
+    null_model: NullModel = "degree",
     seed: int = 0,
-    **options: Any,
 ) -> xr.Dataset:
     """`graph_measures` of `networks`, in one pass that keeps no adjacency matrices.
 
     Parameters
     ----------
-    dataset, **options
+    dataset, only, recipe, nodes
         As in `networks`.
-    assortativity, pooled, starts, nulls, null_model, seed
-        As in `graph_measures`.
+    stretch
+        As in `networks`. Here the default is ``"matched"``, since a longer life reveals more links
+        of the same brain, and lives that lengthen over a run would make a trend.
+    alpha, correction, max_lag, input_lag, rule, density, threshold, test, surrogates, whiten
+        As in `networks`.
+    bins, binning, estimator, history, lag, corrected
+        As in `networks`.
+    weighted
+        Measure the wiring by the size of each ``weight``. The other networks stay binary.
+    stage
+        Which weights to take, if there are several stages.
+    assortativity, pooled, starts, nulls, null_model
+        As in `graph_measures`. `analyse` asks for a few nulls, except with ``recipe="paper"``.
+    seed
+        For surrogates, modules and null graphs.
 
     Returns
     -------
-    The graph measures, the scores against the wiring and ``status``, all over ``network``. A life
-    too short for a functional network still has its structural measures.
+    The graph measures, the scores against the wiring and ``status``, all over ``network``; and
+    ``stretch``, the number of steps used. A life too short for a functional network still has its
+    structural measures.
 
     Examples
     --------
@@ -151,109 +234,73 @@ def topology(
     1.5
     """
     measures = Measures(assortativity, pooled, starts, nulls, null_model)
-    check_keywords("topology", options, signature(networks))
-    bound = signature(networks).bind(dataset, seed=seed, **options)
-    bound.apply_defaults()
-    inference, inputs, _ = _plan(**bound.arguments)
-    kernel = partial(_topology, inference=inference, measures=measures)
-    outputs = dict.fromkeys(measures.names, ("network",))
-    results = _map_networks(kernel, inference, inputs, outputs, {}, seed)
-    arguments = _recorded(bound.arguments, inference) | asdict(measures)
-    return with_provenance(results, "topology", **arguments)
+    binning = binning or _usual_binning(recipe)
+    plan = Plan.of(
+        dataset,
+        Estimator(bins, binning, estimator, history, lag, input_lag, corrected),
+        LinkTest(test, surrogates, alpha, correction, whiten),
+        only=only,
+        rule=rule,
+        density=density,
+        threshold=threshold,
+        recipe=recipe,
+        nodes=nodes,
+        max_lag=max_lag,
+        stretch=stretch,
+        weighted=weighted,
+        stage=stage,
+    )
+    kernel = partial(_topology, inference=plan.inference, measures=measures)
+    results = plan.run(kernel, dict.fromkeys(measures.names, ("network",)), seed)
+    arguments = plan.arguments | vars(measures) | {"weighted": weighted, "stage": stage}
+    return with_provenance(results, "topology", **arguments, seed=seed)
 
 
-def _plan(dataset: Data, recipe: str, nodes: str, **options: Any) -> tuple[Inference, Inputs, Any]:
-    check_choice("recipe", recipe, ("default", "paper"))
-    check_choice("nodes", nodes, ("all", "processing"))
-    names = [name for name in signature(Estimator).parameters if name in options]
-    estimator = Estimator(**{name: options[name] for name in names})
-    estimator = estimator if recipe == "paper" else estimator.suited_to(dataset)
-    test = LinkTest(**{name: options[name] for name in signature(LinkTest).parameters})
-    inputs = _inputs(dataset, needs_roles=nodes != "all" or estimator.input_lag is not None)
-    implied = [name for name in ("density", "threshold") if options[name] is not None]
-    rule = options["rule"] or next(iter(implied), None) or _usual_rule(dataset, inputs)
-    if rule == "match-wiring" and "wiring" not in inputs:
-        raise InputError("rule='match-wiring' needs the variable 'wiring'; try 'significance'.")
-    chooser = Rule(rule, options["density"], options["threshold"], test, estimator)
-    kinds = ("structural",) * ("wiring" in inputs) + ("mi", "te") * ("activation" in inputs)
-    inputs, labels = on_shared_nodes(inputs)
-    return Inference(estimator, chooser, recipe, nodes, kinds, label_order(labels)), inputs, labels
-
-
-def _usual_rule(dataset: Data, inputs: Inputs) -> str:
-    # A forager's brain is fully connected, so to match its wiring would link every pair.
-    can_match = "wiring" in inputs and not comes_from(dataset, ["forager"], deciding="rule")
-    return "match-wiring" if can_match else "significance"
-
-
-def _inputs(dataset: Data, needs_roles: bool) -> Inputs:
-    if isinstance(dataset, xr.DataArray) and dataset.name == "wiring":
-        dataset = dataset.to_dataset()
-    inputs: Inputs = {}
-    if isinstance(dataset, xr.Dataset) and "wiring" in dataset:
-        inputs["wiring"] = (require(dataset, "wiring")[0], ["source", "target"])
-    if not inputs or "activation" in dataset:
-        inputs = life_inputs(dataset) | inputs
-    return inputs | role_input(dataset, required=needs_roles)
-
-
-def _recorded(options: dict[str, Any], inference: Inference) -> dict[str, Any]:
-    arguments = {name: value for name, value in options.items() if name != "dataset"}
-    return arguments | {"rule": inference.rule.rule, "input_lag": inference.estimator.input_lag}
-
-
-def _map_networks(
-    kernel: Any,
-    inference: Inference,
-    inputs: Inputs,
-    outputs: dict[str, Any],
-    coords: dict[str, Any],
-    seed: int,
-) -> xr.Dataset:
-    names = ["status"]
-    if "activation" in inputs:
-        names += WIRING_SCORES * ("wiring" in inputs)
-        names += ("n_tied", "shortfall") * inference.rule.counts_links
-    outputs = outputs | dict.fromkeys(names, ("network",))
-    coords = {"network": np.array(inference.kinds, object), **coords}
-    steps = inputs["activation"][0].sizes["time"] if "activation" in inputs else 0
-    counts_little = steps <= _BRIEF_LIFE and not inference.rule.tests_links
-    results = map_agents(kernel, inputs, outputs, coords=coords, seed=seed, in_turn=counts_little)
-    return results.assign_coords(directed=("network", [DIRECTED[kind] for kind in inference.kinds]))
+def _usual_binning(recipe: Recipe) -> BinningRule:
+    return "width" if recipe == "paper" else "quantile"
 
 
 def _adjacency(inference: Inference, is_input: Mask, **agent: Any) -> dict[str, Any]:
-    found = inference.networks(is_input, **agent)
+    found, stretch = inference.networks(is_input, **agent)
     graphs = {index: each for index, each in enumerate(found) if isinstance(each, Network)}
     size = max((graph.nodes.max() + 1 for graph in graphs.values()), default=0)
     adjacency = np.full((len(found), size, size), np.nan, np.float32)
-    can_receive = np.full(size, np.nan)
-    for index, (nodes, links, _) in graphs.items():
+    can_receive, delays = np.full(size, np.nan), np.full((size, size), np.nan, np.float32)
+    for index, (nodes, links, _, delay) in graphs.items():
         adjacency[index, nodes[:, None], nodes] = links
         can_receive[nodes] = inference.can_receive(is_input[nodes])
-    facts = _by_network([each.facts if isinstance(each, Network) else each for each in found])
-    return facts | {"adjacency": adjacency, "can_receive": can_receive}
+        if delay is not None:
+            delays[nodes[:, None], nodes] = np.where(links, delay, np.nan)
+    facts = by_network([each.facts if isinstance(each, Network) else each for each in found])
+    return facts | {
+        "adjacency": adjacency,
+        "delay": delays,
+        "can_receive": can_receive,
+        "stretch": stretch,
+    }
 
 
 def _topology(
-    inference: Inference, measures: Measures, is_input: Mask, seed: int, **agent: Any
+    inference: Inference,
+    measures: Measures,
+    is_input: Mask,
+    seed: int,
+    weight: Array | None = None,
+    **agent: Any,
 ) -> dict[str, Any]:
-    def measure(kind: str, network: Network) -> dict[str, float]:
+    def measured(kind: str, network: Network) -> dict[str, float] | str:
+        links, weights = network.links, None
+        if kind == "structural" and weight is not None:
+            weights = np.abs(among(weight, network.nodes))
+            if not np.isfinite(weights[links]).all():
+                return "a wired link has no finite weight"
+            links = links & (weights > 0)
         can_receive = inference.can_receive(is_input[network.nodes])
-        return network.facts | measures.of(Graph(network.links, DIRECTED[kind]), can_receive, seed)
+        return network.facts | measures.of(Graph(links, DIRECTED[kind], weights), can_receive, seed)
 
-    found = zip(inference.kinds, inference.networks(is_input, seed, **agent), strict=True)
-    return _by_network(
-        [each if isinstance(each, str) else measure(kind, each) for kind, each in found]
-    )
-
-
-def _by_network(rows: Sequence[dict[str, float] | str]) -> dict[str, Any]:
-    """Columns from each network's values, or from the reason that it has none."""
-    status = [row if isinstance(row, str) else OK for row in rows]
-    if OK not in status:
-        raise UndefinedError("; ".join(dict.fromkeys(status)))
-    values = [{} if isinstance(row, str) else row for row in rows]
-    names = set().union(*values)
-    columns = {name: np.array([row.get(name, np.nan) for row in values]) for name in names}
-    return columns | {"status": np.array(status, object)}
+    found, stretch = inference.networks(is_input, seed, **agent)
+    rows = [
+        each if isinstance(each, str) else measured(kind, each)
+        for kind, each in zip(inference.kinds, found, strict=True)
+    ]
+    return by_network(rows) | {"stretch": stretch}

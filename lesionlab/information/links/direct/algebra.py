@@ -1,0 +1,98 @@
+"""Linear algebra for many small regressions, too small to repay a call to BLAS.
+
+Every array is contiguous, and its rows are padded with zeros to a multiple of `WIDTH`.
+"""
+
+from lesionlab.core.aliases import Floats
+from lesionlab.core.vectors import WIDTH, load, repeat, store, total
+from lesionlab.information.links.direct.compiling import subroutine
+
+
+def padded(length: int) -> int:
+    return -(-length // WIDTH) * WIDTH
+
+
+@subroutine
+def dot(first: Floats, at: int, second: Floats, other: int, length: int) -> float:
+    """Of ``length`` entries of each array, from the flat offsets ``at`` and ``other``."""
+    sums = repeat(0.0)
+    for step in range(0, length, WIDTH):
+        sums = sums + load(first, at + step) * load(second, other + step)
+    return total(sums)
+
+
+@subroutine
+def row_dots(rows: Floats, count: int, vector: Floats, out: Floats) -> None:
+    """``out[:count] = rows[:count] @ vector``"""
+    width = rows.shape[1]
+    for row in range(count):
+        out[row] = dot(rows, row * width, vector, 0, width)
+
+
+@subroutine
+def subtract_rows(out: Floats, weights: Floats, rows: Floats, count: int) -> None:
+    """``out -= weights[:count] @ rows[:count]``"""
+    width = rows.shape[1]
+    for column in range(0, width, WIDTH):
+        sums = load(out, column)
+        for row in range(count):
+            sums = sums - load(rows, row * width + column) * weights[row]
+        store(out, column, sums)
+
+
+@subroutine
+def add_scaled(out: Floats, vector: Floats, factor: float) -> None:
+    for column in range(0, len(out), WIDTH):
+        store(out, column, load(out, column) + load(vector, column) * factor)
+
+
+@subroutine
+def clear(out: Floats) -> None:
+    for column in range(0, len(out), WIDTH):
+        store(out, column, 0.0)
+
+
+@subroutine
+def set_scaled(out: Floats, vector: Floats, factor: float) -> None:
+    for column in range(0, len(out), WIDTH):
+        store(out, column, load(vector, column) * factor)
+
+
+@subroutine
+def multiply(left: Floats, count: int, inner: int, right: Floats, out: Floats, first: int) -> None:
+    """``out[:count, first:] = left[:count, :inner] @ right[:inner, first:]``
+
+    Five rows at a time share each load from ``right``.
+    """
+    width, last = right.shape[1], count - 1
+    for column in range(first, width, WIDTH):
+        for a in range(0, count, 5):
+            b, c, d, e = min(a + 1, last), min(a + 2, last), min(a + 3, last), min(a + 4, last)
+            sum_a = sum_b = sum_c = sum_d = sum_e = repeat(0.0)
+            for step in range(inner):
+                entries = load(right, step * width + column)
+                sum_a = sum_a + entries * left[a, step]
+                sum_b = sum_b + entries * left[b, step]
+                sum_c = sum_c + entries * left[c, step]
+                sum_d = sum_d + entries * left[d, step]
+                sum_e = sum_e + entries * left[e, step]
+            store(out, a * width + column, sum_a)
+            store(out, b * width + column, sum_b)
+            store(out, c * width + column, sum_c)
+            store(out, d * width + column, sum_d)
+            store(out, e * width + column, sum_e)
+
+
+@subroutine
+def invert(matrix: Floats, ridge: float) -> None:
+    """Invert, in place, a positive matrix of `WIDTH` rows with ``ridge`` added to its diagonal."""
+    for row in range(WIDTH):
+        matrix[row, row] += ridge
+    for pivot in range(WIDTH):
+        scale = 1 / max(matrix[pivot, pivot], ridge)
+        matrix[pivot, pivot] = 1.0
+        entries = load(matrix, pivot * WIDTH) * scale
+        for row in range(WIDTH):
+            factor, matrix[row, pivot] = matrix[row, pivot], 0.0
+            store(matrix, row * WIDTH, load(matrix, row * WIDTH) - entries * factor)
+        store(matrix, pivot * WIDTH, entries)

@@ -1,0 +1,257 @@
+"""One target's regression, to which terms are added while their evidence exceeds their price."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lesionlab.core.aliases import Floats, Indices
+from lesionlab.core.vectors import WIDTH, load, store
+from lesionlab.information.links.direct.algebra import (
+    add_scaled,
+    clear,
+    dot,
+    padded,
+    row_dots,
+    set_scaled,
+    subtract_rows,
+)
+from lesionlab.information.links.direct.compiling import subroutine
+from lesionlab.information.links.direct.terms import (
+    Strip,
+    Terms,
+    copy_series,
+    correlate,
+    read_terms,
+)
+
+# The evidence that a neuron's value at its first lag must bring, and that any other term must.
+PLAIN_PRICE, PRICE = 4.0, 9.0
+MAX_TERMS = 127
+# A term with less of its variance left than this repeats those already chosen.
+REDUNDANT = 1e-6
+NOBODY = -1
+
+_TOTALS = np.dtype(
+    [
+        ("count", np.intp),
+        ("freedom", float),
+        ("unexplained", float),
+        ("floor", float),
+        ("paid", float),
+    ]
+)
+_CHOSEN = np.dtype([("term", np.intp), ("owner", np.intp), ("partner", np.intp), ("price", float)])
+
+
+class Regression(NamedTuple):
+    """The target and all terms have unit length.
+
+    Attributes
+    ----------
+    totals
+        One record: the ``count`` of chosen terms and the prices ``paid`` for them, the degrees of
+        ``freedom`` without them, the ``unexplained`` sum of squares, and a ``floor`` added to it.
+    chosen
+        Each chosen term's number, price and neuron; for a product, also the other neuron.
+    series, overlaps
+        Each chosen term written out, and its products with all terms.
+    inverse, slopes
+        The inverse of the chosen terms' Gram matrix, and their coefficients.
+    matches, novelty
+        For all terms: the product with the residual, and the share of variance that the chosen
+        terms leave. Adding a term would explain ``matches ** 2 / novelty``.
+    """
+
+    totals: np.recarray
+    chosen: np.recarray
+    target: Floats
+    residual: Floats
+    series: Floats
+    overlaps: Floats
+    inverse: Floats
+    slopes: Floats
+    matches: Floats
+    novelty: Floats
+    dots: Floats
+    weights: Floats
+    change: Floats
+
+    @classmethod
+    def of(cls, terms: Terms, freedom: float) -> Self:
+        room = min(int(freedom / 2), MAX_TERMS) + 1
+        n_samples, n_terms = terms.plain.shape[1], terms.factors.size
+        totals = np.zeros(1, _TOTALS)
+        totals["freedom"] = freedom
+        return cls(
+            totals,  # type: ignore[arg-type]
+            np.zeros(room, _CHOSEN),  # type: ignore[arg-type]
+            target=np.zeros(n_samples),
+            residual=np.zeros(n_samples),
+            series=np.empty((room, n_samples)),
+            overlaps=np.empty((room, n_terms)),
+            inverse=np.zeros((room, padded(room))),
+            slopes=np.zeros(padded(room)),
+            matches=np.empty(n_terms),
+            novelty=np.empty(n_terms),
+            dots=np.zeros(padded(room)),
+            weights=np.zeros(padded(room)),
+            change=np.empty(n_terms),
+        )
+
+
+@subroutine
+def evidence(gain: float, unexplained: float, freedom: float) -> float:
+    """Twice the log likelihood ratio: about chi-square, with one degree of freedom."""
+    return freedom * np.log1p(gain / unexplained)
+
+
+@subroutine
+def update_residual(model: Regression) -> None:
+    residual, totals = model.residual, model.totals[0]
+    set_scaled(residual, model.target, 1.0)
+    subtract_rows(residual, model.slopes, model.series, totals.count)
+    totals.unexplained = dot(residual, 0, residual, 0, len(residual))
+
+
+@subroutine
+def refit(model: Regression, terms: Terms) -> None:
+    """Fit the chosen terms to a new target."""
+    count = model.totals[0].count
+    row_dots(model.series, count, model.target, model.dots)
+    row_dots(model.inverse, count, model.dots, model.slopes)
+    update_residual(model)
+    correlate(terms, model.residual, model.matches)
+
+
+@subroutine
+def grow(model: Regression, terms: Terms, strip: Strip, offered: Indices) -> bool:
+    """Add the best of the offered terms until none pays. Says whether any did."""
+    totals, matches, novelty = model.totals[0], model.matches, model.novelty
+    n_neurons, before = len(terms.plain), totals.count
+    while True:
+        plain = other = NOBODY
+        plain_gain = other_gain = 0.0
+        for term in offered:
+            square, share = matches[np.uintp(term)] ** 2, novelty[np.uintp(term)]
+            if term < n_neurons:
+                if square > plain_gain * share and share > REDUNDANT:
+                    plain, plain_gain = term, square / share
+            elif square > other_gain * share and share > REDUNDANT:
+                other, other_gain = term, square / share
+        plain_profit = _profit(totals, plain_gain, PLAIN_PRICE)
+        other_profit = _profit(totals, other_gain, PRICE)
+        if max(plain_profit, other_profit) <= 0 or totals.count == len(model.chosen) - 1:
+            return totals.count > before
+        if plain_profit >= other_profit:
+            add_term(model, terms, strip, plain, PLAIN_PRICE)
+        else:
+            add_term(model, terms, strip, other, PRICE)
+
+
+@subroutine
+def _profit(totals: np.record, gain: float, price: float) -> float:
+    """Prices count as lost degrees of freedom, which stops a short life from fitting its noise."""
+    freedom = totals.freedom - 1 - totals.count - totals.paid
+    unexplained = max(totals.unexplained - gain, 0.0) + totals.floor
+    return evidence(gain, unexplained, freedom) - price if freedom >= 5 else 0.0
+
+
+@subroutine
+def add_term(model: Regression, terms: Terms, strip: Strip, term: int, price: float) -> None:
+    at, n_neurons = model.totals[0].count, len(terms.plain)
+    new = model.chosen[at]
+    new.term, new.price = term, price
+    new.owner, new.partner = term % terms.base.shape[1] % n_neurons, NOBODY
+    if term < n_neurons:
+        set_scaled(model.series[at], terms.plain[term], 1.0)
+        set_scaled(model.overlaps[at], terms.overlaps[term], 1.0)
+    else:
+        read_terms(terms, term - term % WIDTH, strip)
+        store(model.series, (at + 1) * model.series.shape[1] - WIDTH, 0.0)
+        copy_series(strip.values, term % WIDTH, model.series[at])
+        correlate(terms, model.series[at], model.overlaps[at])
+    _admit(model, False)
+    model.novelty[term] = 0.0
+
+
+@subroutine
+def offer(model: Regression, terms: Terms, owner: int, partner: int, price: float) -> bool:
+    """Add the series in the first free row, which is not among the terms, if it pays."""
+    at = model.totals[0].count
+    if at == len(model.chosen) - 1:
+        return False
+    new = model.chosen[at]
+    new.term, new.owner, new.partner, new.price = NOBODY, owner, partner, price
+    correlate(terms, model.series[at], model.overlaps[at])
+    return _admit(model, True)
+
+
+@subroutine
+def _admit(model: Regression, must_pay: bool) -> bool:
+    totals, dots, weights = model.totals[0], model.dots, model.weights
+    at = totals.count
+    new, price = model.series[at], model.chosen[at].price
+    row_dots(model.series, at + 1, new, dots)
+    row_dots(model.inverse, at, dots, weights)
+    novelty, match = dots[at], dot(new, 0, model.target, 0, len(new))
+    for row in range(at):
+        novelty -= dots[row] * weights[row]
+        match -= dots[row] * model.slopes[row]
+    if novelty < REDUNDANT / 2 or (must_pay and _profit(totals, match**2 / novelty, price) <= 0):
+        return False
+    weights[at], model.slopes[at] = -1.0, 0.0
+    totals.count, totals.paid = at + 1, totals.paid + price
+    _pivot(model, match, novelty)
+    return True
+
+
+@subroutine
+def prune(model: Regression) -> bool:
+    """Drop the worst chosen term until all pay. Says whether any went."""
+    totals, before = model.totals[0], model.totals[0].count
+    while True:
+        worst, worst_profit = NOBODY, 0.0
+        for row in range(totals.count):
+            gain = model.slopes[row] ** 2 / model.inverse[row, row]
+            unexplained = totals.unexplained + totals.floor
+            profit = evidence(gain, unexplained, totals.freedom - totals.count)
+            if profit - model.chosen[row].price < worst_profit:
+                worst, worst_profit = row, profit - model.chosen[row].price
+        if worst == NOBODY:
+            return totals.count < before
+        drop(model, worst)
+
+
+@subroutine
+def drop(model: Regression, row: int) -> None:
+    """Remove a chosen term, and move the last into its place."""
+    totals, inverse = model.totals[0], model.inverse
+    set_scaled(model.weights, inverse[row], 1.0)
+    _pivot(model, -model.slopes[row], -inverse[row, row])
+    last = totals.count - 1
+    totals.count, totals.paid = last, totals.paid - model.chosen[row].price
+    model.chosen[row], model.slopes[row] = model.chosen[last], model.slopes[last]
+    for rows in (model.series, model.overlaps, inverse):
+        set_scaled(rows[row], rows[last], 1.0)
+    for other in range(len(inverse)):
+        inverse[other, row] = inverse[other, last]
+        inverse[other, last] = 0.0
+    clear(inverse[last])
+
+
+@subroutine
+def _pivot(model: Regression, match: float, novelty: float) -> None:
+    """Bring in the combination ``weights`` of the chosen terms; if ``novelty < 0``, take it out."""
+    totals, weights, change = model.totals[0], model.weights, model.change
+    for row in range(totals.count, len(weights)):
+        weights[row] = 0.0
+    for row in range(totals.count):
+        add_scaled(model.inverse[row], weights, weights[row] / novelty)
+    add_scaled(model.slopes, weights, -match / novelty)
+    totals.unexplained = max(totals.unexplained - match * match / novelty, 0.0)
+    clear(change)
+    subtract_rows(change, weights, model.overlaps, totals.count)
+    add_scaled(model.matches, change, -match / novelty)
+    for term in range(0, len(change), WIDTH):
+        part = load(change, term)
+        store(model.novelty, term, load(model.novelty, term) - part * part * (1 / novelty))

@@ -1,0 +1,178 @@
+"""The terms from which a target can be predicted: three functions of each neuron, at each lag.
+
+All lags read one array, ``base[step, function * n_neurons + neuron]``, and term number
+``back * width + column`` is that column, ``back + 1`` steps before each sample. A term is used less
+its time course and with unit length. Only those that a regression picks are ever written out.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lesionlab.core.aliases import Floats, Indices, Mask
+from lesionlab.core.jit import kernel
+from lesionlab.core.vectors import WIDTH, load, repeat, store
+from lesionlab.information.links.direct.algebra import multiply, padded
+from lesionlab.information.links.direct.compiling import subroutine
+from lesionlab.information.links.time_course import TimeCourse
+
+N_FUNCTIONS = 3
+
+
+class Strip(NamedTuple):
+    """`WIDTH` series over [sample, series], and what it takes to remove their time courses."""
+
+    values: Floats
+    factors: Floats
+    fit: Floats
+    left: Indices
+    weight: Floats
+    scale: Floats
+    below: Floats
+
+    @classmethod
+    def of(cls, course: TimeCourse) -> Self:
+        values, fit = (np.empty((len(each), WIDTH)) for each in (course.left, course.scale))
+        basis = course.left, course.weight, course.scale, course.below
+        return cls(values, np.empty(WIDTH), fit, *basis)
+
+
+class Terms(NamedTuple):
+    """
+    Attributes
+    ----------
+    rows
+        The step of each sample.
+    factors
+        Over [back, column]: what gives each term unit length, or 0 if it does not vary.
+    plain, overlaps
+        The first ``n_neurons`` terms, which are the values at the first lag and which most
+        regressions use, written out; and the products of each with all terms.
+    """
+
+    base: Floats
+    rows: Indices
+    factors: Floats
+    plain: Floats
+    overlaps: Floats
+    shifted: Floats
+    products: Floats
+
+    @classmethod
+    def of(cls, base: Floats, n_neurons: int, rows: Indices, n_lags: int, strip: Strip) -> Self:
+        shape = n_lags, base.shape[1]
+        terms = cls(
+            base,
+            rows,
+            factors=np.empty(shape),
+            plain=np.zeros((n_neurons, padded(len(rows)))),
+            overlaps=np.empty((n_neurons, n_lags * base.shape[1])),
+            shifted=np.zeros((n_lags, len(base))),
+            products=np.empty(shape),
+        )
+        _describe(terms, strip)
+        return terms
+
+
+@kernel
+def expand(
+    values: Floats, order: Indices, scores: Floats, at_once: Mask, normal: Floats, base: Floats
+) -> None:
+    """Write each neuron's value, normal score and square to ``base``, and the second to ``normal``.
+
+    ``values`` is centred, and ``order`` sorts it, over [neuron, step]. ``scores`` are those of
+    each half rank. A neuron that acts ``at_once`` is written one step early.
+    """
+    n_neurons, n_steps = values.shape
+    for neuron in range(n_neurons):
+        first = 0
+        for stop in range(1, n_steps + 1):
+            value = values[neuron, order[neuron, first]]
+            if stop == n_steps or values[neuron, order[neuron, stop]] > value:
+                for place in range(first, stop):
+                    normal[neuron, order[neuron, place]] = scores[first + stop]
+                first = stop
+        early = int(at_once[neuron])
+        for step in range(early, n_steps):
+            value = values[neuron, step]
+            base[step - early, neuron] = value
+            base[step - early, n_neurons + neuron] = normal[neuron, step]
+            base[step - early, 2 * n_neurons + neuron] = value * value
+
+
+@kernel
+def _describe(terms: Terms, strip: Strip) -> None:
+    n_lags, width = terms.factors.shape
+    for term in range(0, n_lags * width, WIDTH):
+        read_terms(terms, term, strip)
+        store(terms.factors, term, load(strip.factors, 0))
+        for neuron in range(term, min(term + WIDTH, len(terms.plain))):
+            copy_series(strip.values, neuron - term, terms.plain[neuron])
+    for neuron in range(len(terms.plain)):
+        correlate(terms, terms.plain[neuron], terms.overlaps[neuron])
+
+
+@subroutine
+def read_terms(terms: Terms, first: int, strip: Strip) -> None:
+    """Fill the strip with the terms from ``first`` on, which is a multiple of `WIDTH`."""
+    base, rows, values = terms.base, terms.rows, strip.values
+    width = base.shape[1]
+    offset = first % width - (first // width + 1) * width
+    for sample in range(len(rows)):
+        store(values, sample * WIDTH, load(base, rows[sample] * width + offset))
+    standardise(strip)
+
+
+@subroutine
+def copy_series(values: Floats, column: int, out: Floats) -> None:
+    for sample in range(len(values)):
+        out[sample] = values[sample, column]
+
+
+@subroutine
+def correlate(terms: Terms, series: Floats, out: Floats) -> None:
+    """The product with every term of a series that has no time course."""
+    base, rows, factors, _, _, shifted, products = terms
+    for back in range(len(shifted)):
+        for sample in range(len(rows)):
+            shifted[back, np.uintp(rows[sample] - back - 1)] = series[sample]
+    multiply(shifted, len(shifted), len(base), base, products, 0)
+    for term in range(0, len(out), WIDTH):
+        store(out, term, load(products, term) * load(factors, term))
+
+
+@subroutine
+def standardise(strip: Strip) -> None:
+    """Remove each series' time course and give it unit length, or zero it if nothing is left."""
+    values, factors, fit, left, weight, scale, below = strip
+    before = after = carried = repeat(0.0)
+    for column in range(len(fit)):
+        store(fit, column * WIDTH, 0.0)
+    for sample in range(len(values)):
+        row, at = load(values, sample * WIDTH), left[sample] * WIDTH
+        share = row * weight[sample]
+        store(fit, at, load(fit, at) + (row - share))
+        store(fit, at + WIDTH, load(fit, at + WIDTH) + share)
+        before = before + row * row
+    for column in range(len(fit)):
+        solved = (load(fit, column * WIDTH) - carried) * scale[column]
+        store(fit, column * WIDTH, solved)
+        carried = solved * below[column]
+    for column in range(len(fit) - 1, -1, -1):
+        carried = (load(fit, column * WIDTH) - carried * below[column]) * scale[column]
+        store(fit, column * WIDTH, carried)
+    for sample in range(len(values)):
+        at = left[sample] * WIDTH
+        start = load(fit, at)
+        row = (
+            load(values, sample * WIDTH) - start - (load(fit, at + WIDTH) - start) * weight[sample]
+        )
+        store(values, sample * WIDTH, row)
+        after = after + row * row
+    store(fit, 0, before)
+    store(factors, 0, after)
+    for series in range(WIDTH):
+        varies = factors[series] > 1e-12 * fit[0, series]
+        factors[series] = 1 / np.sqrt(factors[series]) if varies else 0.0
+    for sample in range(len(values)):
+        store(values, sample * WIDTH, load(values, sample * WIDTH) * load(factors, 0))
