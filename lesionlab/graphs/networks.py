@@ -50,7 +50,7 @@ def networks(
     density: float | None = None,
     threshold: float | None = None,
     test: TestName = "surrogates",
-    surrogates: int = 200,
+    surrogates: int | None = None,
     whiten: bool = True,
     bins: Bins = 4,
     binning: BinningRule | None = None,
@@ -160,7 +160,7 @@ def _usual_options(n_agents: int, given: Mapping[str, Any]) -> dict[str, Any]:
 
 @measure(
     one_of=["activation", "wiring"],
-    optional=_OPTIONAL,
+    optional=[*_OPTIONAL, "weight"],
     seconds=lambda used: 0.005 + 0.001 * used.get("nulls", 0),
     usual=True,
     usual_options=_usual_options,
@@ -181,7 +181,7 @@ def topology(
     density: float | None = None,
     threshold: float | None = None,
     test: TestName = "surrogates",
-    surrogates: int = 200,
+    surrogates: int | None = None,
     whiten: bool = True,
     bins: Bins = 4,
     binning: BinningRule | None = None,
