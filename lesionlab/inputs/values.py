@@ -30,7 +30,7 @@ def numbers(value: Any, name: str) -> Array:
         if np.ma.isMaskedArray(values):
             values = values.astype(np.promote_types(values.dtype, np.float32)).filled(np.nan)
         if values.dtype.kind in "OU":
-            values = np.where(pd.isna(values), np.nan, values).astype(np.float64)
+            values = np.where(pd.isna(values), np.nan, values.astype(object)).astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a rectangular array of numbers: {error}") from None
     if values.dtype.kind not in "biuf":
