@@ -1,4 +1,5 @@
 import inspect
+from pathlib import Path
 
 import dask
 import numpy as np
@@ -165,6 +166,17 @@ def test_a_survey_tells_each_block_about_the_whole_run(archive, tmp_path):
 
     found = ll.analyse(archive, tmp_path / "r.zarr", only=part)["part"]
     np.testing.assert_allclose(found.share, np.array([5, 6, 7]) / 18)
+
+
+def test_a_measure_gets_what_opening_supplies_to_an_old_archive(tmp_path):
+    @ll.measure(reads=["activation"], optional=["input_lag"])
+    def at_once(agents):
+        return (agents.input_lag == 0).sum("neuron")
+
+    old = Path(__file__).parents[1] / "archives" / "format-1" / "polyworld.zarr"
+    found = ll.analyse(old, tmp_path / "r.zarr", only=at_once)["at_once"].input_lag
+    np.testing.assert_array_equal(found, (ll.open_archive(old).role == "input").sum("neuron"))
+    assert found.min() > 0
 
 
 def test_the_command_lists_the_analyses_and_names_what_it_cannot_load(archive):

@@ -88,7 +88,10 @@ def choose_analyses(
     for function in (step for one in wanted for step in _chain(one)):
         name = declaration_of(function).name
         arguments = _arguments(function, options.get(name, {}), defaults(function))
-        chosen[name] = Analysis(function, arguments, _variables(function, archive, lesioned))
+        variables = set(declaration_of(function).variables(arguments))
+        if _FACTS in variables:
+            variables.update(_held(archive, _FACTS))
+        chosen[name] = Analysis(function, arguments, frozenset(variables))
     return chosen
 
 
@@ -127,12 +130,6 @@ def _held(store: StoredGroup, name: str) -> list[str]:
         return [name] if name in layout.arrays else []
     facts = [one for one, array in layout.arrays.items() if tuple(array.dims) == ("agent",)]
     return [one for one in facts if one != "agent" and one not in layout.coordinates]
-
-
-def _variables(function: Measure, archive: StoredGroup, lesioned: StoredGroup) -> frozenset[str]:
-    declared = declaration_of(function)
-    stores = [archive, lesioned] if _of_lesions(declared) else [archive]
-    return frozenset(one for name in declared.variables for s in stores for one in _held(s, name))
 
 
 def _lack(function: Measure, archive: StoredGroup, lesioned: StoredGroup) -> str | None:

@@ -91,7 +91,7 @@ class Pass:
         agents = self.source.agents(here, names)
         for name, values in zip(self.surveyed, items.T[2:], strict=True):
             agents[name] = ("agent", values)
-        if elsewhere := names.difference(agents.variables):
+        if self.source is not self.archive and (elsewhere := names.difference(agents.variables)):
             brains = self.archive.agents(in_archive, elsewhere)
             return xr.merge(
                 [agents, brains], join="outer", compat="override", fill_value=_text(brains)

@@ -11,6 +11,7 @@ from lesionlab.mapping.unpadded import Dims, labelled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Seconds = float | Callable[[Mapping[str, Any]], float]
+Names = Sequence[str] | Callable[[Mapping[str, Any]], Sequence[str]]
 UsualOptions = Callable[[int, Mapping[str, Any]], Mapping[str, Any]]
 Survey = Callable[[list[xr.Dataset], Mapping[str, Any]], Sequence[Mapping[str, Any]]]
 
@@ -22,16 +23,16 @@ class Declaration:
     name: str
     reads: tuple[str, ...]
     one_of: tuple[str, ...]
-    optional: tuple[str, ...]
+    optional: Names
     builds_on: Callable[..., Any] | None
     seconds: Seconds
     usual: bool
     usual_options: UsualOptions | None
     survey: Survey | None
 
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return (*self.reads, *self.one_of, *self.optional)
+    def variables(self, options: Mapping[str, Any]) -> tuple[str, ...]:
+        optional = self.optional(options) if callable(self.optional) else self.optional
+        return (*self.reads, *self.one_of, *optional)
 
 
 def declaration_of(function: Any) -> Declaration:
@@ -56,7 +57,7 @@ def measure(  # type: ignore[misc]
     coords: Mapping[str, Any] | None = None,
     units: Mapping[str, str] | None = None,
     one_of: Sequence[str] = (),
-    optional: Sequence[str] = (),
+    optional: Names = (),
     builds_on: Callable[..., Any] | None = None,
     name: str | None = None,
     seconds: Seconds = 0.01,
@@ -86,7 +87,8 @@ def measure(  # type: ignore[misc]
     units
         The units of the results, for the axes of figures.
     one_of, optional
-        More variables to read from a store: at least one of the first, and any of the second.
+        More variables to read from a store: at least one of the first, and any of the second, which
+        may be a function of the options.
     builds_on
         Another measure, whose result is passed after the data, or alone if nothing is read.
     name
@@ -133,7 +135,7 @@ def measure(  # type: ignore[misc]
             called,
             tuple(reads),
             tuple(one_of),
-            tuple(optional),
+            optional,
             builds_on,
             seconds,
             usual,
