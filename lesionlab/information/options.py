@@ -1,6 +1,6 @@
 """The options that all measures share, and the samples that they make of a life."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -68,12 +68,6 @@ class Estimator(Binning):
         life = Life.of(activation, follows)
         is_drawn = self.corrected or self.estimator == "ksg"
         return self.series(in_own_order(life) if is_drawn else life, seed)
-
-    def finer(self) -> Self:
-        """The same with each bin split in two, if the bins were given as a number."""
-        if self.n_levels is None or isinstance(self.bins, tuple) or 2 * self.n_levels > MAX_LEVELS:
-            return self
-        return replace(self, bins=2 * self.n_levels)
 
     def suited_to(self, data: Data) -> Self:
         """Unchanged: the data's own lags reach `transfer` through `lag_input`."""
