@@ -4,39 +4,87 @@ import json
 import os
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import xarray as xr
 
-from lesionlab.archive.format.catalogue import Catalogue
-from lesionlab.archive.format.location import Location, StorePath
-from lesionlab.archive.format.stored import StoredGroup
-from lesionlab.archive.runs import join_runs, run_labels
+from lesionlab.archive.format.catalogue import Catalogue, NotOursError
+from lesionlab.archive.format.location import ROOT_KEY, SPARE_KEY, Location, StorePath
+from lesionlab.archive.format.stored import StoredGroup, lacks_input_lag
+from lesionlab.archive.identity import refuse_copies
+from lesionlab.archive.joining import join_runs
+from lesionlab.archive.packing import stored_results
+from lesionlab.archive.plain import plain_archive
+from lesionlab.archive.runs import run_labels
 from lesionlab.core.errors import InputError, StoreError, UnfinishedWarning
 
 Paths = StorePath | Iterable[StorePath]
 
 
 def open_archive(paths: Paths) -> xr.Dataset:
-    """Open one archive, or a list of them along ``run``, as a lazy dataset.
+    """Open one archive, or several along ``run``, as a lazy dataset.
 
-    The data equals that of `xarray.open_zarr`, but a missing or corrupt chunk raises an error that
-    names it. Several runs get the coordinates ``seed``, ``condition`` and ``twin_of``, and
-    ``present``, which is false where a run lacks an agent.
+    The data equals that of `xarray.open_zarr`, but a chunk that is missing, corrupt or not the one
+    that was committed raises an error that names it.
 
-    An unfinished archive opens with all that is committed, with a warning, and with
-    ``attrs["state"] == "unfinished"``.
+    Parameters
+    ----------
+    paths
+        An archive, or a plain Zarr or NetCDF dataset that uses the names of the data model. Give a
+        list of them, or a folder of ``*.zarr`` stores, for several runs.
+
+    Returns
+    -------
+    The dataset. Several runs have their attributes as coordinates along ``run``, and ``present``,
+    which is false where a run lacks an agent.
+
+    Warns
+    -----
+    UnfinishedWarning
+        If the archive is still being written. It opens with all that is committed.
+
+    Examples
+    --------
+    >>> import lesionlab as ll, numpy as np
+    >>> for rate in (0.1, 0.5):
+    ...     with ll.ArchiveWriter(f"sweep/{rate}.zarr", attrs={"mutation_rate": rate}) as writer:
+    ...         writer.append(ll.recording(np.full((20, 3), rate), dims=("time", "neuron")))
+    >>> ll.open_archive("sweep").mutation_rate.values.tolist()
+    [0.1, 0.5]
     """
     archives = stored_archives(paths)
-    if isinstance(paths, str | os.PathLike):
-        return next(iter(archives.values())).lazy()
+    first = next(iter(archives.values()))
+    if (
+        isinstance(paths, str | os.PathLike)
+        and first.location.address == Location.of(paths).address
+    ):
+        return first.lazy()
     return join_runs(archives, {label: group.layout.attrs for label, group in archives.items()})
 
 
 def open_results(path: StorePath, *, allow_unfinished: bool = False) -> xr.DataTree:
-    """Open the store that `analyse` wrote, as a lazy tree with one dataset for each analysis.
+    """Open the store that `analyse` wrote.
 
-    The results of several archives have a ``run`` dimension. An unfinished store is refused, unless
-    ``allow_unfinished`` asks for the agents that are done.
+    Parameters
+    ----------
+    path
+        The results store.
+    allow_unfinished
+        Give the agents that are done so far, where an unfinished store would be refused.
+
+    Returns
+    -------
+    A lazy tree with one dataset for each analysis. The results of several archives have a ``run``
+    dimension, with the coordinates that `open_archive` gives.
+
+    Examples
+    --------
+    >>> import lesionlab as ll, numpy as np
+    >>> with ll.ArchiveWriter("run.zarr") as writer:
+    ...     writer.append(ll.recording(np.eye(3), dims=("time", "neuron"), fitness=2))
+    >>> _ = ll.analyse("run.zarr", "results.zarr", only=["agents"])
+    >>> ll.open_results("results.zarr")["agents"].fitness.values.tolist()
+    [2.0]
     """
     location = Location.of(path)
     catalogue = Catalogue.read(location)
@@ -46,7 +94,7 @@ def open_results(path: StorePath, *, allow_unfinished: bool = False) -> xr.DataT
             f"or make results with `lesionlab analyse {location} --out RESULTS.zarr`."
         )
     if not allow_unfinished:
-        check_finished(location, catalogue)
+        check_finished(location, catalogue.attrs)
     facts = json.loads(catalogue.attrs.get("runs", "{}"))
     if partial := [run for run, attrs in facts.items() if attrs["state"] != "finished"]:
         message = f"{location} has results of runs that were unfinished: {', '.join(partial)}."
@@ -58,48 +106,68 @@ def open_results(path: StorePath, *, allow_unfinished: bool = False) -> xr.DataT
 
 
 def locations_of(paths: Paths) -> list[Location]:
+    """A folder that is no store stands for the ``*.zarr`` stores in it."""
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not listed:
         raise InputError("No store was named. Give at least one path.")
-    return [Location.of(path) for path in listed]
+    return [found for path in listed for found in _stores_at(Location.of(path))]
+
+
+def _stores_at(location: Location) -> list[Location]:
+    folders, files = location.entries()
+    names = [name for name in sorted(folders + files) if name.endswith(".zarr")]
+    if not names or {ROOT_KEY, SPARE_KEY, ".zgroup"} & set(files):
+        return [location]
+    return [Location.of(location.path(name)) for name in names]
 
 
 def stored_archives(paths: Paths) -> dict[str, StoredGroup]:
     """The archives at these paths, by the label of their run."""
     locations = locations_of(paths)
-    return dict(zip(run_labels(locations), map(stored_archive, locations), strict=True))
+    archives = dict(zip(run_labels(locations), map(stored_archive, locations), strict=True))
+    refuse_copies(archives)
+    return archives
 
 
 def stored_archive(location: Location) -> StoredGroup:
-    catalogue = Catalogue.read(location)
-    if holds_results(catalogue):
+    """An archive of any format, or a plain Zarr or NetCDF dataset."""
+    group = root_group(location)
+    if group.layout.attrs.get("operation") == "analyse":
         raise StoreError(f"{location} holds results, not an archive. Open it with open_results.")
-    if not catalogue.finished:
+    if group.layout.attrs["state"] != "finished":
         warnings.warn(
             f"{location} is unfinished: it is still being written, or its writer was stopped.",
             UnfinishedWarning,
             stacklevel=4,
         )
-    return catalogue.stored(location)
+    return group
 
 
-def stored_results(location: Location, catalogue: Catalogue) -> dict[str, dict[str, StoredGroup]]:
-    """The groups of a results store, by analysis and then by run."""
-    only_run = next(iter(json.loads(catalogue.attrs.get("runs", "{}"))), "")
-    found: dict[str, dict[str, StoredGroup]] = {}
-    for path in catalogue.groups:
-        analysis, _, run = path.partition("/")
-        if analysis:
-            found.setdefault(analysis, {})[run or only_run] = catalogue.stored(location, path)
-    return found
+def root_group(location: Location) -> StoredGroup:
+    """The root of a store of any kind, finished or not."""
+    try:
+        group = Catalogue.read(location).stored(location)
+    except NotOursError:
+        if (plain := plain_archive(location)) is None:
+            raise
+        group = plain
+    return group.with_input_lag() if lacks_input_lag(group.layout) else group
+
+
+def store_attrs(location: Location) -> dict[str, Any]:
+    return root_group(location).layout.attrs
+
+
+def is_results(location: Location) -> bool:
+    return store_attrs(location).get("operation") == "analyse"
 
 
 def holds_results(catalogue: Catalogue) -> bool:
     return catalogue.attrs.get("operation") == "analyse"
 
 
-def check_finished(location: Location, catalogue: Catalogue) -> None:
-    if not catalogue.finished:
+def check_finished(location: Location, attrs: dict[str, Any]) -> None:
+    if attrs["state"] != "finished":
         raise StoreError(
             f"{location} is unfinished: it is still being written, or its job was stopped. "
             "Run the command that made it again, and it resumes."

@@ -1,46 +1,67 @@
-"""Join several runs along a labelled ``run`` dimension."""
+"""The labels and the coordinates of runs that are opened together."""
 
-import os
+import json
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import xarray as xr
+from numpy.typing import NDArray
 
 from lesionlab.archive.format.layout import GroupLayout
 from lesionlab.archive.format.location import Location
-from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.core.errors import InputError
-from lesionlab.core.padding import check_one_clock
-from lesionlab.schema.models import joint_model
+
+Facts = Mapping[str, Mapping[str, Any]]  # Each run's attributes, by its label.
+
+_BOOKKEEPING = {"id", "source_id", "archive_id", "state", "version", "revisions", "files", "notes"}
+_BOOKKEEPING |= {"operation", "fingerprint", "run", "present"}
+_ONLY_IF_DIFFERENT = ("model", "settings")
 
 
 def run_labels(locations: Sequence[Location]) -> list[str]:
     """The stores' names, with as many of their folders as it takes to tell them apart."""
-    paths = [place.address.removesuffix(".zarr").replace(os.sep, "/") for place in locations]
-    for depth in range(1, max(path.count("/") for path in paths) + 2):
-        labels = ["-".join(path.split("/")[-depth:]) for path in paths]
-        if len(set(labels)) == len(labels):
-            return labels
+    addresses = [place.address for place in locations]
+    if len(set(addresses)) == len(addresses):
+        for paths in ([place.name for place in locations], addresses):
+            for depth in range(1, max(path.count("/") for path in paths) + 2):
+                labels = ["-".join(path.split("/")[-depth:]) for path in paths]
+                if len(set(labels)) == len(labels):
+                    return labels
     raise InputError(f"A store is listed twice in {', '.join(map(str, locations))}.")
 
 
-def run_coordinates(facts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """``run``, ``seed``, ``condition`` and ``twin_of``, from each run's attributes."""
+def run_coordinates(facts: Facts) -> dict[str, Any]:
+    """``run``, and along it each scalar attribute and each setting in which the runs differ."""
+    runs = list(facts.values())
     label_of = {
         attrs.get(name, label): label
         for name in ("source_id", "id")
         for label, attrs in facts.items()
     } | {label: label for label in facts}
-    runs = facts.values()
-    return {
-        "run": np.array(list(facts), object),
-        "seed": ("run", np.array([attrs.get("seed", np.nan) for attrs in runs])),
-        "condition": ("run", np.array([str(attrs.get("condition", "")) for attrs in runs], object)),
-        "twin_of": ("run", np.array([label_of.get(a.get("twin_of"), "") for a in runs], object)),
+    settings = _columns(list(map(_settings, runs)))
+    columns = {name: values for name, values in settings.items() if _differ(values)}
+    columns |= {
+        name: values
+        for name, values in _columns(runs).items()
+        if name not in (*_BOOKKEEPING, *_ONLY_IF_DIFFERENT)
     }
+    for name in _ONLY_IF_DIFFERENT:
+        if _differ(values := [str(attrs.get(name, "")) for attrs in runs]):
+            columns[name] = values
+    columns["seed"] = [attrs.get("seed") for attrs in runs]
+    columns["condition"] = [str(attrs.get("condition", "")) for attrs in runs]
+    columns["twin_of"] = [label_of.get(attrs.get("twin_of"), "") for attrs in runs]
+    coords = {name: ("run", _array(values)) for name, values in columns.items()}
+    return {"run": np.array(list(facts), object), **coords}
+
+
+def shared_attrs(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The attributes on which the runs agree. If their models differ, ``model`` lists them."""
+    attrs = {name: value for run in runs for name, value in run.items()}
+    attrs = {k: v for k, v in attrs.items() if all(run.get(k, v) == v for run in runs)}
+    if any(models := {run.get("model") for run in runs}):
+        attrs["model"] = " + ".join(sorted(str(model or "unnamed") for model in models))
+    return {k: v for k, v in attrs.items() if k not in ("seed", "condition", "twin_of")}
 
 
 def check_same_units(layouts: Iterable[GroupLayout]) -> None:
@@ -52,56 +73,45 @@ def check_same_units(layouts: Iterable[GroupLayout]) -> None:
         )
 
 
-def join_runs(
-    groups: Mapping[str, StoredGroup], facts: Mapping[str, Mapping[str, Any]]
-) -> xr.Dataset:
-    """One dataset in which ``present`` tells each run's agents from padding."""
-    layouts = [group.layout for group in groups.values()]
-    check_same_units(layouts)
-    widths = {
-        dim: max(other.sizes.get(dim, 0) for other in layouts)
-        for layout in layouts
-        for dim in layout.positional
-    }
-    ids = {run: g.column("agent") for run, g in groups.items() if "agent" in g.layout.extents}
-    if len({column.dtype.hasobject for column in ids.values()}) > 1:
-        raise InputError(
-            "Some of the runs number their agents and some name them. Open them apart."
-        )
-    agents = np.unique(np.concatenate(list(ids.values()))) if ids else np.empty(0, int)
-    runs = [
-        group.lazy(widths, agents).assign_coords(
-            present=("agent", np.isin(agents, ids.get(run, [])))
-        )
-        for run, group in groups.items()
+def _settings(attrs: Mapping[str, Any]) -> Mapping[str, Any]:
+    settings = attrs.get("settings")
+    try:
+        settings = json.loads(settings) if isinstance(settings, str) else settings
+    except ValueError:
+        return {}
+    return settings if isinstance(settings, dict) else {}
+
+
+def _columns(runs: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Each run's value, or None, for the names whose values are numbers or short text."""
+    names = dict.fromkeys(name for run in runs for name in run)
+    columns = {name: [run.get(name) for run in runs] for name in names}
+    return {name: values for name, values in columns.items() if all(map(_is_scalar, values))}
+
+
+def _is_scalar(value: Any) -> bool:
+    if isinstance(value, str):
+        return "\n" not in value and not value.startswith(("{", "["))
+    return value is None or isinstance(value, int | float)
+
+
+def _differ(values: Sequence[Any]) -> bool:
+    return len(set(values)) > 1
+
+
+def _array(values: Sequence[Any]) -> NDArray[Any]:
+    """Numbers, with NaN where a run has none, or else text."""
+    numbers = [
+        float(v or "NaN") if v in (None, "NaN", "Infinity", "-Infinity") else v for v in values
     ]
-    clocks = [run.indexes["time"] for run in runs if "time" in run.indexes]
-    if clocks:
-        check_one_clock(reduce(pd.Index.union, clocks), clocks)
-    # As data, coordinates that belong to agents are padded and stacked like everything else.
-    own = sorted(
-        {str(n) for run in runs for n, c in run.coords.items() if "agent" in c.dims} - {"agent"}
+    if any(isinstance(value, str) for value in numbers):
+        return np.array(["" if value is None else str(value) for value in values], object)
+    return np.array(numbers)
+
+
+def join_runs(groups: Any, facts: Facts) -> Any:
+    from lesionlab.archive.joining import (
+        join_runs,  # Until the NetCDF export imports it from there.
     )
-    text = {name: "" for layout in layouts for name, a in layout.arrays.items() if a.padding == ""}
-    joined = xr.concat(
-        [run.reset_coords([name for name in own if name in run.coords]) for run in runs],
-        "run",
-        data_vars="all",
-        coords="minimal",
-        compat="override",
-        join="outer",
-        fill_value=text | {"input_lag": 1},
-        combine_attrs="drop_conflicts",
-    )
-    for dim, labels in runs[0].indexes.items():
-        # An outer join sorts, which would scramble text labels such as incept, birth, death.
-        if labels.dtype.kind == "O" and not joined.indexes[dim].equals(labels):
-            order = dict.fromkeys(label for run in runs for label in run.indexes.get(dim, ()))
-            joined = joined.sel({dim: list(order)})
-    for name in ("seed", "condition", "twin_of"):
-        joined.attrs.pop(name, None)
-    joined.attrs |= joint_model(layout.attrs for layout in layouts)
-    coords = run_coordinates({label: facts[label] for label in groups})
-    # A variable of the user's own, such as a condition for each agent, keeps its name.
-    coords = {name: labels for name, labels in coords.items() if name not in joined.variables}
-    return joined.set_coords(own).assign_coords(coords)
+
+    return join_runs(groups, facts)

@@ -17,8 +17,11 @@ from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.opening import Paths, open_results, stored_archives
 from lesionlab.archive.runs import check_same_units
 from lesionlab.batch.analyses import Analysis, Measure, Options, built_in_measures, choose_analyses
-from lesionlab.batch.analysis_job import AnalysisJob, match_lesions
+from lesionlab.batch.analysis_job import AnalysisJob
 from lesionlab.batch.passes import Pass, with_surveys
+from lesionlab.batch.selection import Agents, positions_of
+from lesionlab.batch.sources import match_lesions
+from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import InputError, StoreError, UndefinedError, check_count
 from lesionlab.core.identity import fingerprint
 from lesionlab.mapping.measures import declaration_of
@@ -33,6 +36,7 @@ def analyse(
     lesions: Paths | None = None,
     only: Measures | None = None,
     add: Measures | None = None,
+    agents: Agents | None = None,
     every: int = 1,
     seed: int = 0,
     overwrite: bool = False,
@@ -47,7 +51,7 @@ def analyse(
     Parameters
     ----------
     archives
-        One path, or several. Several give the results a ``run`` dimension.
+        One path, or several, as for `open_archive`. Several give the results a ``run`` dimension.
     out
         The results store.
     lesions
@@ -56,6 +60,9 @@ def analyse(
         The analyses to run in place of the usual ones: names, or functions made with `measure`.
     add
         Analyses to run as well. Results of a function that has changed since are refused.
+    agents
+        Analyse only these: ids, a selection of the archive, or a function that makes one from
+        each run, such as `line_of_descent`.
     every
         Analyse every n-th agent's activity and wiring. Lesioned agents are all analysed.
     seed
@@ -75,6 +82,7 @@ def analyse(
         lesions=lesions,
         only=only,
         add=add,
+        agents=agents,
         every=every,
         seed=seed,
         options=options,
@@ -90,6 +98,7 @@ def plan_analysis(
     lesions: Paths | None = None,
     only: Measures | None = None,
     add: Measures | None = None,
+    agents: Agents | None = None,
     every: int = 1,
     seed: int = 0,
     options: Mapping[str, Mapping[str, Any]],
@@ -100,7 +109,13 @@ def plan_analysis(
     runs = stored_archives(archives)
     check_same_units(archive.layout for archive in runs.values())
     lesion_stores = match_lesions(runs, lesions) if lesions else {}
-    n_agents = sum(archive.layout.sizes.get("agent", 0) for archive in runs.values()) // every
+    for archive in runs.values():
+        if not archive.layout.sizes.get("agent"):
+            raise UndefinedError(
+                f"{archive.location} holds no agents yet, so there is nothing to do."
+            )
+    positions = {run: positions_of(archive, agents) for run, archive in runs.items()}
+    n_agents = sum(map(len, positions.values())) // every
     defaults = partial(
         _defaults,
         seed=seed,
@@ -110,10 +125,6 @@ def plan_analysis(
     )
     passes: list[Pass] = []
     for run, archive in runs.items():
-        if not archive.layout.sizes.get("agent"):
-            raise UndefinedError(
-                f"{archive.location} holds no agents yet, so there is nothing to do."
-            )
         lesioned = lesion_stores.get(run, archive)
         chosen = choose_analyses(
             archive,
@@ -123,11 +134,14 @@ def plan_analysis(
             options=options,
             defaults=defaults,
         )
-        passes += _passes(archive, lesioned, chosen, every, f"/{run}" if len(runs) > 1 else "")
+        passes += _passes(archive, lesioned, chosen, positions[run], every, run)
     passes = [one.rehearsed() for one in with_surveys(passes)]
     _check_same_arguments(passes)
     used = {name: _identity(name, each) for one in passes for name, each in one.analyses.items()}
-    return AnalysisJob(runs, lesion_stores, passes, {"every": every, "seed": seed, **used})
+    # Which agents they are is checked when the job resumes.
+    selected = {} if agents is None else {"selection": getattr(agents, "__name__", "listed agents")}
+    arguments = {"every": every, "seed": seed, **selected, **used}
+    return AnalysisJob(runs, lesion_stores, passes, arguments)
 
 
 def _listed(measures: Measures | None) -> Sequence[str | Measure]:
@@ -167,17 +181,20 @@ def _passes(
     archive: StoredGroup,
     lesioned: StoredGroup,
     analyses: dict[str, Analysis],
+    chosen: Indices,
     every: int,
-    suffix: str,
+    run: str,
 ) -> Iterator[Pass]:
     of_lesions = {name: one for name, one in analyses.items() if one.of_lesions}
     of_activity = {name: one for name, one in analyses.items() if not one.of_lesions}
     if of_activity:
-        positions = np.arange(0, archive.layout.sizes["agent"], every)
-        yield Pass(archive, archive, positions, of_activity, suffix, positions)
+        yield Pass(archive, archive, chosen[::every], of_activity, run, chosen[::every])
     if of_lesions:
         in_archive = archive.positions_of(lesioned.column("agent"))
-        yield Pass(lesioned, archive, np.arange(len(in_archive)), of_lesions, suffix, in_archive)
+        rows = np.flatnonzero(np.isin(in_archive, chosen))
+        if not len(rows):
+            raise InputError(f"{lesioned.location} has lesions of none of these agents.")
+        yield Pass(lesioned, archive, rows, of_lesions, run, in_archive[rows])
 
 
 def _check_same_arguments(passes: list[Pass]) -> None:

@@ -1,14 +1,20 @@
 """One pass over a run's agents, in which several analyses share each block that is read."""
 
 import json
-from collections.abc import Hashable
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
 from lesionlab.archive.format.stored import StoredGroup
+from lesionlab.archive.packing import packed
 from lesionlab.archive.writing.filling import Filling
 from lesionlab.batch.analyses import Analysis, Options, apply_analyses
 from lesionlab.core.aliases import Floats, Indices
@@ -17,6 +23,7 @@ from lesionlab.mapping.measures import declaration_of
 
 # Enough tasks to keep a hundred workers busy, and few enough chunks to open quickly.
 _TASKS_A_RUN = 128
+_TASKS_A_PACK = 48
 _MOST_STEPS_A_TASK = 16
 _MOST_SECONDS_A_STEP = 4
 
@@ -29,7 +36,7 @@ class Pass:
     archive: StoredGroup
     positions: Indices
     analyses: dict[str, Analysis]
-    suffix: str
+    run: str
     archive_positions: Indices
     settled: Options = field(default_factory=dict)  # Each analysis's arguments, once rehearsed.
     surveyed: dict[str, Floats] = field(default_factory=dict)  # More variables, along positions.
@@ -45,45 +52,44 @@ class Pass:
     @property
     def step(self) -> int:
         """How many agents are in memory at once: at most one block of the source."""
-        most = self.source.rows_at_once("agent")
+        most = self.source.layout.block_size("agent")
         return int(np.clip(_MOST_SECONDS_A_STEP / self.seconds_an_agent, 1, most))
 
     def rehearsed(self) -> Self:
         """Set the analyses up lazily, so that a bad option fails before anything is written."""
-        agents = self._read(self._items()[:1])
+        agents = self._read(self.items[:1])
         with blaming_options():
             results = apply_analyses(self.analyses, agents.chunk())
         settled = {name: json.loads(r.attrs.get("arguments", "{}")) for name, r in results.items()}
         return replace(self, settled=settled)
 
-    def filling(self) -> Filling:
+    def filling(self, suffix: str) -> Filling:
+        """``suffix`` turns the name of an analysis into the path of its group."""
         steps = np.clip(len(self.positions) // (self.step * _TASKS_A_RUN), 1, _MOST_STEPS_A_TASK)
-        nothing = np.empty(0, np.intp)
         return Filling(
-            # Each task is sent its own agents' positions, not all of them.
-            replace(
-                self,
-                positions=nothing,
-                archive_positions=nothing,
-                surveyed=dict.fromkeys(self.surveyed, np.empty(0)),
-            )._analyse,
-            self._items(),
-            groups=[name + self.suffix for name in self.options],
+            partial(self.without_agents().analyse, suffix=suffix),
+            self.items,
+            groups=[name + suffix for name in self.analyses],
             block_size=self.step * int(steps),
         )
 
-    def _items(self) -> Floats:
+    @property
+    def items(self) -> Floats:
         """A row for each agent: its two positions, and then what was surveyed."""
         columns = [self.positions, self.archive_positions, *self.surveyed.values()]
         return np.stack(columns, axis=1, dtype=float)
 
-    def _analyse(self, items: Floats) -> dict[str, xr.Dataset]:
-        step = self.step
+    def without_agents(self) -> Self:
+        """Each task is sent its own agents' positions, not all of them."""
+        nothing, surveyed = np.empty(0, np.intp), dict.fromkeys(self.surveyed, np.empty(0))
+        return replace(self, positions=nothing, archive_positions=nothing, surveyed=surveyed)
+
+    def analyse(self, items: Floats, suffix: str) -> dict[str, xr.Dataset]:
         parts = [
-            apply_analyses(self.analyses, self._read(items[start : start + step]))
-            for start in range(0, len(items), step)
+            apply_analyses(self.analyses, self._read(items[batch]))
+            for batch in self.source.batches(items[:, 0].astype(np.intp), self.step)
         ]
-        return {name + self.suffix: _joined([part[name] for part in parts]) for name in parts[0]}
+        return {name + suffix: _joined([part[name] for part in parts]) for name in parts[0]}
 
     def _read(self, items: Floats) -> xr.Dataset:
         here, in_archive = items[:, :2].T.astype(np.intp)
@@ -116,9 +122,32 @@ def with_surveys(passes: list[Pass]) -> list[Pass]:
     return passes
 
 
+def packed_filling(members: Sequence[tuple[Pass, str, int]], suffix: str) -> Filling:
+    """The filling of a pack, from each pass with its run's slot and its count of agents done."""
+    items: list[Any] = [None] * sum(done for *_, done in members)
+    for one, slot, done in members:
+        task = one.without_agents()
+        items += [(slot, task, item) for item in one.items[done:]]
+    step = min(one.step for one, *_ in members)
+    steps = np.clip(math.ceil(len(items) / (step * _TASKS_A_PACK)), 1, _MOST_STEPS_A_TASK)
+    groups = [name + suffix for name in members[0][0].analyses]
+    return Filling(partial(_analyse_packed, suffix=suffix), items, groups, step * int(steps))
+
+
+def _analyse_packed(
+    items: Sequence[tuple[str, Pass, Floats]], suffix: str
+) -> dict[str, xr.Dataset]:
+    parts = defaultdict(list)
+    for slot, rows in groupby(items, key=itemgetter(0)):
+        _, passes, positions = zip(*rows, strict=True)
+        for path, results in passes[0].analyse(np.array(positions), suffix).items():
+            parts[path].append(packed(results, slot))
+    return {path: _joined(results) for path, results in parts.items()}
+
+
 def _text(data: xr.Dataset) -> dict[Hashable, str]:
     """The padding of the variables that hold text."""
-    return {name: "" for name, array in data.data_vars.items() if array.dtype.kind == "O"}
+    return {name: "" for name, array in data.variables.items() if array.dtype.kind == "O"}
 
 
 def _joined(parts: list[xr.Dataset]) -> xr.Dataset:

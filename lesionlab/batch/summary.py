@@ -3,36 +3,44 @@
 import json
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from lesionlab.archive.format.catalogue import FORMAT_VERSION, Catalogue
+from lesionlab.archive.format.catalogue import Catalogue, is_ours
 from lesionlab.archive.format.location import Location, StorePath
 from lesionlab.archive.format.stored import StoredGroup
-from lesionlab.archive.opening import holds_results
+from lesionlab.archive.opening import holds_results, root_group
+from lesionlab.archive.packing import BOOKKEEPING
 
 
 def describe(path: StorePath) -> str:
     location = Location.of(path)
-    catalogue = Catalogue.read(location)
-    kind = "results" if holds_results(catalogue) else "archive"
-    state = "finished" if catalogue.finished else "UNFINISHED (being written, or stopped early)"
-    lines = [f"{location}", f"{kind}, format {FORMAT_VERSION}, {state}", ""]
+    groups = [root_group(location)]
+    kind = "a plain dataset, which lesionlab did not write"
+    if is_ours(location):
+        catalogue = Catalogue.read(location)
+        state = "finished" if catalogue.finished else "UNFINISHED (being written, or stopped early)"
+        kind = "results" if holds_results(catalogue) else "archive"
+        kind = f"{kind}, format {catalogue.version}, {state}"
+        groups += [catalogue.stored(location, name) for name in catalogue.groups if name]
+    lines = [f"{location}", kind, ""]
     lines += [
         _fact(name, value)
-        for name, value in catalogue.attrs.items()
-        if name != "state" and value not in ("", "{}")
+        for name, value in groups[0].layout.attrs.items()
+        if name not in ("state", *BOOKKEEPING) and value not in ("", "{}")
     ]
-    for layout in catalogue.groups.values():
-        if layout.arrays:
-            lines += ["", *_group_lines(StoredGroup(location, layout))]
+    for group in groups:
+        if group.layout.arrays:
+            lines += ["", *_group_lines(group)]
     return "\n".join(lines)
 
 
 def _fact(name: str, value: Any) -> str:
     if isinstance(value, str) and value.startswith("{"):
-        value = json.loads(value)
+        with suppress(ValueError):
+            value = json.loads(value)
     if isinstance(value, dict):
         value = ", ".join(value if name == "runs" else (f"{k}={v}" for k, v in value.items()))
     return textwrap.fill(f"{name}: {value}", 100, subsequent_indent="  ", max_lines=8)

@@ -1,4 +1,4 @@
-"""``lesionlab info`` and ``lesionlab verify``."""
+"""``lesionlab info``, ``verify`` and ``repair``."""
 
 import click
 
@@ -30,3 +30,26 @@ def verify_command(store: str) -> None:
             f"{store} is unfinished, though its {result.chunks:,} committed chunks are whole."
         )
     click.echo(f"{store} is whole: {result.chunks:,} chunks checked.")
+
+
+@click.command()
+@click.argument("store")
+@click.option(
+    "--keep-changes",
+    is_flag=True,
+    help="Take an archive as plain xarray reads it now, after you changed its values or rows.",
+)
+def repair_command(store: str, keep_changes: bool) -> None:
+    """Mend a store after another program has edited it, and say what was done."""
+    from lesionlab.batch.cluster import cluster
+    from lesionlab.batch.repairing import repair
+
+    with cluster(workers=0):
+        result = repair(store, keep_changes=keep_changes)
+    for line in [*result.changes, *result.faults] or [f"{store} needs no repair."]:
+        click.echo(line)
+    if result.faults:
+        raise click.ClickException(
+            f"{len(result.faults):,} file(s) cannot be mended. Restore them from a copy or, if you "
+            "changed their values on purpose, pass --keep-changes."
+        )

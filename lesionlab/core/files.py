@@ -1,12 +1,17 @@
 """Write a file whole or not at all."""
 
 import os
+import sys
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lesionlab.core.errors import StoreError
+
+# Windows refuses to replace a file while a reader or a virus scanner has it open.
+_WAITS_FOR_READERS = [0.01 * 2**n for n in range(9)] if sys.platform == "win32" else []
 
 
 @contextmanager
@@ -18,9 +23,19 @@ def replacing(path: str | os.PathLike[str], *, overwrite: bool = False) -> Itera
     temporary = target.with_name(f".{uuid.uuid4().hex[:12]}.partial{target.suffix}")
     try:
         yield temporary
-        temporary.replace(target)
+        rename(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Put a file in the place of another, atomically."""
+    for seconds in _WAITS_FOR_READERS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    source.replace(target)
 
 
 def refuse_existing(path: Path, *, overwrite: bool) -> None:

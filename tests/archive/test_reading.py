@@ -55,7 +55,7 @@ def test_several_runs(tmp_path):
 
 
 def test_runs_of_one_name_are_told_apart_by_folder(tmp_path):
-    paths = [write_agents(tmp_path / name / "run.zarr", [1]) for name in "xy"]
+    paths = [write_agents(tmp_path / name / "run.zarr", [ord(name)]) for name in "xy"]
     assert ll.open_archive(paths).run.values.tolist() == ["x-run", "y-run"]
     with pytest.raises(InputError, match="listed twice"):
         ll.open_archive([paths[0], paths[0]])
@@ -63,13 +63,12 @@ def test_runs_of_one_name_are_told_apart_by_folder(tmp_path):
 
 def test_paths_that_are_no_archive(tmp_path):
     (tmp_path / "file.txt").write_text("hello")
-    for name in ("absent", "file.txt", "."):
+    for name in ("absent", "."):
         with pytest.raises(StoreError, match="is not a lesionlab store"):
             ll.open_archive(tmp_path / name)
     assert not (tmp_path / "absent").exists()
-    xr.Dataset({"a": ("x", [1])}).to_zarr(tmp_path / "other.zarr", consolidated=False)
-    with pytest.raises(StoreError, match="lesionlab did not write"):
-        ll.open_archive(tmp_path / "other.zarr")
+    with pytest.raises(StoreError, match="cannot be read as Zarr or NetCDF"):
+        ll.open_archive(tmp_path / "file.txt")
 
 
 def test_an_open_dataset_never_reads_the_store_that_replaced_it(path):
@@ -81,9 +80,9 @@ def test_an_open_dataset_never_reads_the_store_that_replaced_it(path):
 
 def test_a_newer_format_is_refused(path):
     root = json.loads((path / "zarr.json").read_text())
-    root["attributes"]["lesionlab_format"] = 2
+    root["attributes"]["lesionlab_format"] = 3
     (path / "zarr.json").write_text(json.dumps(root))
-    with pytest.raises(StoreError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(StoreError, match=r"format version 3.*Upgrade"):
         ll.open_archive(path)
 
 

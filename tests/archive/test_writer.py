@@ -30,7 +30,7 @@ def files(path):
     return {str(file.relative_to(path)): file.read_bytes() for file in found}
 
 
-@pytest.mark.filterwarnings("ignore:Object at writer.lock")
+@pytest.mark.filterwarnings("ignore:Object at (writer.lock|lesionlab.json)")
 @settings(max_examples=8)
 @given(st.lists(st.integers(1, 7), min_size=1, max_size=4), st.integers(1, 5))
 def test_any_series_of_appends_reads_back(tmp_path_factory, batches, block_size):
@@ -82,10 +82,8 @@ def test_whole_numbers_pad_with_nan_not_zero(path):
     ("change", "message"),
     [
         (lambda d: d.assign_coords(agent=[1]), "agent 1 would be in .* twice"),
-        (lambda d: d.assign(extra=("agent", [1.0])), "'extra' was not in the first append"),
         (lambda d: d.drop_vars("birth"), "'birth' is missing"),
-        (lambda d: d.assign(activation=d.activation.astype(float) / 3), "cannot hold"),
-        (lambda d: d.assign(wiring=d.wiring + 0.5), "cannot hold"),
+        (lambda d: d.assign(role=d.activation.isel(time=0, drop=True)), "cannot take float"),
         (lambda d: d.rename(time="step"), "lacks the dimension 'time'"),
         (lambda d: d.assign(activation=d.activation.expand_dims(trial=2)), "is stored over"),
         (lambda d: d.assign_coords(birth=d.birth.assign_attrs(units="step")), "in units of"),

@@ -95,7 +95,7 @@ def test_other_settings_or_input_are_never_mixed_in(archive, tmp_path):
         ll.analyse(archive, out, topology={"alpha": 7}, overwrite=True)
     with pytest.raises(InputError, match="overlap the input"):
         ll.analyse(archive, archive, overwrite=True)
-    write(archive, range(14), mode="overwrite")
+    write(archive, range(1, 15), mode="overwrite")
     with pytest.raises(StoreError, match="other settings or input"):
         ll.analyse(archive, out, only=["topology"])
     assert datasets(ll.open_results(out))["topology"].identical(before["topology"])
@@ -186,15 +186,16 @@ def die_on_first_block_after(agent, marker):
     """In a worker: be killed half-way through writing a block's results, once."""
     from lesionlab.archive.writing import appending
 
-    real = appending.write_parts
+    real = appending.write_rows
 
-    def write_or_die(location, key, *arguments, first_row=0, **options):
-        if first_row > agent and key.endswith("clustering") and not marker.exists():
+    def write_or_die(location, group, dim, start, values):
+        stamp = real(location, group, dim, start, values)
+        if start > agent and not marker.exists():
             marker.touch()
             psutil.Process().kill()
-        real(location, key, *arguments, first_row=first_row, **options)
+        return stamp
 
-    appending.write_parts = write_or_die
+    appending.write_rows = write_or_die
 
 
 def test_the_command_takes_a_scheduler_address_or_file(archive, tmp_path, worker_pool):
@@ -257,10 +258,11 @@ def test_runs_that_would_get_different_rules_are_refused(archive, tmp_path):
 
 def test_copies_that_grew_apart_are_not_confused(archive, tmp_path):
     copy = shutil.copytree(archive, tmp_path / "other" / archive.name)
-    for path in (archive, copy):
-        write(path, range(14, 16), mode="append")
+    write(archive, range(14, 16), mode="append")
+    with ll.ArchiveWriter(copy, mode="append") as writer:
+        writer.append(agents(range(16, 18)).assign_coords(agent=[14, 15]))
     ll.analyse(archive, tmp_path / "r.zarr", only=["entropy"])
-    with pytest.raises(StoreError, match="another copy of run"):
+    with pytest.raises(StoreError, match="the data of run"):
         ll.analyse(copy, tmp_path / "r.zarr", only=["entropy"])
 
 

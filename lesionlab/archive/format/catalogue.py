@@ -1,20 +1,40 @@
-"""A store's root ``zarr.json``. It alone says what the store holds, so replacing it is a commit."""
+"""A store's root ``zarr.json``. It alone says what the store holds, so replacing it is a commit.
+
+Zarr and xarray rewrite that file when a user adds to a store, and xarray drops its attributes. So
+each commit leaves a spare copy, on which such edits are laid.
+"""
 
 import json
 import zlib
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from lesionlab.archive.format.layout import ArrayLayout, GroupLayout
-from lesionlab.archive.format.location import ROOT_KEY, Location
+from lesionlab.archive.format.attributes import array_attrs, plain_attrs
+from lesionlab.archive.format.codec import digest, encode_json
+from lesionlab.archive.format.guests import read_guests
+from lesionlab.archive.format.layout import ArrayLayout, GroupLayout, is_our_array
+from lesionlab.archive.format.location import ROOT_KEY, SPARE_KEY, Location
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.core.errors import StoreError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Node = dict[str, Any]
 
 _VERSION, _STATE, _CHECKSUM = "lesionlab_format", "lesionlab_layout", "lesionlab_checksum"
-_GROUP_STATE = ("extents", "fixed_shapes", "positional")
+_GROUP_STATE = ("extents", "fixed_shapes", "positional", "stamps", "digests")
+# Zarr writes its metadata with line breaks and in another order.
+_OUR_START = b'{"zarr_format":3,"node_type":"'
+
+
+class NotOursError(StoreError):
+    """There is nothing at a path, or something that lesionlab did not write."""
+
+
+class RewrittenError(StoreError):
+    """Another program has changed the rows of a store."""
 
 
 @dataclass
@@ -23,6 +43,9 @@ class Catalogue:
 
     groups: dict[str, GroupLayout] = field(default_factory=lambda: {"": GroupLayout("")})
     checkpoint: str | None = None
+    made_by: str = ""  # The kind of job that wrote all of it. Empty for a user's own data.
+    former: list[str] = field(default_factory=list)  # Folders of the store that it replaces.
+    guests: dict[str, Node] = field(default_factory=dict)  # What other programs added, by path.
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -32,21 +55,35 @@ class Catalogue:
     def finished(self) -> bool:
         return self.attrs["state"] == "finished"
 
+    @property
+    def version(self) -> int:
+        return FORMAT_VERSION if self.groups[""].sealed else 1
+
     def stored(self, location: Location, path: str = "") -> StoredGroup:
-        return StoredGroup(Location(location.address, self.attrs["id"]), self.groups[path])
+        place = replace(location, store_id=self.attrs["id"])
+        group = StoredGroup(place, self.groups[path])
+        names = self.guest_arrays(path)
+        return group.with_guests(read_guests(place, path, names)) if names else group
+
+    def guest_arrays(self, path: str) -> list[str]:
+        """The names of the variables that other programs added to a group."""
+        return [
+            key.rpartition("/")[2]
+            for key, node in self.guests.items()
+            if key.rpartition("/")[0] == path and node["node_type"] == "array"
+            if len(node["shape"]) == len(list(filter(None, node.get("dimension_names") or ())))
+        ]
 
     def copy(self) -> "Catalogue":
-        return Catalogue(
-            {path: group.copy() for path, group in self.groups.items()}, self.checkpoint
-        )
+        groups = {path: group.copy() for path, group in self.groups.items()}
+        return replace(self, groups=groups, guests=dict(self.guests))
 
-    def chunk_keys(self) -> list[str]:
-        groups = self.groups.values()
-        return [key for group in groups for name in group.arrays for key in group.chunk_keys(name)]
+    def file_keys(self) -> list[str]:
+        return [key for group in self.groups.values() for key in group.file_keys()]
 
-    def nodes(self) -> dict[str, dict[str, Any]]:
-        """The Zarr metadata of everything below the root, by path."""
-        nodes: dict[str, dict[str, Any]] = {}
+    def nodes(self) -> dict[str, Node]:
+        """The Zarr metadata of everything of ours below the root, by path."""
+        nodes: dict[str, Node] = {}
         for path, group in self.groups.items():
             if path:
                 nodes |= {str(p): _group_node({}) for p in PurePosixPath(path).parents[:-1]}
@@ -55,59 +92,183 @@ class Catalogue:
                 nodes[group.key(name)] = array.to_zarr(group.shape(name))
         return nodes
 
+    def guest_nodes(self) -> dict[str, Node]:
+        """The guests' metadata. They grow with their group, or xarray could not open it."""
+        nodes = dict(self.guests)
+        for path, group in self.groups.items() if nodes else ():
+            for key in map(group.key, self.guest_arrays(path)):
+                sizes = zip(
+                    nodes[key].get("dimension_names") or (), nodes[key]["shape"], strict=True
+                )
+                nodes[key] = nodes[key] | {
+                    "shape": [max(n, group.sizes.get(d, 0)) for d, n in sizes]
+                }
+        return nodes
+
     def encode(self) -> bytes:
-        state = {
-            "checkpoint": self.checkpoint,
-            "groups": {
-                path: {key: getattr(group, key) for key in _GROUP_STATE}
-                for path, group in self.groups.items()
-            },
+        groups = {
+            path: {key: getattr(group, key) for key in _GROUP_STATE}
+            for path, group in self.groups.items()
         }
+        state = {"checkpoint": self.checkpoint, "made_by": self.made_by, "former": self.former}
+        state |= {"guests": list(self.guests), "groups": groups}
         ours = {_VERSION: FORMAT_VERSION, _STATE: encode_json(state).decode()}
         root = _group_node({"id": self.attrs["id"]} | _group_attrs(self.groups[""]) | ours)
         # Zarr expects the children of one group to stand together.
-        nodes = sorted(self.nodes().items(), key=lambda node: node[0].rpartition("/")[0])
+        nodes = self.nodes() | self.guest_nodes()
         root["consolidated_metadata"] = {
             "kind": "inline",
             "must_understand": False,
-            "metadata": dict(nodes),
+            "metadata": {key: nodes[key] for key in sorted(nodes, key=_parent)},
         }
         root["attributes"][_CHECKSUM] = zlib.crc32(encode_json(root))
         return encode_json(root)
 
     @classmethod
     def read(cls, location: Location) -> "Catalogue":
-        root = _checked_root(location)
-        nodes = root["consolidated_metadata"]["metadata"]
-        del root["attributes"][_VERSION]
-        state = json.loads(root["attributes"].pop(_STATE))
-        groups = {}
+        """The last commit, with what users have added to it since."""
+        content = location.read(ROOT_KEY)
+        root = parsed(content)
+        if root and _is_intact(location, root):
+            return cls._of(root)
+        if root and is_unedited(content):
+            raise _damaged(location)
+        catalogue = cls.read_spare(location)
+        if catalogue is None and root and _is_edited_format_1(root):
+            catalogue = cls._of(root)
+        if catalogue is None:
+            if content is not None and root is None and location.entries()[0]:
+                raise _damaged(location)
+            raise NotOursError(
+                f"{location} is not a lesionlab store. `lesionlab evolve`, `lesionlab import` and "
+                "ArchiveWriter make archives, and `lesionlab analyse` makes results."
+            )
+        if root:
+            nodes = {"": root} | consolidated(root)
+            absent = [key for key in [*catalogue.nodes(), *catalogue.guests] if key not in nodes]
+            own = location.read_many([f"{key}/{ROOT_KEY}" for key in absent])
+            deleted = [key for key, content in zip(absent, own, strict=True) if content is None]
+            catalogue.take_edits(location, {**dict.fromkeys(deleted), **nodes})
+        return catalogue
+
+    @classmethod
+    def read_spare(cls, location: Location) -> "Catalogue | None":
+        spare = parsed(location.read(SPARE_KEY))
+        return cls._of(spare) if spare and _is_intact(location, spare) else None
+
+    @classmethod
+    def _of(cls, root: Node) -> "Catalogue":
+        nodes = consolidated(root)
+        state = json.loads(root["attributes"][_STATE])
+        catalogue = cls({}, state["checkpoint"], state.get("made_by", ""), state.get("former", []))
         for path, fields in state["groups"].items():
-            attrs = (nodes[path] if path else root)["attributes"]
+            given = (nodes[path] if path else root)["attributes"]
+            attrs = {k: v for k, v in given.items() if k not in (_VERSION, _STATE, _CHECKSUM)}
             coordinates = attrs.pop("coordinates", "").split()
-            groups[path] = GroupLayout(path, attrs, coordinates=coordinates, **fields)
+            catalogue.groups[path] = GroupLayout(path, attrs, coordinates=coordinates, **fields)
+        catalogue.guests = {key: nodes[key] for key in state.get("guests", ())}
         for key, node in nodes.items():
-            if node["node_type"] == "array":
-                path, _, name = key.rpartition("/")
-                groups[path].arrays[name] = ArrayLayout.from_zarr(node)
-                groups[path].sizes.update(zip(node["dimension_names"], node["shape"], strict=True))
-        return cls(groups, state["checkpoint"])
+            if is_our_array(node) and key not in catalogue.guests:
+                group, array = catalogue.groups[_parent(key)], ArrayLayout.from_zarr(node)
+                group.arrays[key.rpartition("/")[2]] = array
+                group.sizes.update(zip(array.dims, node["shape"], strict=True))
+        if root["attributes"][_VERSION] == 1:
+            catalogue._complete_format_1()
+        return catalogue
+
+    def _complete_format_1(self) -> None:
+        """It has no stamps, so the store's id stands for the content of each block."""
+        attrs = self.attrs
+        stamp = digest([attrs["id"], attrs.get("revisions")])
+        for group in self.groups.values():
+            group.sealed = False
+            for dim in group.extents:
+                group.stamps[dim] = [stamp] * -(-group.sizes[dim] // group.block_size(dim))
+        if "version" in attrs and not {"source_id", "revisions"} & set(attrs):
+            self.made_by = kind_of_job(attrs)
+
+    def take_edits(self, location: Location, nodes: Mapping[str, Node | None]) -> None:
+        """Lay Zarr metadata that other programs wrote on the catalogue. None marks a deletion."""
+        ours = self.nodes()
+        for key, node in nodes.items():
+            parent, _, name = key.rpartition("/")
+            group = self.groups.get(parent)
+            if key in self.groups and node:
+                _take_group_attrs(self.groups[key], node.get("attributes", {}))
+            elif group and name in group.arrays:
+                if not _take_array_edit(location, group, name, node, ours[key]) and node:
+                    self.guests[key] = node
+            elif key not in ours and node:
+                self.guests[key] = node
+            else:
+                self.guests.pop(key, None)
+
+
+def kind_of_job(attrs: Mapping[str, Any]) -> str:
+    return str(attrs.get("operation") or attrs.get("model") or "job")
 
 
 def is_ours(location: Location) -> bool:
     """Whether lesionlab wrote the store, even if it is damaged now."""
-    return b'"lesionlab_' in (location.read(ROOT_KEY) or b"")
+    try:
+        Catalogue.read(location)
+    except StoreError as error:
+        return not isinstance(error, NotOursError)
+    return True
 
 
 def is_finished(location: Location) -> bool:
     return is_ours(location) and Catalogue.read(location).finished
 
 
-def encode_json(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+def parsed(content: bytes | None) -> Node | None:
+    """Zarr metadata, or None if the file is absent or holds none."""
+    try:
+        node = json.loads(content or b"")
+    except ValueError:
+        return None
+    return node if isinstance(node, dict) and "node_type" in node else None
 
 
-def _group_node(attrs: dict[str, Any]) -> dict[str, Any]:
+def is_unedited(content: bytes | None) -> bool:
+    """Whether lesionlab was the last to write this metadata."""
+    return (content or b"").startswith(_OUR_START)
+
+
+def consolidated(root: Node) -> dict[str, Node]:
+    return (root.get("consolidated_metadata") or {}).get("metadata", {})
+
+
+def _take_group_attrs(group: GroupLayout, attrs: Mapping[str, Any]) -> None:
+    group.attrs |= plain_attrs(attrs)
+    named = str(attrs.get("coordinates", "")).split()
+    group.coordinates += [name for name in named if name not in group.coordinates]
+
+
+def _take_array_edit(
+    location: Location, group: GroupLayout, name: str, node: Node | None, ours: Node
+) -> bool:
+    """Says whether the array is still ours, and not deleted or replaced."""
+    array = group.arrays[name]
+    theirs = ArrayLayout.from_zarr(node) if node and is_our_array(node) else None
+    if node and theirs and theirs.chunks == array.chunks and theirs.dims == array.dims:
+        if all(n <= most for n, most in zip(node["shape"], ours["shape"], strict=True)):
+            group.arrays[name] = replace(array, attrs=array_attrs(theirs.attrs))
+            return True
+    elif name not in group.sizes:
+        group.remove(name)
+        return False
+    raise RewrittenError(
+        f"Another program has resized or replaced {location}/{group.key(name)}. To keep the store "
+        "as it is now, run `lesionlab repair --keep-changes`. Or restore it from a copy."
+    )
+
+
+def _parent(key: str) -> str:
+    return key.rpartition("/")[0]
+
+
+def _group_node(attrs: dict[str, Any]) -> Node:
     return {"zarr_format": 3, "node_type": "group", "attributes": attrs}
 
 
@@ -116,32 +277,23 @@ def _group_attrs(group: GroupLayout) -> dict[str, Any]:
     return group.attrs | ({"coordinates": " ".join(group.coordinates)} if group.coordinates else {})
 
 
-def _checked_root(location: Location) -> dict[str, Any]:
-    content = location.read(ROOT_KEY)
-    if content is None:
+def _is_intact(location: Location, root: Node) -> bool:
+    attrs = dict(root.get("attributes", {}))
+    if isinstance(attrs.get(_VERSION), int) and attrs[_VERSION] > FORMAT_VERSION:
         raise StoreError(
-            f"{location} is not a lesionlab store: there is no {ROOT_KEY} at that path. "
-            "`lesionlab evolve`, `lesionlab import` and ArchiveWriter make archives."
+            f"{location} has format version {attrs[_VERSION]}, and this lesionlab reads "
+            f"versions up to {FORMAT_VERSION}. Upgrade lesionlab."
         )
-    damaged = StoreError(
-        f"{location}/{ROOT_KEY} is damaged, or another program wrote or edited it. Restore it from "
-        "a copy. If xarray wrote it, open it with xarray.open_zarr instead."
+    return attrs.pop(_CHECKSUM, None) == zlib.crc32(encode_json(root | {"attributes": attrs}))
+
+
+def _is_edited_format_1(root: Node) -> bool:
+    """A copy that xarray wrote has our attributes too, but not our arrays."""
+    has_state = root.get("attributes", {}).get(_VERSION) == 1
+    return has_state and any(map(is_our_array, consolidated(root).values()))
+
+
+def _damaged(location: Location) -> StoreError:
+    return StoreError(
+        f"{location}/{ROOT_KEY} is damaged. Run `lesionlab repair`, or restore it from a copy."
     )
-    try:
-        root = json.loads(content)
-        attrs = root["attributes"]
-        if not {_VERSION, _STATE, _CHECKSUM} & set(attrs):
-            raise StoreError(
-                f"{location} is a Zarr store that lesionlab did not write. Open it with "
-                "xarray.open_zarr, then analyse it as it is or append it to an ArchiveWriter."
-            )
-        if attrs[_VERSION] > FORMAT_VERSION:
-            raise StoreError(
-                f"{location} has format version {attrs[_VERSION]}, and this lesionlab reads "
-                f"versions up to {FORMAT_VERSION}. Upgrade lesionlab."
-            )
-        if attrs.pop(_CHECKSUM) != zlib.crc32(encode_json(root)):
-            raise damaged
-    except (ValueError, KeyError, TypeError):
-        raise damaged from None
-    return root

@@ -2,24 +2,26 @@
 
 Arrays that lead with an appended dimension are cut into *blocks* of rows. Along the other
 dimensions a block is cut into *tiles*, and it holds only as many tiles as its own *extent* needs.
-The extents are recorded, so that an absent chunk is known to be either padding or damage.
+Each block has a ledger of its chunks, and the catalogue holds the ledger's *stamp*.
 """
 
 import copy
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lesionlab.core.padding import corner
 
 TEXT = "string"
 ZSTD_LEVEL = 1
+NEURON_DIMS = ("neuron", "source", "target")
 
 
-@dataclass
+@dataclass(frozen=True)
 class ArrayLayout:
     """One array. A ``masked`` one holds whole numbers on disk and reads as floats with NaN."""
 
@@ -28,6 +30,14 @@ class ArrayLayout:
     chunks: list[int]
     masked: bool
     attrs: dict[str, Any]
+    # Chunks are named 0.0, not c.0.0. An array changes over when it is rewritten in a wider type,
+    # so that its old chunks stand until the commit.
+    bare_keys: bool = False
+
+    def chunk_key(self, array_key: str, position: Sequence[int]) -> str:
+        return f"{array_key}/{'' if self.bare_keys else 'c.'}{'.'.join(map(str, position))}".rstrip(
+            "."
+        )
 
     @property
     def stored_dtype(self) -> np.dtype[Any]:
@@ -61,7 +71,10 @@ class ArrayLayout:
             "shape": shape,
             "data_type": self.dtype,
             "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self.chunks}},
-            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "chunk_key_encoding": {
+                "name": "v2" if self.bare_keys else "default",
+                "configuration": {"separator": "."},
+            },
             "fill_value": "NaN" if self.stored_dtype.kind == "f" else self.stored_fill,
             "codecs": [serialiser, compressor, {"name": "crc32c"}],
             "attributes": self.attrs | ({"_FillValue": self.stored_fill} if self.masked else {}),
@@ -72,12 +85,20 @@ class ArrayLayout:
     def from_zarr(cls, metadata: dict[str, Any]) -> "ArrayLayout":
         attrs = dict(metadata["attributes"])
         return cls(
-            dims=metadata["dimension_names"],
+            dims=metadata.get("dimension_names") or [],
             dtype=metadata["data_type"],
             chunks=metadata["chunk_grid"]["configuration"]["chunk_shape"],
             masked=attrs.pop("_FillValue", None) is not None,
             attrs=attrs,
+            bare_keys=metadata["chunk_key_encoding"]["name"] == "v2",
         )
+
+
+def is_our_array(node: Mapping[str, Any]) -> bool:
+    """Whether Zarr metadata has the key names and the checksum that lesionlab gives an array."""
+    separator = node.get("chunk_key_encoding", {}).get("configuration", {}).get("separator")
+    codecs = [codec["name"] for codec in node.get("codecs", ())]
+    return separator == "." and codecs[1:] == ["zstd", "crc32c"]
 
 
 @dataclass
@@ -96,6 +117,12 @@ class GroupLayout:
     fixed_shapes: dict[str, list[int]] = field(default_factory=dict)
     # Dimensions that are labelled 0, 1, 2, ..., and so can grow without knowing their labels.
     positional: list[str] = field(default_factory=list)
+    # For each appended dimension, each block's stamp.
+    stamps: dict[str, list[str]] = field(default_factory=dict)
+    # A digest of the values of each array that has no appended dimension.
+    digests: dict[str, str] = field(default_factory=dict)
+    # False in format 1, which has neither ledgers nor digests.
+    sealed: bool = True
 
     def key(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name
@@ -115,35 +142,61 @@ class GroupLayout:
         cuts = [start, *range(start - start % size + size, stop, size), stop]
         return [range(low, high) for low, high in itertools.pairwise(cuts) if low < high]
 
-    def box(self, name: str, rows: range) -> tuple[slice, ...]:
-        """The written region of some rows of one block."""
-        dim, *others = self.arrays[name].dims
-        block = rows.start // self.block_size(dim)
-        extent = [self.extents[dim][other][block] for other in others]
-        return (slice(rows.start, rows.stop), *corner(extent))
+    def ledger_key(self, dim: str, block: int) -> str:
+        return f"{self.key(dim)}/ledger.{block}"
 
-    def chunk_keys(self, name: str) -> Iterator[str]:
-        """Every chunk that the array must have."""
+    def extent(self, name: str, block: int) -> list[int]:
+        dim, *others = self.arrays[name].dims
+        return [self.extents[dim][other][block] for other in others]
+
+    def tile_keys(self, name: str, block: int) -> list[str]:
+        """The chunks that an array may have in a block. The ledger says which it has."""
+        array, key = self.arrays[name], self.key(name)
+        tiles = grid(corner(self.extent(name, block)), array.chunks[1:])
+        return [array.chunk_key(key, (block, *at)) for at in tiles]
+
+    def block_keys(self, dim: str, block: int) -> list[str]:
+        return [key for name in self.names_along(dim) for key in self.tile_keys(name, block)]
+
+    def fixed_keys(self, name: str) -> list[str]:
         array = self.arrays[name]
-        if name in self.fixed_shapes:
-            boxes = [corner(self.fixed_shapes[name])]
-        else:
-            blocks = self.spans(array.dims[0], 0, self.sizes[array.dims[0]])
-            boxes = [self.box(name, rows) for rows in blocks]
-        return (chunk_key(self.key(name), at) for box in boxes for at in grid(box, array.chunks))
+        tiles = grid(corner(self.fixed_shapes[name]), array.chunks)
+        return [array.chunk_key(self.key(name), at) for at in tiles]
+
+    def blocks(self) -> list[tuple[str, int]]:
+        return [(dim, block) for dim, stamps in self.stamps.items() for block in range(len(stamps))]
+
+    def file_keys(self) -> Iterator[str]:
+        """Every chunk and ledger that the group may have."""
+        for name in self.fixed_shapes:
+            yield from self.fixed_keys(name)
+        for dim, block in self.blocks():
+            yield self.ledger_key(dim, block)
+            yield from self.block_keys(dim, block)
 
     def copy(self) -> "GroupLayout":
         """A copy to change. An array's layout never changes, so those are shared."""
         parts = {name: copy.copy(value) for name, value in vars(self).items()}
+        parts["stamps"] = {dim: stamps.copy() for dim, stamps in self.stamps.items()}
         parts["extents"] = {
             dim: {other: lengths.copy() for other, lengths in extents.items()}
             for dim, extents in self.extents.items()
         }
         return GroupLayout(**parts)
 
+    def add(self, name: str, array: ArrayLayout, *, is_coordinate: bool = False) -> None:
+        self.arrays[name] = array
+        if is_coordinate and array.dims != [name] and name not in self.coordinates:
+            self.coordinates.append(name)
 
-def chunk_key(array_key: str, position: Sequence[int]) -> str:
-    return ".".join([f"{array_key}/c", *map(str, position)])
+    def remove(self, name: str) -> None:
+        for entries in (self.arrays, self.fixed_shapes, self.digests):
+            entries.pop(name, None)
+        self.coordinates = [other for other in self.coordinates if other != name]
+
+
+def counts_up(labels: "pd.Index[Any]") -> bool:
+    return labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(len(labels)))
 
 
 def grid(box: Sequence[slice], chunks: Sequence[int]) -> Iterator[tuple[int, ...]]:

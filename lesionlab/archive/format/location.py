@@ -3,27 +3,34 @@
 import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from lesionlab.archive.format import s3
 from lesionlab.core.errors import StoreError
+from lesionlab.core.files import rename
 
 StorePath = str | os.PathLike[str]
 
 ROOT_KEY = "zarr.json"
+SPARE_KEY = "lesionlab.json"
+LOCK_KEY = "writer.lock"
+
+_UPLOADS_AT_ONCE = 16
+_ID_WITHIN = 128  # Bytes from the start of a catalogue.
 
 
 @dataclass(frozen=True)
 class Location:
-    """A store's address, with access to its files by key.
-
-    With a ``store_id``, reads fail once another store has taken this one's place.
-    """
+    """A store's address, with access to its files by key."""
 
     address: str
-    store_id: str | None = None
+    store_id: str | None = None  # Of the store that was there when it was opened.
+    lease: bytes = field(default=b"", repr=False)  # The writer's token, on an object store.
+    alias: str = field(default="", compare=False)  # The path before symlinks are followed.
 
     @classmethod
     def of(cls, path: StorePath) -> "Location":
@@ -33,7 +40,8 @@ class Location:
         if "://" in text:
             raise StoreError(f"{text} is neither a folder nor an s3:// URL.")
         # Workers may run in another working directory.
-        return cls(str(Path(text).expanduser().resolve()))
+        given = Path(text).expanduser().absolute()
+        return cls(str(given.resolve()), alias=os.path.normpath(given))
 
     def __str__(self) -> str:
         return self.address
@@ -43,63 +51,89 @@ class Location:
         return self.address.startswith("s3://")
 
     @property
+    def name(self) -> str:
+        """The path as the user knows it, in POSIX form and without its suffix."""
+        path = (self.alias or self.address).replace(os.sep, "/")
+        return path.removesuffix(".zarr").removesuffix(".nc")
+
+    @property
     def stem(self) -> str:
-        return PurePosixPath(self.address.replace(os.sep, "/")).name.removesuffix(".zarr")
+        return PurePosixPath(self.name).name
 
     @property
     def filesystem(self) -> Any:
+        """The object store."""
         import fsspec
 
         try:
-            return fsspec.filesystem("s3" if self.remote else "file", use_listings_cache=False)
+            return fsspec.filesystem("s3", use_listings_cache=False)
         except ImportError:
             raise StoreError(f"{self} needs lesionlab's s3 extra: pip install '.[s3]'") from None
 
     def path(self, key: str) -> str:
         return f"{self.address}/{key}"
 
+    def object(self, key: str) -> s3.Object:
+        return s3.Object(self.filesystem, self.path(key))
+
     def read(self, key: str) -> bytes | None:
         return self.read_many([key])[0]
 
-    def read_many(self, keys: Sequence[str]) -> list[bytes | None]:
+    def read_many(self, keys: Sequence[str], limit: int | None = None) -> list[bytes | None]:
         """Each file's content, or None if it is absent. Remote files are fetched together."""
+        paths = list(map(self.path, keys))
         with self.named_errors():
-            paths = list(map(self.path, keys))
-            contents = self.filesystem.cat_ranges(paths, None, None, on_error="return")
-            for position, content in enumerate(contents):
-                if isinstance(content, FileNotFoundError | NotADirectoryError):
-                    contents[position] = None
-                elif isinstance(content, Exception):
+            if not self.remote or not paths:
+                return [_read_file(path, limit) for path in paths]
+            contents = self.filesystem.cat_ranges(paths, limit and 0, limit, on_error="return")
+            for content in contents:
+                if isinstance(content, Exception) and not isinstance(content, FileNotFoundError):
                     raise content
-            if self.store_id and self.store_id.encode() not in self._start_of_root():
-                raise StoreError(f"{self} was replaced or removed after it was opened. Reopen it.")
-        return contents
+        return [None if isinstance(content, Exception) else content for content in contents]
 
-    def _start_of_root(self) -> bytes:
-        """Where the catalogue has its id."""
-        with suppress(FileNotFoundError):
-            return self.filesystem.cat_file(self.path(ROOT_KEY), start=0, end=128)
-        return b""
+    def check_not_replaced(self) -> None:
+        """Fail if another store has taken the place of the one that was opened."""
+        starts = (self.read_many([key], _ID_WITHIN)[0] or b"" for key in (ROOT_KEY, SPARE_KEY))
+        if self.store_id and not any(self.store_id.encode() in start for start in starts):
+            raise StoreError(f"{self} was replaced or removed after it was opened. Reopen it.")
 
-    def write(self, contents: Mapping[str, bytes]) -> None:
-        """Replace each file atomically."""
+    def check_lease(self) -> None:
+        if self.lease and not (self.read(LOCK_KEY) or b"").startswith(self.lease):
+            raise StoreError(f"Another process has taken over {self}, so this one stops.")
+
+    def write(self, contents: Mapping[str, bytes], *, flush: bool = False) -> None:
+        """Replace each file atomically. With ``flush``, a power cut cannot leave it empty."""
         with self.named_errors():
-            if self.remote:
-                self.filesystem.pipe({self.path(key): data for key, data in contents.items()})
-                return
-            for key, data in contents.items():
-                _replace_file(Path(self.path(key)), data)
+            if not self.remote:
+                for key, content in contents.items():
+                    _replace_file(Path(self.path(key)), content, flush=flush)
+            elif contents:
+                self.check_lease()
+                with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as pool:
+                    list(pool.map(self._upload, contents, contents.values()))
+
+    def _upload(self, key: str, content: bytes) -> None:
+        self.object(key).put(content, self.check_lease)
 
     def delete(self, key: str) -> None:
-        with self.named_errors(), suppress(FileNotFoundError):
-            self.filesystem.rm_file(self.path(key))
-
-    def files(self) -> Iterator[str]:
-        """All files, found a folder at a time."""
         with self.named_errors():
-            root = self.filesystem._strip_protocol(self.address)
-            for folder, _, names in self.filesystem.walk(root):
-                yield from (f"{folder}/{name}"[len(root) + 1 :] for name in names)
+            if self.remote:
+                self.object(key).delete(self.check_lease)
+            else:
+                Path(self.path(key)).unlink(missing_ok=True)
+
+    def entries(self, folder: str = "") -> tuple[list[str], list[str]]:
+        """The names of the folders and of the files in a folder. A symlink counts as a file."""
+        found = {}
+        with self.named_errors(), suppress(FileNotFoundError, NotADirectoryError):
+            if self.remote:
+                for entry in self.filesystem.ls(self.path(folder).rstrip("/"), detail=True):
+                    found[entry["name"].rpartition("/")[2]] = entry["type"] == "directory"
+            else:
+                with os.scandir(self.path(folder)) as entries:
+                    found = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+        names = sorted(filter(None, found))
+        return [name for name in names if found[name]], [name for name in names if not found[name]]
 
     @contextmanager
     def named_errors(self) -> Iterator[None]:
@@ -112,8 +146,23 @@ class Location:
             raise
 
 
-def _replace_file(path: Path, content: bytes) -> None:
+def _read_file(path: str, limit: int | None) -> bytes | None:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.read(limit or -1)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _replace_file(path: Path, content: bytes, *, flush: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f"{uuid.uuid4().hex}.partial")
-    temporary.write_bytes(content)
-    temporary.replace(path)
+    try:
+        temporary.write_bytes(content)
+        if flush:
+            with temporary.open("r+b") as file:
+                os.fsync(file.fileno())
+        rename(temporary, path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise

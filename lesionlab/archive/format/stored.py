@@ -1,10 +1,13 @@
 """A committed group as a dataset: lazily and whole, or a few agents in memory."""
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+import uuid
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from operator import call
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -12,12 +15,27 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.archive.format.chunks import Rows, read_fixed
-from lesionlab.archive.format.layout import ArrayLayout, GroupLayout
+from lesionlab.archive.format.codec import digest
+from lesionlab.archive.format.guests import GuestRows, guest_layout, guest_values
+from lesionlab.archive.format.layout import NEURON_DIMS, ArrayLayout, GroupLayout
 from lesionlab.archive.format.location import Location
+from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import InputError
+from lesionlab.core.padding import corner
+from lesionlab.schema import VARIABLES
 
 _MOST_BYTES_AT_ONCE = 128 << 20
 _BYTES_WORTH_A_TASK = 4 << 20
+# Dimensions that are cut to the agents at hand. Those of one tuple keep one length.
+_TRIMMED = (("time",), NEURON_DIMS, ("synapse",))
+# As a coordinate it stays with a lone variable, and a trend must know whose life was cut short.
+_OPENED_AS_COORDINATES = ("death_cause",)
+# Their inputs act within the step, which their first archives did not record.
+_MODELS_WITH_PROMPT_INPUTS = ("polyworld", "ecology")
+
+
+class Unread(Protocol):
+    def read(self, shape: Sequence[int] = ()) -> NDArray[Any]: ...
 
 
 @dataclass(frozen=True)
@@ -26,34 +44,111 @@ class StoredGroup:
 
     location: Location
     layout: GroupLayout
+    guests: Mapping[str, xr.Variable] = field(default_factory=dict)  # Read by xarray.
+    selection: Indices | None = None  # The rows on disk, if the view has only some agents.
+    supplies_lag: bool = False
+
+    def with_guests(self, dataset: xr.Dataset) -> "StoredGroup":
+        group = self.layout.copy()
+        guests = {str(name): v.to_base_variable() for name, v in dataset.variables.items()}
+        for name, variable in guests.items():
+            dim = next((dim for dim in group.extents if dim in variable.dims), None)
+            rows = group.block_size(dim) if dim else 1
+            array = guest_layout(variable, [dim] if dim else [], rows)
+            group.add(name, array, is_coordinate=name in (*dataset.coords, *group.coordinates))
+            group.sizes = {str(d): n for d, n in variable.sizes.items()} | group.sizes
+            if dim is None:
+                group.fixed_shapes[name] = list(variable.shape)
+                continue
+            blocks = -(-group.sizes[dim] // rows)
+            for other in array.dims[1:]:
+                group.extents[dim].setdefault(other, [variable.sizes[other]] * blocks)
+        return replace(self, layout=group, guests={**self.guests, **guests})
+
+    def with_input_lag(self) -> "StoredGroup":
+        """For a model whose inputs act within the step, and whose other neurons a step later."""
+        group = self.layout.copy()
+        attrs = VARIABLES["input_lag"].attrs
+        group.add(
+            "input_lag", replace(group.arrays["role"], dtype="int8", masked=True, attrs=attrs)
+        )
+        if "role" in group.fixed_shapes:
+            group.fixed_shapes["input_lag"] = group.fixed_shapes["role"]
+        return replace(self, layout=group, supplies_lag=True)
+
+    @property
+    def coordinates(self) -> list[str]:
+        """Those of the lazy dataset, other than the indexes."""
+        names = [*self.layout.coordinates, *_OPENED_AS_COORDINATES]
+        return [name for name in self.layout.arrays if name in names]
+
+    @property
+    def token(self) -> str:
+        """Equal for two views only if they read the same values."""
+        group = self.layout
+        if self.guests:
+            return uuid.uuid4().hex
+        return digest([self.location.address, group.path, group.stamps, group.digests, group.sizes])
+
+    def unread(self, name: str, positions: Indices) -> Unread:
+        """These rows of an appended array. Position -1 stands for a row of padding."""
+        if name == "input_lag" and self.supplies_lag:
+            return _LagRows(self.unread("role", positions))
+        if name in self.guests:
+            return GuestRows(self.location, self.guests[name], self.layout.arrays[name], positions)
+        return Rows.of(self.location, self.layout, name, self._on_disk(positions))
 
     def column(self, name: str) -> NDArray[Any]:
         """All of a one-dimensional appended array."""
-        return self._rows(name).read(np.arange(self.layout.shape(name)[0]))
+        return self.unread(name, np.arange(self.layout.shape(name)[0])).read()
 
-    def positions_of(self, agents: Any) -> NDArray[np.intp]:
+    def fixed(self, name: str, sizes: Mapping[str, int] | None = None) -> NDArray[Any]:
+        """An array that has no appended dimension, padded to ``sizes``."""
+        layout = self.layout.arrays[name]
+        shape = [(sizes or self.layout.sizes)[dim] for dim in layout.dims]
+        if name in self.layout.positional:
+            return np.arange(shape[0])
+        if name == "input_lag" and self.supplies_lag:
+            return _lags(self.fixed("role", sizes))
+        if name not in self.guests:
+            return read_fixed(self.location, self.layout, name, shape)
+        given = guest_values(self.location, self.guests[name], layout)
+        values = np.full(shape, layout.stored_fill, layout.stored_dtype)
+        values[corner(given.shape)] = given
+        return values
+
+    def labels(self, dim: str) -> "pd.Index[Any]":
+        if dim not in self.layout.arrays or dim in self.layout.positional:
+            return pd.RangeIndex(self.layout.sizes[dim])
+        values = self.column(dim) if dim in self.layout.extents else self.fixed(dim)
+        return pd.Index(values, dtype=values.dtype)
+
+    def positions_of(self, agents: Any) -> Indices:
         positions = pd.Index(self.column("agent")).get_indexer(pd.Index(agents))
         if (positions < 0).any():
             absent = ", ".join(map(str, np.asarray(agents)[positions < 0][:5]))
             raise InputError(f"{self.location} has no agent {absent}.")
         return positions
 
-    def lazy(self, widths: Mapping[str, int] | None = None, agents: Any = None) -> xr.Dataset:
-        """The whole group, in Dask chunks of `rows_at_once`.
-
-        ``widths`` pads positional dimensions further, and ``agents`` gives the agents' order, with
-        padding for those that the group lacks. Neither costs any more tasks.
-        """
-        group = self.layout
-        sizes = group.sizes | {d: n for d, n in (widths or {}).items() if d in group.positional}
-        values = {name: self._fixed(name, sizes) for name in group.fixed_shapes}
+    def lazy(self) -> xr.Dataset:
+        """The whole group, in Dask chunks of `rows_at_once`."""
+        group, token, coordinates = self.layout, self.token, self.coordinates
+        values = {name: self.fixed(name) for name in group.fixed_shapes}
         for dim in group.extents:
-            own = self.column(dim)
-            labels = np.asarray(agents) if dim == "agent" and agents is not None else own
-            positions = pd.Index(own).get_indexer(pd.Index(labels))
-            names = [name for name in group.names_along(dim) if name != dim]
-            values |= {dim: labels} | self._lazy_rows(dim, names, positions, sizes)
-        return self._with_lag(self._dataset({name: values[name] for name in group.arrays}))
+            positions, rows = np.arange(group.sizes[dim]), self.rows_at_once(dim)
+            for name in group.names_along(dim):
+                shape, dtype = group.shape(name), group.arrays[name].memory_dtype
+                find = partial(self._reader, name, positions, shape[1:])
+                if len(positions) and (shape[1:] or name not in (dim, *coordinates)):
+                    values[name] = lazily(find, shape, [rows], dtype, f"{name}-{token}")
+                else:
+                    values[name] = find((slice(None),))()
+        return labelled(group.arrays, values, coordinates, group.attrs)
+
+    def _reader(
+        self, name: str, positions: Indices, shape: list[int], slices: tuple[slice, ...]
+    ) -> Callable[[], NDArray[Any]]:
+        return partial(self.unread(name, positions[slices[0]]).read, shape)
 
     def rows_at_once(self, dim: str, sizes: Mapping[str, int] | None = None) -> int:
         """A block's rows, or fewer if one giant agent pads the rest to too much memory.
@@ -71,112 +166,151 @@ class StoredGroup:
             rows *= 2
         return rows
 
-    def agents(self, positions: NDArray[np.intp], names: Collection[str]) -> xr.Dataset:
-        if "input_lag" in names and "input_lag" not in self.layout.arrays:
-            return self._with_lag(self.rows("agent", positions, [*names, "role"]))
-        return self.rows("agent", positions, names)
+    def batches(self, positions: Indices, most: int) -> Iterator[slice]:
+        """Cut a list of agents into runs that fit in memory, at the sizes of their own blocks."""
+        start = 0
+        while start < len(positions):
+            sizes = self._sizes("agent", positions[start : start + most])
+            count = min(most, self.rows_at_once("agent", sizes))
+            yield slice(start, start + count)
+            start += count
 
-    def _with_lag(self, dataset: xr.Dataset) -> xr.Dataset:
-        from lesionlab.schema import described
-        from lesionlab.schema.models import POLYWORLD_MODELS
+    def agents(self, positions: Indices, names: Collection[str]) -> xr.Dataset:
+        """Such of these variables as exist, for these agents, padded to the largest of them."""
+        return self.rows("agent", positions, names, trimmed=True)
 
-        lacks = "role" in dataset and "input_lag" not in dataset and not self.layout.path
-        if not lacks or dataset.attrs.get("model") not in POLYWORLD_MODELS:
-            return dataset
-        role = dataset["role"]
-        lag = (role != "input").astype(np.float32).where(role != "")
-        return described(dataset.assign(input_lag=lag.drop_attrs(deep=False)))
-
-    def rows(self, along: str, positions: NDArray[np.intp], names: Collection[str]) -> xr.Dataset:
+    def rows(
+        self, along: str, positions: Indices, names: Collection[str], *, trimmed: bool = False
+    ) -> xr.Dataset:
         """Such of these variables as exist, at these positions, padded only to their blocks."""
         group = self.layout
-        names = [name for name in group.arrays if name in names]
-        dims = {along} | {dim for name in names for dim in group.arrays[name].dims}
-        names += [name for name in group.coordinates if dims.issuperset(group.arrays[name].dims)]
-        shared = {dim for n in names if n in group.fixed_shapes for dim in group.arrays[n].dims}
-        blocks = positions // group.block_size(along)
-        sizes = {dim: group.sizes[dim] for dim in dims} | {along: len(positions)}
-        for dim in dims.intersection(group.positional, group.extents[along]) - shared:
-            sizes[dim] = max(group.extents[along][dim][block] for block in np.unique(blocks))
-        return self._dataset(
-            {
-                name: self._fixed(name, sizes)
-                if name in group.fixed_shapes
-                else _read(self._rows(name), [sizes[dim] for dim in array.dims[1:]], positions)
-                for name, array in group.arrays.items()
-                if name in dims or name in names
-            }
-        )
-
-    def _rows(self, name: str) -> Rows:
-        return Rows.of(self.location, self.layout, name)
-
-    def _lazy_rows(
-        self, dim: str, names: list[str], positions: NDArray[np.intp], sizes: Mapping[str, int]
-    ) -> dict[str, Any]:
-        import dask.array
-        from dask.tokenize import tokenize
-
-        from lesionlab.core.pieces import Pieces
-
-        chunks = dask.array.core.normalize_chunks(self.rows_at_once(dim, sizes), positions.shape)
-        pieces = Pieces(positions, chunks)
-        token = tokenize(repr(self.location), self.layout.attrs, pieces)
-        values = {}
-        for name in names:
-            layout = self.layout.arrays[name]
-            shape = [sizes[other] for other in layout.dims[1:]]
-            read = partial(_read, self._rows(name), shape)
-            if not len(positions) or (not shape and name in self.layout.coordinates):
-                values[name] = read(positions)
-                continue
-            dtype = _padded_dtype(layout, positions)
-            values[name] = dask.array.blockwise(
-                partial(read, dtype=dtype),
-                layout.dims,
-                pieces,
-                [dim],
-                new_axes=dict(zip(layout.dims[1:], shape, strict=True)),
-                name=f"read-{name}-{tokenize(token, self.layout.key(name), shape)}",
-                align_arrays=False,
-                meta=np.empty([0] * len(layout.dims), dtype),
-            )
-        return values
-
-    def _dataset(self, values: dict[str, Any]) -> xr.Dataset:
-        group = self.layout
-        variables = {}
-        for name, array in values.items():
-            layout = group.arrays[name]
-            # xarray would hand text to pandas, which guesses at dates in it.
-            variables[name] = xr.Variable(layout.dims, array, dict(layout.attrs), fastpath=True)
-            if layout.masked:
-                variables[name].encoding = {"dtype": layout.dtype, "_FillValue": layout.stored_fill}
-        coords = {
-            name: variables.pop(name)
-            for name in values
-            if name in group.sizes or name in group.coordinates
+        dims = {along} | {
+            dim for name in names if name in group.arrays for dim in group.arrays[name].dims
         }
-        return xr.Dataset(variables, coords, dict(group.attrs))
+        coordinates = [
+            n
+            for n in group.coordinates
+            if n in group.arrays and dims.issuperset(group.arrays[n].dims)
+        ]
+        arrays = {
+            n: a for n, a in group.arrays.items() if n in names or n in coordinates or n in dims
+        }
+        shared = {
+            d for n in arrays.keys() - dims if n in group.fixed_shapes for d in arrays[n].dims
+        }
+        sizes = self._sizes(along, positions) | {dim: group.sizes[dim] for dim in shared}
+        values = {
+            name: self.unread(name, positions).read([sizes[dim] for dim in array.dims[1:]])
+            for name, array in arrays.items()
+            if name not in group.fixed_shapes
+        }
+        for family in _TRIMMED if trimmed else ():
+            cut = dims.intersection(family)
+            if cut and cut.issubset(group.positional) and not cut & shared:
+                width = _trim(values, arrays, cut, max(sizes[dim] for dim in cut))
+                sizes |= {dim: min(width, sizes[dim]) for dim in cut}
+        values |= {name: self.fixed(name, sizes) for name in arrays if name in group.fixed_shapes}
+        return labelled(arrays, values, coordinates, group.attrs)
 
-    def _fixed(self, name: str, sizes: Mapping[str, int]) -> NDArray[Any]:
-        if name in self.layout.positional:
-            return np.arange(sizes[name])
-        shape = [sizes[dim] for dim in self.layout.arrays[name].dims]
-        return read_fixed(self.location, self.layout, name, shape)
+    def _sizes(self, along: str, positions: Indices) -> dict[str, int]:
+        """The lengths of the dimensions in the blocks of these rows."""
+        group = self.layout
+        blocks = set((self._on_disk(positions) // group.block_size(along)).tolist())
+        own = {
+            dim: max([1, *(lengths[block] for block in blocks)])
+            for dim, lengths in group.extents[along].items()
+            if dim in group.positional
+        }
+        width = max(own.get(dim, 0) for dim in NEURON_DIMS)
+        own |= {dim: width for dim in NEURON_DIMS if dim in own}
+        return group.sizes | {dim: min(length, group.sizes[dim]) for dim, length in own.items()}
+
+    def _on_disk(self, positions: Indices) -> Indices:
+        if self.selection is None:
+            return positions
+        return np.where(positions < 0, -1, self.selection[positions])
 
 
-def _padded_dtype(layout: ArrayLayout, positions: NDArray[np.intp]) -> np.dtype[Any]:
-    """Whole numbers become floats if some rows are padding."""
-    widened = layout.padding is None and (positions < 0).any()
-    return np.dtype(float) if widened else layout.memory_dtype
+def lacks_input_lag(group: GroupLayout) -> bool:
+    is_prompt = group.attrs.get("model") in _MODELS_WITH_PROMPT_INPUTS
+    return is_prompt and "role" in group.arrays and "input_lag" not in group.arrays
 
 
-def _read(
-    rows: Rows, shape: list[int], positions: NDArray[np.intp], dtype: np.dtype[Any] | None = None
-) -> NDArray[Any]:
-    dtype = _padded_dtype(rows.layout, positions) if dtype is None else dtype
-    values = rows.read(positions, shape).astype(dtype, copy=False)
-    if dtype != rows.layout.memory_dtype:
-        values[positions < 0] = np.nan
-    return values
+@dataclass(frozen=True)
+class _LagRows:
+    roles: Unread
+
+    def read(self, shape: Sequence[int] = ()) -> NDArray[Any]:
+        return _lags(self.roles.read(shape))
+
+
+def _lags(roles: NDArray[Any]) -> NDArray[np.float32]:
+    return np.select([roles == "input", roles != ""], [0, 1], np.nan).astype(np.float32)
+
+
+def _trim(
+    values: dict[str, NDArray[Any]], arrays: Mapping[str, ArrayLayout], dims: set[str], width: int
+) -> int:
+    """Cut off the padding that all the values have along these dimensions. Gives what is left."""
+    axes = [
+        (name, axis) for name in values for axis, d in enumerate(arrays[name].dims) if d in dims
+    ]
+
+    def is_padding(start: int) -> bool:
+        for name, axis in axes:
+            rest = values[name][(slice(None),) * axis + (slice(start, None),)]
+            if not (rest == "" if rest.dtype.hasobject else np.isnan(rest)).all():
+                return False
+        return True
+
+    if width <= 1 or not is_padding(width - 1):
+        return width
+    width = 1 + bisect_left(range(1, width), True, key=is_padding)
+    for name, axis in axes:
+        values[name] = values[name].take(range(min(width, values[name].shape[axis])), axis)
+    return width
+
+
+def lazily(
+    find: Callable[[tuple[slice, ...]], Callable[[], NDArray[Any]]],
+    shape: Sequence[int],
+    lengths: Sequence[int],
+    dtype: np.dtype[Any],
+    token: str,
+) -> Any:
+    """A Dask array whose first axes are cut to ``lengths``. ``find`` gives each chunk's reader."""
+    import dask.array
+
+    from lesionlab.core.pieces import Lookup
+
+    cut = len(lengths)
+    chunks = dask.array.core.normalize_chunks(tuple(lengths), tuple(shape[:cut]))
+    return dask.array.blockwise(
+        call,
+        range(len(shape)),
+        Lookup(find, chunks, token),
+        range(cut),
+        new_axes=dict(enumerate(shape[cut:], cut)),
+        name=f"read-{token}",
+        align_arrays=False,
+        meta=np.empty([0] * len(shape), dtype),
+    )
+
+
+def labelled(
+    arrays: Mapping[str, ArrayLayout],
+    values: Mapping[str, Any],
+    coordinates: Collection[str],
+    attrs: Mapping[str, Any],
+) -> xr.Dataset:
+    variables = {}
+    for name, layout in arrays.items():
+        # xarray would hand text to pandas, which guesses at dates in it.
+        variables[name] = xr.Variable(layout.dims, values[name], dict(layout.attrs), fastpath=True)
+        if layout.masked:
+            variables[name].encoding = {"dtype": layout.dtype, "_FillValue": layout.stored_fill}
+    names = [
+        name for name, layout in arrays.items() if layout.dims == [name] or name in coordinates
+    ]
+    coords = {name: variables.pop(name) for name in names}
+    return xr.Dataset(variables, coords, dict(attrs))

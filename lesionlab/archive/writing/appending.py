@@ -1,22 +1,31 @@
 """Write one dataset's chunks, wherever it is held. Nothing here commits."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lesionlab.archive.format.chunks import Rows, read_fixed, to_stored, write_parts
-from lesionlab.archive.format.layout import GroupLayout
-from lesionlab.archive.format.location import Location
-from lesionlab.archive.writing.attributes import own_attrs
-from lesionlab.archive.writing.planning import Chunking, plan_new_arrays
-from lesionlab.core.errors import InputError
+from lesionlab.archive.format.attributes import array_attrs, given_attrs
+from lesionlab.archive.format.catalogue import is_unedited, parsed
+from lesionlab.archive.format.chunks import read_fixed
+from lesionlab.archive.format.codec import TooNarrowError, to_stored
+from lesionlab.archive.format.layout import NEURON_DIMS, GroupLayout, counts_up, is_our_array
+from lesionlab.archive.format.location import ROOT_KEY, Location
+from lesionlab.archive.writing.blocks import widen, write_fixed, write_rows
+from lesionlab.archive.writing.planning import Chunking, plan_new_arrays, widened
+from lesionlab.archive.writing.tidying import checked, tidied
+from lesionlab.core.errors import InputError, StoreError
 from lesionlab.core.padding import check_one_clock
-from lesionlab.inputs import require
-from lesionlab.schema import VARIABLES, described
+from lesionlab.inputs.stacking import by_position
+
+Result = TypeVar("Result")
+
+# Where each agent brings labels of its own, an axis of them all would be nearly all padding.
+_MOST_LABELS_OF_ANY_AXIS = 64
+_MOST_LABELS_FOR_EACH_OF_AN_AGENT = 4
 
 
 @dataclass(frozen=True)
@@ -26,10 +35,15 @@ class Receipt:
     dim: str
     rows: range
     extent: dict[str, int]
+    stamp: str
     labels: list[Any]
 
 
 Written = tuple[dict[str, GroupLayout], dict[str, list[Receipt]]]
+
+
+class OutgrownError(Exception):
+    """The data needs a change to a layout that other processes are writing by."""
 
 
 def write_data(
@@ -44,120 +58,24 @@ def write_data(
     """Write a dataset, or several by group, and return the changed layouts and the receipts.
 
     The data goes after the last row, or at ``rows``. If the layouts are ``settled`` they are only
-    read, so that many processes can write at once.
+    read, so that many processes can write at once, and the receipts are left to `record`.
     """
     changed, receipts = {}, {}
     datasets: Mapping[str, Any] = data if isinstance(data, dict) else {"": data}
     for path, dataset in datasets.items():
         group = groups.get(path) or GroupLayout(path)
         starts = group.sizes | ({chunking.along[0]: rows.start} if rows else {})
-        dataset = _tidied(dataset, starts, chunking)
+        dataset = tidied(dataset if path else _for_archive(group, dataset), starts, chunking.along)
         if rows and dataset.sizes[chunking.along[0]] != len(rows):
             raise InputError(f"build must return one row for each of its {len(rows)} items.")
         if not settled:
             group = changed[path] = group.copy()
-            group.attrs = own_attrs(dataset.attrs) | group.attrs
-            _extend_layout(location, group, dataset, chunking)
-        receipts[path] = _write_rows(location, group, dataset, starts)
+            group.attrs = given_attrs(dataset.attrs) | group.attrs
+        writing = _Writing(location, group, settled)
+        if not settled:
+            writing.extend_layout(dataset, chunking)
+        receipts[path] = writing.write(dataset, starts)
     return changed, receipts
-
-
-def _tidied(dataset: xr.Dataset, starts: dict[str, int], chunking: Chunking) -> xr.Dataset:
-    """The dataset checked against the data model, labelled, with appended dimensions first."""
-    if not isinstance(dataset, xr.Dataset):
-        raise InputError(
-            f"Append an xarray Dataset, not {type(dataset).__name__}; recording() makes one."
-        )
-    require(dataset, *(str(name) for name in dataset.data_vars if name in VARIABLES))
-    if not set(chunking.along) & set(dataset.dims):
-        dataset = _as_one_row(dataset, chunking.along[0])
-    along = [dim for dim in chunking.along if dim in dataset.dims]
-    numbered = {
-        dim: starts.get(dim, 0) + np.arange(dataset.sizes[dim])
-        for dim in along
-        if dim not in dataset.coords
-    }
-    return described(dataset.assign_coords(numbered)).transpose(*along, ...)
-
-
-def _as_one_row(dataset: xr.Dataset, dim: str) -> xr.Dataset:
-    own = [name for name, coord in dataset.coords.items() if not coord.dims and name != dim]
-    return dataset.reset_coords(own).expand_dims(dim).set_coords(own)
-
-
-def _extend_layout(
-    location: Location, group: GroupLayout, dataset: xr.Dataset, chunking: Chunking
-) -> None:
-    """Give the group the dataset's new arrays and labels. Only one process may do this at once."""
-    plan_new_arrays(group, dataset, chunking)
-    for dim in map(str, dataset.dims):
-        incoming = dataset.indexes[dim]
-        if dim in group.extents:
-            continue
-        if not incoming.is_unique:
-            raise InputError(f"The labels along {dim!r} repeat. Give each its own.")
-        if dim not in group.fixed_shapes and _counts_up(incoming):
-            group.positional.append(dim)
-            group.fixed_shapes[dim] = [0]
-        if dim in group.positional and _counts_up(incoming):
-            continue
-        stored = _labels(location, group, dim) if dim in group.fixed_shapes else incoming[:0]
-        if len(stored) and (stored.dtype.kind == "O") != (incoming.dtype.kind == "O"):
-            raise InputError(f"Label {dim!r} with text in every append, or with numbers in each.")
-        labels = stored.append(incoming[~incoming.isin(stored)])
-        if dim == "time":
-            check_one_clock(labels, [stored, incoming])
-        if dim in group.positional and not _counts_up(labels):
-            group.positional.remove(dim)
-        if len(labels) > len(stored) or dim not in group.fixed_shapes:
-            _write_fixed(location, group, dim, labels.to_numpy())
-            group.sizes[dim] = len(labels)
-    dataset = _aligned(location, group, dataset)
-    for name, variable in dataset.variables.items():
-        if name not in group.fixed_shapes and not set(variable.dims) & set(group.extents):
-            _write_fixed(location, group, str(name), variable.values)
-    _grow(location, group, {str(dim): size for dim, size in dataset.sizes.items()})
-
-
-def _grow(location: Location, group: GroupLayout, sizes: dict[str, int]) -> None:
-    for dim in group.positional:
-        if sizes.get(dim, 0) > group.sizes[dim]:
-            group.sizes[dim] = sizes[dim]
-            _write_fixed(location, group, dim, np.arange(sizes[dim]))
-
-
-def _aligned(location: Location, group: GroupLayout, dataset: xr.Dataset) -> xr.Dataset:
-    """The dataset with each label at its stored position."""
-    unknown = [name for name in dataset.variables if name not in group.arrays]
-    if unknown:
-        raise InputError(f"{', '.join(map(repr, unknown))} was not in the first block of rows.")
-    indexers = {}
-    for dim, incoming in dataset.indexes.items():
-        if dim in group.extents or (dim in group.positional and _counts_up(incoming)):
-            continue
-        stored = _labels(location, group, str(dim))
-        if not incoming.isin(stored).all():
-            raise InputError(f"There are labels along {dim!r} that the first block of rows lacked.")
-        if not incoming.equals(stored[: len(incoming)]):
-            indexers[dim] = stored
-    text = {name: "" for name, array in group.arrays.items() if array.padding == ""}
-    return dataset.reindex(indexers, fill_value=text) if indexers else dataset
-
-
-def _write_rows(
-    location: Location, group: GroupLayout, dataset: xr.Dataset, starts: dict[str, int]
-) -> list[Receipt]:
-    """Write the dataset from the given row of each appended dimension on."""
-    dataset = _aligned(location, group, dataset)
-    _check_against_layout(location, group, dataset)
-    receipts = []
-    for dim in group.extents:
-        start = starts.get(dim, 0)
-        for rows in group.spans(dim, start, start + dataset.sizes.get(dim, 0)):
-            names = [name for name in group.names_along(dim) if name in dataset.variables]
-            block = dataset[names].isel({dim: slice(rows.start - start, rows.stop - start)})
-            receipts.append(_write_block(location, group, block.compute(), dim, rows))
-    return receipts
 
 
 def record(location: Location, group: GroupLayout, receipt: Receipt) -> None:
@@ -165,62 +83,182 @@ def record(location: Location, group: GroupLayout, receipt: Receipt) -> None:
     block = receipt.rows.start // group.block_size(receipt.dim)
     for other, lengths in group.extents[receipt.dim].items():
         lengths[block:] = [receipt.extent[other]]
+    group.stamps[receipt.dim][block:] = [receipt.stamp]
     group.sizes[receipt.dim] = receipt.rows.stop
     _grow(location, group, receipt.extent)
 
 
-def _write_block(
-    location: Location, group: GroupLayout, block: xr.Dataset, dim: str, rows: range
-) -> Receipt:
-    index, held = divmod(rows.start, group.block_size(dim))
-    earlier = range(rows.start - held, rows.start)
-    extent = {
-        other: max(block.sizes.get(other, 0), lengths[index] if held else 0)
-        for other, lengths in group.extents[dim].items()
-    }
-    for name in group.names_along(dim):
-        layout = group.arrays[name]
-        parts = []
-        if held:
-            stored = Rows.of(location, group, name)
-            parts.append(stored.read(np.array(earlier), stored.extent(index)))
-        if name in block.variables:
-            parts.append(block.variables[name].transpose(*layout.dims).values)
-        shape = [held + len(rows), *(extent[other] for other in layout.dims[1:])]
-        write_parts(location, group.key(name), layout, parts, shape=shape, first_row=earlier.start)
-    return Receipt(dim, rows, extent, block.indexes[dim].tolist())
+def _for_archive(group: GroupLayout, data: object) -> xr.Dataset:
+    dataset = checked(data)
+    for kind, dims in {"neuron": NEURON_DIMS, "element": ("element",)}.items():
+        is_labelled = any(not counts_up(dataset.get_index(d)) for d in dims if d in dataset.dims)
+        if is_labelled and f"{kind}_id" in group.arrays:
+            dataset = by_position(dataset, [kind])
+    return dataset
 
 
-def _check_against_layout(location: Location, group: GroupLayout, dataset: xr.Dataset) -> None:
-    for name, layout in group.arrays.items():
-        variable = dataset.variables.get(name)
-        if variable is None:
-            needed = name not in group.fixed_shapes and layout.dims[0] in dataset.dims
-            if needed and layout.padding is None:
-                raise InputError(f"{name!r} is missing, and as {layout.dtype} it cannot be NaN.")
-        elif set(variable.dims) != set(layout.dims):
-            raise InputError(f"{name!r} is stored over {layout.dims}, not {list(variable.dims)}.")
-        elif variable.attrs.get("units", layout.attrs.get("units")) != layout.attrs.get("units"):
-            units = layout.attrs.get("units"), variable.attrs["units"]
-            raise InputError(f"{name!r} is stored in units of {units[0]!r}, not {units[1]!r}.")
-        elif name in group.fixed_shapes and name not in group.sizes:
-            given = to_stored(variable.transpose(*layout.dims).values, name, layout)
-            stored = to_stored(read_fixed(location, group, name), name, layout)
-            if not np.array_equal(given, stored, equal_nan=given.dtype.kind == "f"):
-                raise InputError(
-                    f"{name!r} differs from the stored one, which all rows share. "
-                    f"Give it the dimension {next(iter(group.extents))!r} from the first append on."
+def _grow(location: Location, group: GroupLayout, sizes: Mapping[Any, int]) -> None:
+    for dim in group.positional:
+        if sizes.get(dim, 0) > group.sizes[dim]:
+            group.sizes[dim] = sizes[dim]
+            write_fixed(location, group, dim, np.arange(sizes[dim]))
+
+
+@dataclass(frozen=True)
+class _Writing:
+    location: Location
+    group: GroupLayout
+    settled: bool
+
+    def extend_layout(self, dataset: xr.Dataset, chunking: Chunking) -> None:
+        """Give the group the dataset's new arrays and labels."""
+        group = self.group
+        new = [str(name) for name in dataset.variables if name not in group.arrays]
+        self._refuse_taken([*map(group.key, new), *([] if group.arrays else [group.path])])
+        plan_new_arrays(group, dataset, chunking)
+        for dim in map(str, dataset.dims):
+            if dim not in group.extents:
+                self._extend_labels(dim, dataset.indexes[dim])
+        dataset = self._aligned(dataset)
+        for name in new:
+            variable = dataset.variables[name]
+            if name not in group.fixed_shapes and not set(variable.dims) & set(group.extents):
+                self._write_fixed(name, variable.values)
+        _grow(self.location, group, dataset.sizes)
+
+    def _refuse_taken(self, folders: list[str]) -> None:
+        keys = [f"{folder}/{ROOT_KEY}" for folder in folders if folder]
+        for key, content in zip(keys, self.location.read_many(keys), strict=True):
+            # A copy of a store may have arrays from a later commit than its catalogue's.
+            if content and not (is_unedited(content) and is_our_array(parsed(content) or {})):
+                raise StoreError(
+                    f"{self.location}/{key} was put there by another program, and lesionlab needs "
+                    "that name. Move its folder out of the store."
                 )
 
+    def _extend_labels(self, dim: str, incoming: "pd.Index[Any]") -> None:
+        group = self.group
+        if not incoming.is_unique:
+            raise InputError(f"The labels along {dim!r} repeat. Give each its own.")
+        if dim not in group.fixed_shapes and counts_up(incoming):
+            group.positional.append(dim)
+            self._write_fixed(dim, np.arange(group.sizes[dim]))
+        if dim in group.positional and counts_up(incoming):
+            return
+        stored = self._labels(dim) if dim in group.fixed_shapes else incoming[:0]
+        if len(stored) and (stored.dtype.kind == "O") != (incoming.dtype.kind == "O"):
+            raise InputError(f"Label {dim!r} with text in every append, or with numbers in each.")
+        labels = stored.append(incoming[~incoming.isin(stored)])
+        if dim == "time":
+            check_one_clock(labels, [stored, incoming])
+        if dim in group.positional and not counts_up(labels):
+            group.positional.remove(dim)
+        if len(labels) > len(stored) or dim not in group.fixed_shapes:
+            if dim in NEURON_DIMS and not group.path:
+                _check_mostly_shared(dim, len(labels), len(incoming))
+            self._write_fixed(dim, labels.to_numpy())
+            group.sizes[dim] = len(labels)
 
-def _write_fixed(location: Location, group: GroupLayout, name: str, values: Any) -> None:
-    write_parts(location, group.key(name), group.arrays[name], [values], shape=values.shape)
-    group.fixed_shapes[name] = list(values.shape)
+    def _aligned(self, dataset: xr.Dataset) -> xr.Dataset:
+        """The dataset with each label at its stored position."""
+        group = self.group
+        if any(name not in group.arrays for name in dataset.variables):
+            raise OutgrownError
+        indexers = {}
+        for dim, incoming in dataset.indexes.items():
+            if dim in group.extents or (dim in group.positional and counts_up(incoming)):
+                continue
+            stored = self._labels(str(dim))
+            if not incoming.isin(stored).all():
+                raise OutgrownError
+            if not incoming.equals(stored[: len(incoming)]):
+                indexers[dim] = stored
+        text = {name: "" for name, array in group.arrays.items() if array.padding == ""}
+        return dataset.reindex(indexers, fill_value=text) if indexers else dataset
+
+    def write(self, dataset: xr.Dataset, starts: Mapping[str, int]) -> list[Receipt]:
+        """Write the dataset from the given row of each appended dimension on."""
+        group = self.group
+        dataset = self._aligned(dataset)
+        self._check_against_layout(dataset)
+        receipts = []
+        for dim in group.extents:
+            start = starts.get(dim, 0)
+            for rows in group.spans(dim, start, start + dataset.sizes.get(dim, 0)):
+                names = [name for name in group.names_along(dim) if name in dataset.variables]
+                block = dataset[names].isel({dim: slice(rows.start - start, rows.stop - start)})
+                receipts.append(self._write_block(block.compute(), names, dim, rows))
+                if not self.settled:
+                    record(self.location, group, receipts[-1])
+        return receipts
+
+    def _write_block(self, block: xr.Dataset, names: list[str], dim: str, rows: range) -> Receipt:
+        group = self.group
+        index, held = divmod(rows.start, group.block_size(dim))
+        extent = {
+            other: max(block.sizes.get(other, 0), lengths[index] if held else 0)
+            for other, lengths in group.extents[dim].items()
+        }
+        values = {n: block.variables[n].transpose(*group.arrays[n].dims).values for n in names}
+        stamp = self._widening(lambda: write_rows(self.location, group, dim, rows.start, values))
+        return Receipt(dim, rows, extent, stamp, block.indexes[dim].tolist())
+
+    def _write_fixed(self, name: str, values: Any) -> None:
+        self._widening(lambda: write_fixed(self.location, self.group, name, values))
+
+    def _widening(self, write: Callable[[], Result]) -> Result:
+        """Write, after widening each array whose type is too narrow for its new values."""
+        while True:
+            try:
+                return write()
+            except TooNarrowError as error:
+                wider = widened(self.group.arrays[error.name], error.dtype)
+                if wider is None:
+                    raise
+                if self.settled:
+                    raise OutgrownError from None
+                widen(self.location, self.group, error.name, wider)
+
+    def _check_against_layout(self, dataset: xr.Dataset) -> None:
+        group = self.group
+        for name, layout in group.arrays.items():
+            variable = dataset.variables.get(name)
+            if variable is None:
+                needed = name not in group.fixed_shapes and layout.dims[0] in dataset.dims
+                if needed and layout.padding is None:
+                    raise InputError(
+                        f"{name!r} is missing, and as {layout.dtype} it cannot be NaN."
+                    )
+                continue
+            if set(variable.dims) != set(layout.dims):
+                raise InputError(
+                    f"{name!r} is stored over {layout.dims}, not {list(variable.dims)}."
+                )
+            ours, units = layout.attrs.get("units"), variable.attrs.get("units")
+            if units not in (None, ours) and array_attrs(variable.attrs)["units"] != ours:
+                raise InputError(f"{name!r} is stored in units of {ours!r}, not {units!r}.")
+            if name in group.fixed_shapes and name not in group.sizes:
+                self._check_shared(name, variable.transpose(*layout.dims).values)
+
+    def _check_shared(self, name: str, given: Any) -> None:
+        stored = read_fixed(self.location, self.group, name)
+        is_text = stored.dtype.hasobject or given.dtype.kind in "OUT"
+        given = to_stored(given, name, self.group.arrays[name]) if is_text else given
+        if not np.array_equal(given, stored, equal_nan=not is_text):
+            raise InputError(
+                f"{name!r} differs from the stored one, which all rows share. Give it the "
+                f"dimension {next(iter(self.group.extents))!r} from the first append on."
+            )
+
+    def _labels(self, dim: str) -> "pd.Index[Any]":
+        return pd.Index(read_fixed(self.location, self.group, dim))
 
 
-def _labels(location: Location, group: GroupLayout, dim: str) -> "pd.Index[Any]":
-    return pd.Index(read_fixed(location, group, dim))
-
-
-def _counts_up(labels: "pd.Index[Any]") -> bool:
-    return labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(len(labels)))
+def _check_mostly_shared(dim: str, n_labels: int, n_own: int) -> None:
+    if n_labels > max(_MOST_LABELS_OF_ANY_AXIS, _MOST_LABELS_FOR_EACH_OF_AN_AGENT * n_own):
+        raise InputError(
+            f"The agents keep bringing new labels along {dim!r} ({n_labels:,} so far, and "
+            f"{n_own:,} in this append), so the archive would be nearly all padding. From the "
+            "first append on, store them by position, with their own labels in neuron_id: "
+            "recording([activation], neurons=[labels], ...) does that."
+        )

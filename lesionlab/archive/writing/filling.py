@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lesionlab.archive.format.layout import GroupLayout
 from lesionlab.archive.format.location import Location
-from lesionlab.archive.writing.appending import Written, write_data
+from lesionlab.archive.writing.appending import OutgrownError, Written, write_data
 from lesionlab.archive.writing.planning import Chunking
 
 Items = Sequence[Any] | NDArray[Any]
@@ -37,7 +37,8 @@ class Filling:
         rows: range,
         *,
         settled: bool,
-    ) -> Callable[[], Written]:
+    ) -> Callable[[], Written | None]:
+        """The task gives None if its rows do not fit the settled layouts."""
         write = partial(
             write_data,
             location,
@@ -49,5 +50,8 @@ class Filling:
         return partial(_build_and_write, self.build, self.items[rows.start : rows.stop], write)
 
 
-def _build_and_write(build: Build, items: Items, write: Callable[..., Written]) -> Written:
-    return write(build(items))
+def _build_and_write(build: Build, items: Items, write: Callable[..., Written]) -> Written | None:
+    try:
+        return write(build(items))
+    except OutgrownError:
+        return None

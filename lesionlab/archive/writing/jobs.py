@@ -1,25 +1,29 @@
 """The writer behind `evolve`, `import_polyworld`, `lesion` and `analyse`."""
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
+from pathlib import PurePath
 from typing import Any
 
 from lesionlab import __version__
-from lesionlab.archive.format.catalogue import Catalogue
-from lesionlab.archive.format.location import StorePath
+from lesionlab.archive.format.attributes import given_attrs
+from lesionlab.archive.format.catalogue import kind_of_job
+from lesionlab.archive.format.location import Location, StorePath
+from lesionlab.archive.format.stored import StoredGroup
+from lesionlab.archive.identity import holds, mark_of
 from lesionlab.archive.writing.writer import ArchiveWriter
-from lesionlab.core.errors import InputError, StoreError
+from lesionlab.core.errors import InputError
 from lesionlab.core.files import exists_error
 from lesionlab.schema import to_json
 
 
 class JobWriter(ArchiveWriter):
-    """The writer of a repeatable job, which ``attrs`` describes in full.
+    """The writer of a repeatable job, which ``attrs`` and the content of ``source`` describe.
 
     It starts the store, or resumes an unfinished one of the same job and version. With ``extend``
-    it also adds to a finished one. It overwrites in place, so that the new job can be resumed too.
+    it also adds to a finished one. It overwrites in place, so that the new job can be resumed too,
+    and only what the same kind of job made: its ``operation``, or else its ``model``.
     """
 
     def __init__(
@@ -27,33 +31,49 @@ class JobWriter(ArchiveWriter):
         path: StorePath,
         attrs: Mapping[str, Any],
         *,
+        source: StoredGroup | None = None,
         overwrite: bool = False,
         extend: bool = False,
         **chunking: Any,
     ) -> None:
-        self._extend = extend
+        self._extend, self._source, self._made_by = extend, source, kind_of_job(attrs)
         attrs = {**attrs, "version": __version__}
+        self._id = blake2b(to_json(given_attrs(attrs)).encode(), digest_size=8).hexdigest()
+        if source:
+            refuse_as_output(Location.of(path), [source])
+            attrs["archive_mark"] = mark_of(source)
         super().__init__(path, mode="overwrite" if overwrite else "append", attrs=attrs, **chunking)
 
+    def start_again(self) -> None:
+        """Drop all that the job has written."""
+        self._labels.clear()
+        self._store.start_afresh(self._own_attrs | {"id": self._id}, self._made_by)
+
     def _identity(self) -> str:
-        return blake2b(to_json(self._own_attrs).encode(), digest_size=8).hexdigest()
+        return self._id
 
     def _take_over(self) -> None:
         stored = self._store.catalogue
-        if stored.attrs["id"] != self._identity():
+        mark = self._own_attrs.pop("archive_mark", None)
+        if stored.attrs["id"] != self._id:
             raise exists_error(self._location, _differences(stored.attrs, self._own_attrs))
+        if self._source and not holds(self._source, stored.attrs.get("archive_mark", mark)):
+            raise exists_error(
+                self._location, f" and was made from other data than {self._source.location} holds"
+            )
         if stored.finished and not self._extend:
             raise exists_error(self._location)
 
     def _make_way(self) -> None:
-        """A slip in one path must not turn a long run into its own results."""
-        with suppress(StoreError):
-            stored = Catalogue.read(self._location).attrs
-            if stored.get("operation") != self._own_attrs.get("operation"):
-                raise InputError(
-                    f"{self._location} is a store of another kind, so it is not overwritten. "
-                    "Choose another path, or remove it yourself."
-                )
+        inputs = [self._own_attrs.get(name) for name in ("archive_id", "twin_of")]
+        if self._store.catalogue.attrs["id"] in inputs:
+            raise InputError(f"The output {self._location} is an input too. Choose another path.")
+
+
+def refuse_as_output(out: Location, inputs: Iterable[StoredGroup]) -> None:
+    for source in (PurePath(group.location.address) for group in inputs):
+        if source.is_relative_to(out.address) or PurePath(out.address).is_relative_to(source):
+            raise InputError(f"The output {out} would overlap the input. Choose another path.")
 
 
 def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:

@@ -1,23 +1,26 @@
 """One writer at a time."""
 
+import errno
+import os
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from time import time
 
 import filelock
 
-from lesionlab.archive.format.location import Location
+from lesionlab.archive.format.location import LOCK_KEY, ROOT_KEY, Location
 from lesionlab.core.errors import StoreError
 
-LOCK_KEY = "writer.lock"
 LEASE_SECONDS = 60.0
 
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
-def sole_writer(location: Location) -> AbstractContextManager[Callable[[], None]]:
-    """Hold the store, or refuse. Gives a check to call before each commit."""
+
+def sole_writer(location: Location) -> AbstractContextManager[Location]:
+    """Hold the store, or refuse. Gives the location to write through."""
     return _lease(location) if location.remote else _file_lock(location)
 
 
@@ -26,52 +29,63 @@ def _in_use(location: Location, advice: str = "") -> StoreError:
 
 
 @contextmanager
-def _file_lock(location: Location) -> Iterator[Callable[[], None]]:
+def _file_lock(location: Location) -> Iterator[Location]:
     # The operating system frees the lock when its holder dies.
     lock = filelock.FileLock(Path(location.address, LOCK_KEY), blocking=False, thread_local=False)
     with location.named_errors():
         Path(location.address).mkdir(parents=True, exist_ok=True)
         try:
-            lock.acquire()
+            if os.environ.get("LESIONLAB_FILE_LOCKS") != "off":
+                lock.acquire()
         except filelock.Timeout:
             raise _in_use(location) from None
+        except (OSError, NotImplementedError) as error:
+            if getattr(error, "errno", errno.ENOSYS) not in _NO_LOCKS:
+                raise
+            raise StoreError(
+                f"The file system of {location} has no file locks, which keep a second writer out. "
+                "Write to another disk, or set LESIONLAB_FILE_LOCKS=off and see to it yourself "
+                "that only one job writes each store."
+            ) from None
     try:
-        yield lambda: None
+        yield location
     finally:
         lock.release()
 
 
 @contextmanager
-def _lease(location: Location) -> Iterator[Callable[[], None]]:
+def _lease(location: Location) -> Iterator[Location]:
     """Object stores have no locks, so the writer keeps renewing an object that names it."""
-    files, path = location.filesystem, location.path(LOCK_KEY)
-    token = uuid.uuid4().hex.encode()
+    held = replace(location, lease=uuid.uuid4().hex.encode())
     released = threading.Event()
-
-    def check() -> None:
-        if location.read(LOCK_KEY) != token:
-            raise StoreError(f"Another process has taken over {location}, so this one stops.")
 
     def renew() -> None:
         while not released.wait(LEASE_SECONDS / 4):
             with suppress(StoreError):
-                check()
-                location.write({LOCK_KEY: token})
+                # New bytes give a new version, on which a takeover that is under way fails.
+                held.write({LOCK_KEY: held.lease + uuid.uuid4().hex.encode()})
 
     with location.named_errors():
-        if files.exists(path) and time() - files.modified(path).timestamp() > LEASE_SECONDS:
-            files.rm_file(path)
-        try:
-            files.pipe_file(path, token, mode="create")
-        except FileExistsError:
-            raise _in_use(location, f", or {LEASE_SECONDS:.0f} s if it was killed") from None
+        lock = location.object(LOCK_KEY)
+        lapsed = lock.version()
+        if (lapsed and lapsed.age <= LEASE_SECONDS) or not lock.put_if(lapsed, held.lease):
+            raise _in_use(location, f", or {LEASE_SECONDS:.0f} s if it was killed")
+        if lapsed:
+            _void_stalled_commit(location)
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:
-        yield check
+        yield held
     finally:
         released.set()
         renewer.join()
         with suppress(StoreError):
-            check()
-            location.delete(LOCK_KEY)
+            held.delete(LOCK_KEY)
+
+
+def _void_stalled_commit(location: Location) -> None:
+    """Give the catalogue a new version, so that a commit that is still on its way fails."""
+    root = location.object(ROOT_KEY)
+    while version := root.version():
+        if root.put_if(version, (location.read(ROOT_KEY) or b"") + b"\n"):
+            return

@@ -1,14 +1,15 @@
-"""Choose the layout of a group from the first data that it gets."""
+"""Choose the layout of an array from the first data that it gets."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import xarray as xr
 
-from lesionlab.archive.format.layout import TEXT, ArrayLayout, GroupLayout
-from lesionlab.archive.writing.attributes import plain_attrs
+from lesionlab.archive.format.attributes import array_attrs
+from lesionlab.archive.format.codec import TooNarrowError, to_stored
+from lesionlab.archive.format.layout import NEURON_DIMS, TEXT, ArrayLayout, GroupLayout
 from lesionlab.core.errors import InputError
 from lesionlab.schema import VARIABLES
 
@@ -17,9 +18,9 @@ _BLOCK_ROWS = {"agent": 64}
 _OTHER_BLOCK_ROWS = 512
 _INDEX_CHUNK = 4096
 _TILE_IF_EMPTY = 64
-_SQUARE = ("source", "target")
 # The first agents may be far smaller than later ones, which would then need thousands of tiles.
-_SMALLEST_TILE = {"time": 128, "neuron": 16, "source": 16, "target": 16, "synapse": 1024}
+_SMALLEST_TILE = {"time": 128, "neuron": 16, "source": 56, "target": 56, "synapse": 1024}
+_SMALLEST_TILE |= {"element": 16, "gene": 64}
 
 
 @dataclass(frozen=True)
@@ -31,48 +32,60 @@ class Chunking:
     tiles: Mapping[str, int] = field(default_factory=dict)
 
     def tile(self, dim: str, size: int) -> int:
-        wished = self.tiles.get(dim) or self.tiles.get("neuron" if dim in _SQUARE else dim)
+        wished = self.tiles.get(dim) or self.tiles.get("neuron" if dim in NEURON_DIMS else dim)
         return wished or max(size or _TILE_IF_EMPTY, _SMALLEST_TILE.get(dim, 1))
 
 
+def rows_a_block(dim: str, row_bytes: int) -> int:
+    return max(1, min(_BLOCK_ROWS.get(dim, _OTHER_BLOCK_ROWS), _BLOCK_BYTES // max(row_bytes, 1)))
+
+
 def plan_new_arrays(group: GroupLayout, dataset: xr.Dataset, chunking: Chunking) -> None:
-    """Add the dataset's arrays that the group does not have yet."""
-    new = {
-        str(name): _plan_array(str(name), dataset, chunking)
-        for name in dataset.variables
-        if name not in group.arrays
-    }
+    """Add the dataset's arrays that the group lacks. Its earlier rows have padding in them."""
+    names = [str(name) for name in dataset.variables if name not in group.arrays]
+    new = {name: _plan_array(name, dataset, chunking, group) for name in names}
     for dim in chunking.along:
-        appended = {name: array for name, array in new.items() if array.dims[:1] == [dim]}
-        if appended and dim in group.extents:
-            raise InputError(
-                f"{', '.join(map(repr, appended))} was not in the first append along {dim!r}. "
-                "Give the first append every variable, with NaN where there is no value."
-            )
-        if appended:
-            rows = _block_rows(dim, list(appended.values()), chunking)
-            for array in appended.values():
+        if appended := [array for array in new.values() if array.dims[:1] == [dim]]:
+            rows = _block_rows(group, dim, appended, chunking)
+            extents, stamps = group.extents.setdefault(dim, {}), group.stamps.setdefault(dim, [])
+            for array in appended:
                 array.chunks[0] = rows
-            others = {other for array in appended.values() for other in array.dims[1:]}
-            group.extents[dim] = {other: [] for other in sorted(others)}
-    group.arrays |= new
-    group.coordinates += [n for n in new if n in dataset.coords and n not in dataset.dims]
-    group.sizes |= {name: 0 for name in new if name in dataset.dims}
+                extents |= {
+                    other: [0] * len(stamps) for other in array.dims[1:] if other not in extents
+                }
+    for name, array in new.items():
+        group.add(name, array, is_coordinate=name in dataset.coords)
+    group.sizes = {name: 0 for name in new if name in dataset.dims} | group.sizes
 
 
-def _block_rows(dim: str, arrays: list[ArrayLayout], chunking: Chunking) -> int:
+def widened(layout: ArrayLayout, dtype: np.dtype[np.generic]) -> ArrayLayout | None:
+    """The layout in a type that holds this one too, if there is such a type."""
+    if layout.masked and dtype.kind != "f":
+        wider = replace(layout, dtype="int64")
+    else:
+        wider = replace(
+            layout, dtype=np.promote_types(layout.memory_dtype, dtype).name, masked=False
+        )
+    return None if wider == layout else replace(wider, bare_keys=not layout.bare_keys)
+
+
+def _block_rows(group: GroupLayout, dim: str, arrays: list[ArrayLayout], chunking: Chunking) -> int:
+    if dim in group.arrays:
+        return group.block_size(dim)
     if chunking.block_size and dim == chunking.along[0]:
         return chunking.block_size
-    if dim in chunking.tiles:
-        return chunking.tiles[dim]
     row_bytes = max(math.prod(array.chunks[1:]) * array.memory_dtype.itemsize for array in arrays)
-    return max(1, min(_BLOCK_ROWS.get(dim, _OTHER_BLOCK_ROWS), _BLOCK_BYTES // row_bytes))
+    return chunking.tiles.get(dim) or rows_a_block(dim, row_bytes)
 
 
-def _plan_array(name: str, dataset: xr.Dataset, chunking: Chunking) -> ArrayLayout:
+def _plan_array(
+    name: str, dataset: xr.Dataset, chunking: Chunking, group: GroupLayout
+) -> ArrayLayout:
     variable = dataset.variables[name]
     dims = list(map(str, variable.dims))
-    if not name or name in (".", "..", "zarr.json") or set(name) & set("/\\ "):
+    if name in ("", ".", "..", "zarr.json", "lesionlab.json", "writer.lock") or set(name) & set(
+        "/\\ "
+    ):
         raise InputError(f"{name!r} cannot name a stored variable. Use letters, digits and _.")
     if name in ("run", "present"):
         raise InputError(
@@ -86,19 +99,36 @@ def _plan_array(name: str, dataset: xr.Dataset, chunking: Chunking) -> ArrayLayo
     chunks = [chunking.tile(dim, dataset.sizes[dim]) for dim in dims]
     if dims == [name]:
         chunks = [max(_INDEX_CHUNK, variable.size)]
-    may_be_padded = name in dataset.data_vars and not set(dims) <= set(chunking.along)
-    dtype, masked = _stored_type(name, variable, may_be_padded=may_be_padded)
-    return ArrayLayout(dims, dtype, chunks, masked, plain_attrs(variable.attrs))
+    is_text = variable.dtype.kind in "OUT"
+    layout = ArrayLayout(
+        dims, TEXT if is_text else variable.dtype.name, chunks, False, array_attrs(variable.attrs)
+    )
+    appended = set(dims) & set(chunking.along)
+    is_late = any(group.sizes.get(dim) for dim in appended)
+    is_ragged = set(dims) > appended and (appended or name in dataset.data_vars)
+    return (
+        _with_padding(name, variable, layout) if (is_late or is_ragged) and not is_text else layout
+    )
 
 
-def _stored_type(name: str, variable: xr.Variable, *, may_be_padded: bool) -> tuple[str, bool]:
-    if variable.dtype.kind in "OUT":
-        return TEXT, False
+def _with_padding(name: str, variable: xr.Variable, layout: ArrayLayout) -> ArrayLayout:
+    """The layout in a type that can stand for no value."""
     wished = variable.encoding.get("dtype") or (name in VARIABLES and VARIABLES[name].stored)
-    if may_be_padded and wished and np.dtype(wished).kind == "i":
-        return np.dtype(wished).name, True
-    if may_be_padded and variable.dtype.kind != "f":
-        # The fill value is the lowest number, which unsigned data never takes in a signed type.
-        signed = np.promote_types(variable.dtype, np.int8)
-        return (signed.name if signed.kind == "i" else "int64"), True
-    return variable.dtype.name, False
+    if wished and np.dtype(wished).kind == "i" and "scale_factor" not in variable.encoding:
+        small = replace(layout, dtype=np.dtype(wished).name, masked=True)
+        # Lazy values that turn out not to fit widen the array when they are written.
+        if variable.chunks or _fits(variable, small):
+            return small
+    if variable.dtype.kind == "f":
+        return layout
+    # The fill value is the lowest number, which unsigned data never takes in a signed type.
+    signed = np.promote_types(variable.dtype, np.int8)
+    return replace(layout, dtype=signed.name if signed.kind == "i" else "int64", masked=True)
+
+
+def _fits(variable: xr.Variable, layout: ArrayLayout) -> bool:
+    try:
+        to_stored(variable.values, "", layout)
+    except TooNarrowError:
+        return False
+    return True

@@ -1,7 +1,6 @@
 """The commit protocol: hold the lock, write chunks, then replace the catalogue."""
 
 import io
-import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,15 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.archive.format.catalogue import Catalogue, encode_json, is_ours
-from lesionlab.archive.format.location import ROOT_KEY, Location
-from lesionlab.archive.writing.locking import LOCK_KEY, sole_writer
+from lesionlab.archive.format.catalogue import Catalogue, Node, is_ours, parsed
+from lesionlab.archive.format.codec import encode_json
+from lesionlab.archive.format.location import LOCK_KEY, ROOT_KEY, SPARE_KEY, Location
+from lesionlab.archive.writing.edits import own_metadata, take_in
+from lesionlab.archive.writing.locking import sole_writer
+from lesionlab.archive.writing.sweeping import TEMPORARY, sweep
 from lesionlab.core.errors import StoreError
 
 Checkpoint = Mapping[str, NDArray[Any]]
 
-# Users' own files inside a store are never touched.
-_OUR_FILES = re.compile(r".+/(c(\.\d+)*|zarr\.json)|.*\.partial|checkpoint-[0-9a-f]+\.npz")
 # A rename for each array at each commit would take a fifth of a fast simulator's time.
 _SECONDS_BETWEEN_PUBLICATIONS = 2.0
 
@@ -28,51 +28,55 @@ _SECONDS_BETWEEN_PUBLICATIONS = 2.0
 class LockedStore:
     """A store that this process alone may change, and its catalogue as last committed."""
 
-    def __init__(self, location: Location) -> None:
-        self.location = location
+    def __init__(self, location: Location, *, foreign: bool = False) -> None:
         self.catalogue = Catalogue()
-        self._published: dict[str, dict[str, Any]] = {}
+        self._published: dict[str, Node] = {}
         self._next_publication = 0.0
-        self._has_strays = False
+        self._has_strays = self._has_edits = False
         self._release = ExitStack()
-        self._refuse_foreign()
-        self._check_lock = self._release.enter_context(sole_writer(location))
-
-    def _refuse_foreign(self) -> None:
-        location = self.location
-        if is_ours(location):
-            return
-        for folder in () if location.remote else Path(location.address).parents:
-            if (folder / ROOT_KEY).is_file() and is_ours(Location(str(folder))):
-                raise StoreError(f"{location} lies inside the store {folder}. Choose another path.")
-        others = (
-            key for key in location.files() if key != LOCK_KEY and not key.endswith(".partial")
-        )
-        if Path(location.address).is_file() or any(others):
-            raise StoreError(
-                f"{location} exists and is not a lesionlab store, so it is never overwritten. "
-                "Choose another path, or remove it yourself."
-            )
+        if not foreign:
+            _refuse_foreign(location)
+        self.location = self._release.enter_context(sole_writer(location))
 
     def load(self) -> None:
         self.catalogue = Catalogue.read(self.location)
-        self._has_strays = True
+        # Ledgers tell a writer of failed writes in a finished store, so it need not be searched.
+        self._has_strays = not self.catalogue.finished or self.catalogue.version == 1
+        self._has_edits = True
 
-    def start_afresh(self, attrs: dict[str, Any]) -> None:
-        self.catalogue = Catalogue()
-        self.catalogue.attrs.update(attrs, state="unfinished")
-        self.location.write({ROOT_KEY: self.catalogue.encode()})
-        self._sweep()
+    def take_in_edits(self) -> list[str]:
+        """Commit what other programs added, and the current format. Says what changed."""
+        draft = self.catalogue.copy()
+        metadata = own_metadata(self.location, draft)
+        changes = take_in(self.location, draft, metadata)
+        self._published = {path: parsed(content) or {} for path, content in metadata.items()}
+        self._has_edits = False
+        if changes or draft.guests != self.catalogue.guests:
+            self.commit(draft)
+        return changes
+
+    def start_afresh(self, attrs: dict[str, Any], made_by: str = "") -> None:
+        """Begin an empty store, in the place of the one that is loaded."""
+        old = self.catalogue
+        draft = Catalogue(made_by=made_by, former=[*old.former, *old.nodes()])
+        draft.attrs.update(attrs, state="unfinished")
+        self._published, self._has_edits = {}, False
+        self.commit(draft)
+        self.sweep()
 
     @contextmanager
     def draft(self) -> Iterator[Catalogue]:
         """A catalogue to change and `commit`. If anything fails, the last commit stands."""
-        self._check_lock()
+        self.location.check_lease()
+        if self._has_edits:
+            self.take_in_edits()
         if self._has_strays:
-            self._sweep()
-        self._has_strays = True
-        yield self.catalogue.copy()
+            self.sweep()
+        self._has_strays, before = True, self.catalogue
+        yield before.copy()
         self._has_strays = False
+        if _was_widened(before, self.catalogue):
+            self.sweep()
 
     def commit(self, draft: Catalogue, checkpoint: Checkpoint | None = None) -> None:
         if checkpoint is not None:
@@ -80,56 +84,84 @@ class LockedStore:
             np.savez(buffer, allow_pickle=False, **checkpoint)
             draft.checkpoint = _checkpoint_key(buffer.getvalue())
             self.location.write({draft.checkpoint: buffer.getvalue()})
-        self._check_lock()
-        self.location.write({ROOT_KEY: draft.encode()})
-        outdated, self.catalogue = self.catalogue.checkpoint, draft.copy()
-        if outdated and outdated != draft.checkpoint:
-            self.location.delete(outdated)
-        if draft.finished or time.monotonic() >= self._next_publication:
-            self._publish()
+        content = draft.encode()
+        self.location.write({ROOT_KEY: content}, flush=True)
+        before, self.catalogue = self.catalogue, draft.copy()
+        self.location.write({SPARE_KEY: content})
+        if before.checkpoint and before.checkpoint != draft.checkpoint:
+            self.location.delete(before.checkpoint)
+        is_due = draft.finished or time.monotonic() >= self._next_publication
+        if is_due or _arrays(before) != _arrays(draft):
+            self.publish()
 
-    def _publish(self) -> None:
+    def publish(self) -> list[str]:
         """Renew each array's own metadata, for readers that ignore the catalogue."""
-        nodes = self.catalogue.nodes()
-        changed = [path for path, node in nodes.items() if self._published.get(path) != node]
-        self.location.write({f"{path}/{ROOT_KEY}": encode_json(nodes[path]) for path in changed})
+        nodes = self.catalogue.nodes() | self.catalogue.guest_nodes()
+        changed = {f"{k}/{ROOT_KEY}": v for k, v in nodes.items() if self._published.get(k) != v}
+        self.location.write({key: encode_json(node) for key, node in changed.items()})
         self._published = nodes
         self._next_publication = time.monotonic() + _SECONDS_BETWEEN_PUBLICATIONS
+        return list(changed)
+
+    def sweep(self) -> None:
+        sweep(self.location, self.catalogue)
+        self.catalogue.former, self._has_strays = [], False
 
     def become_copy_of(self, other: "LockedStore") -> None:
         """Replace this store. The other stays whole, so a kill meanwhile loses nothing."""
-        self.start_afresh({"id": "replacing"})
+        self.start_afresh({"id": "replacing"}, other.catalogue.made_by)
         with self.draft():
-            for key in other.catalogue.chunk_keys():
-                self.location.write({key: other.location.read(key) or b""})
+            for key in other.catalogue.file_keys():
+                if content := other.location.read(key):
+                    self.location.write({key: content})
             self.commit(other.catalogue)
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._release.close()
 
     def remove(self) -> None:
         with suppress(StoreError, OSError):
-            self._check_lock()
-            self.catalogue = Catalogue()
-            self._sweep()
+            self.start_afresh({"id": "removing"}, self.catalogue.made_by)
+            self.location.delete(SPARE_KEY)
             self.location.delete(ROOT_KEY)
-            self.release()
+            self.close()
             if not self.location.remote:
                 Path(self.location.address, LOCK_KEY).unlink(missing_ok=True)
                 Path(self.location.address).rmdir()
 
-    def _sweep(self) -> None:
-        """Delete what was written but never committed: plain Zarr would later read it as data."""
-        catalogue = self.catalogue
-        keep = {catalogue.checkpoint, *(f"{path}/{ROOT_KEY}" for path in catalogue.nodes())}
-        keep.update(catalogue.chunk_keys())
-        for key in list(self.location.files()):
-            if key not in keep and _OUR_FILES.fullmatch(key):
-                self.location.delete(key)
-        if not self.location.remote:
-            for folder in sorted(Path(self.location.address).glob("*/**/"), reverse=True):
-                with suppress(OSError):
-                    folder.rmdir()
+
+def _refuse_foreign(location: Location) -> None:
+    if is_ours(location):
+        return
+    for folder in () if location.remote else Path(location.address).parents:
+        if (folder / ROOT_KEY).is_file() and is_ours(Location(str(folder))):
+            raise StoreError(f"{location} lies inside the store {folder}. Choose another path.")
+    folders, names = location.entries()
+    files = [name for name in names if name != LOCK_KEY and not TEMPORARY.fullmatch(name)]
+    # A power cut can leave the first catalogue empty.
+    is_vacant = not folders and all(
+        n in (ROOT_KEY, SPARE_KEY) and not location.read(n) for n in files
+    )
+    if not is_vacant or Path(location.address).is_file():
+        raise StoreError(
+            f"{location} exists and is not a lesionlab store, so it is never overwritten. "
+            "Choose another path, or remove it yourself."
+        )
+
+
+def _arrays(catalogue: Catalogue) -> dict[tuple[str, str], str]:
+    groups = catalogue.groups.items()
+    return {(path, name): array.dtype for path, g in groups for name, array in g.arrays.items()}
+
+
+def _was_widened(before: Catalogue, after: Catalogue) -> bool:
+    """Whether an array has moved to other keys, and left its old chunks behind."""
+    old = _arrays(before)
+    return any(
+        old.get((path, name), None if array.bare_keys else array.dtype) != array.dtype
+        for path, group in after.groups.items()
+        for name, array in group.arrays.items()
+    )
 
 
 def read_checkpoint(location: Location, key: str) -> dict[str, NDArray[Any]]:

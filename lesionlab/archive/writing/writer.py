@@ -5,21 +5,25 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from operator import call
 from typing import Any, Literal, Self, get_args
 
+import numpy as np
 import xarray as xr
 
+from lesionlab.archive.format.attributes import check_same_run, given_attrs, plain_attrs
 from lesionlab.archive.format.catalogue import Catalogue, is_ours
 from lesionlab.archive.format.location import Location, StorePath
+from lesionlab.archive.format.stored import StoredGroup, lacks_input_lag
 from lesionlab.archive.writing.appending import Receipt, record, write_data
-from lesionlab.archive.writing.attributes import check_same_run, own_attrs
 from lesionlab.archive.writing.filling import Build, Filling, Items
 from lesionlab.archive.writing.planning import Chunking
 from lesionlab.archive.writing.transaction import Checkpoint, LockedStore, read_checkpoint
 from lesionlab.core.errors import InputError, StoreError, check_choice, check_count
 from lesionlab.core.parallel import run_in_order
 from lesionlab.core.progress import progress_bar
+from lesionlab.inputs.stacking import stack_agents
 
 Mode = Literal["create", "append", "overwrite"]
 
@@ -38,10 +42,11 @@ class ArchiveWriter:
         A folder, or an ``s3://`` URL.
     mode
         What to do if there is an archive at ``path``. ``"create"`` refuses, ``"append"`` adds to
-        it, and ``"overwrite"`` replaces it once the new one is finished. Until then the new one is
-        at ``path`` + ``.replacement``.
+        it, and ``"overwrite"`` replaces one that an `ArchiveWriter` made, once the new one is
+        finished. Until then the new one is at ``path`` + ``.replacement``.
     attrs
-        Facts about the run, such as ``model``, ``seed``, ``condition`` and ``twin_of``.
+        Facts about the run, such as ``model``, ``seed``, ``condition`` and ``twin_of``. Numbers and
+        text become coordinates when runs are opened together.
     block_size
         Agents in a chunk. By default 64, or as many as fit in 32 MB.
     tiles
@@ -60,6 +65,8 @@ class ArchiveWriter:
     (2, 80, 4)
     """
 
+    _made_by = ""
+
     def __init__(
         self,
         path: StorePath,
@@ -76,10 +83,10 @@ class ArchiveWriter:
                 check_count(name, length)
         self._location = Location.of(path)
         self._chunking = Chunking(tuple(along), block_size, dict(tiles or {}))
-        self._labels: dict[tuple[str, str], set[Any]] = defaultdict(set)
+        self._labels: dict[tuple[str, str], set[Any]] = {}
         self._closed = False
-        self._own_attrs = own_attrs(attrs or {})
-        self._appended = self._reopened = False
+        self._own_attrs = given_attrs(attrs or {})
+        self._appended = False
         self._replaced: LockedStore | None = None
         self._store = LockedStore(self._location)
         try:
@@ -89,40 +96,50 @@ class ArchiveWriter:
             raise
 
     def _open(self, mode: Mode) -> None:
-        if is_ours(self._location) and mode == "create":
-            raise StoreError(
-                f"{self._location} already exists. Choose another path, or pass "
-                'mode="append" or mode="overwrite".'
-            )
-        if is_ours(self._location) and mode == "append":
-            self._store.load()
-            self._take_over()
-            for path, group in self._store.catalogue.groups.items():
-                stored = self._store.catalogue.stored(self._location, path)
-                for dim in group.extents:
-                    self._labels[path, dim] = set(stored.column(dim).tolist())
-            return
         if is_ours(self._location):
+            if mode == "create":
+                raise StoreError(
+                    f"{self._location} already exists. Choose another path, or pass "
+                    'mode="append" or mode="overwrite".'
+                )
+            self._store.load()
+            if mode == "append":
+                self._take_over()
+                return
+            self._refuse_other_kind()
             self._make_way()
-        self._store.start_afresh(self._own_attrs | {"id": self._identity()})
+        self._store.start_afresh(self._own_attrs | {"id": self._identity()}, self._made_by)
 
     def _identity(self) -> str:
         return uuid.uuid4().hex[:16]
 
     def _take_over(self) -> None:
+        if self._store.catalogue.made_by == "analyse":
+            raise InputError(f"{self._location} holds results, so agents cannot be added to it.")
         check_same_run(self._store.catalogue.attrs, self._own_attrs)
-        self._reopened = True
+
+    def _refuse_other_kind(self) -> None:
+        """A slip in one path must not turn a long run into its own results."""
+        made_by = self._store.catalogue.made_by
+        if made_by != self._made_by:
+            raise InputError(
+                f"{self._location} is a store of another kind ({made_by or 'your own data'}), so "
+                "it is not overwritten. Choose another path, or remove it yourself."
+            )
 
     def _make_way(self) -> None:
         """Write beside the old archive, which may be the very source of what is appended."""
         self._location = Location(f"{self._location}.replacement")
         self._replaced, self._store = self._store, LockedStore(self._location)
+        if is_ours(self._location):
+            self._store.load()
+            self._refuse_other_kind()
 
     def _release(self) -> None:
         self._closed = True
-        self._store.release()
+        self._store.close()
         if self._replaced:
-            self._replaced.release()
+            self._replaced.close()
 
     def __enter__(self) -> Self:
         return self
@@ -166,32 +183,62 @@ class ArchiveWriter:
     def update_attrs(self, **attrs: Any) -> None:
         """Commit facts about the run."""
         with self._draft() as draft:
-            draft.attrs.update(own_attrs(attrs))
+            draft.attrs.update(given_attrs(attrs))
             self._store.commit(draft)
-        self._own_attrs |= own_attrs(attrs)
+        self._own_attrs |= given_attrs(attrs)
 
-    def append(self, dataset: xr.Dataset | None, *, checkpoint: Checkpoint | None = None) -> None:
+    def append(
+        self,
+        dataset: xr.Dataset | Sequence[xr.Dataset] | None,
+        *,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
         """Commit agents, generations or both, and with them any state needed to resume.
 
-        A dataset with neither dimension is one agent. Agents without ids are numbered on. Other
-        dimensions align by label and grow when they must. ``None`` commits a checkpoint alone.
+        Parameters
+        ----------
+        dataset
+            Rows along ``agent``, ``generation`` or both; one agent; or a list of agents of any
+            sizes. Agents without ids are numbered on. Other dimensions align by label and grow
+            when they must. A variable that only some appends have is padding in the others, and
+            a number's type widens to hold what comes. ``None`` commits a checkpoint alone.
+        checkpoint
+            Arrays by name, which `checkpoint` gives back after a restart.
         """
+        if isinstance(dataset, list | tuple):
+            for one in dataset:
+                self._check_facts(one, dataset[0])
+            dataset = stack_agents(dataset) if dataset else None
         with self._draft() as draft:
             receipts: dict[str, list[Receipt]] = {}
             if dataset is not None:
-                given = getattr(dataset, "attrs", {})
-                check_same_run(draft.attrs, {k: given[k] for k in given.keys() - self._own_attrs})
-                groups, receipts = write_data(self._location, self._chunking, draft.groups, dataset)
+                self._check_facts(dataset, draft)
+                data = _without_supplied(dataset, draft)
+                groups, receipts = write_data(
+                    self._store.location, self._chunking, draft.groups, data
+                )
                 draft.groups |= groups
             self._commit(draft, [receipts], checkpoint)
         self._appended |= self._chunking.along[0] in getattr(dataset, "dims", ())
 
+    def _check_facts(self, dataset: object, earlier: object) -> None:
+        given = getattr(dataset, "attrs", {})
+        if unsettled := {name: given[name] for name in given.keys() - self._own_attrs}:
+            check_same_run(plain_attrs(getattr(earlier, "attrs", {})), unsettled)
+
     def fill(self, build: Build, items: Items, *, description: str = "writing") -> None:
         """Write the whole archive in parallel, one agent for each item.
 
-        ``build(items[a:b])`` returns a dataset of those agents. It runs on the active Dask client's
-        workers, or on threads, which write their own chunks. If the archive has n agents already,
-        they are taken to be the first n items, so the same call resumes.
+        Parameters
+        ----------
+        build
+            ``build(items[a:b])`` returns a dataset of those agents. It runs on the active Dask
+            client's workers, or on threads, which write their own chunks.
+        items
+            If the archive has n agents already, they are taken to be the first n items, so the
+            same call resumes.
+        description
+            The title of the progress bar.
         """
         if self._appended:
             raise InputError("fill() takes all of an archive's items at once. Join the lists.")
@@ -206,8 +253,10 @@ class ArchiveWriter:
             # One row settles a group's layout, which the parallel writers then only read.
             left = [(f, self.done(f)) for f in fillings if self.done(f) < len(f.items)]
             self._run([(f, range(row, row + 1)) for f, row in left], progress, settled=False)
-            spans = [(f, rows) for f, _ in left for rows in self._spans_left(f)]
-            self._run(spans, progress, settled=True)
+            work = [(f, rows) for f, _ in left for rows in self._spans_left(f)]
+            while work := work[self._run(work, progress, settled=True) :]:
+                # These rows need a new variable, label or type, which one writer alone may add.
+                self._run([work.pop(0)], progress, settled=False)
 
     def done(self, filling: Filling) -> int:
         """How many of the filling's items are committed."""
@@ -218,33 +267,51 @@ class ArchiveWriter:
         group = self._store.catalogue.groups[filling.groups[0]]
         return group.spans(self._chunking.along[0], self.done(filling), len(filling.items))
 
-    def _run(self, work: list[tuple[Filling, range]], progress: Any, *, settled: bool) -> None:
+    def _run(self, work: list[tuple[Filling, range]], progress: Any, *, settled: bool) -> int:
+        """Do the work in order, as far as it fits the layouts. Says how much that was."""
         if not work:
-            return
+            return 0
         with self._draft() as draft:
-            groups = self._store.catalogue.groups
-            place = (self._location, self._chunking, groups)
-            tasks = (filling.task(*place, rows, settled=settled) for filling, rows in work)
+            place = (self._store.location, self._chunking, self._store.catalogue.groups)
+            done, fits = 0, True
+            wanted = takewhile(lambda _: fits, work)
+            tasks = (filling.task(*place, rows, settled=settled) for filling, rows in wanted)
             waiting, last_commit = [], time.monotonic()
-            for step, (layouts, receipts) in zip(work, run_in_order(call, tasks), strict=True):
+            for written in run_in_order(call, tasks):
+                fits = fits and written is not None
+                if not fits or written is None:
+                    continue  # The tasks under way must end before their blocks are written again.
+                layouts, receipts = written
                 draft.groups |= layouts
+                for path in receipts.keys() - layouts.keys():
+                    for receipt in receipts[path]:
+                        record(self._store.location, draft.groups[path], receipt)
                 waiting.append(receipts)
-                progress.update(len(step[1]))
-                if step is work[-1] or time.monotonic() - last_commit > SECONDS_BETWEEN_COMMITS:
+                progress.update(len(work[done][1]))
+                done += 1
+                if time.monotonic() - last_commit > SECONDS_BETWEEN_COMMITS:
                     self._commit(draft, waiting)
                     waiting, last_commit = [], time.monotonic()
+            if waiting:
+                self._commit(draft, waiting)
+        return done
 
     @contextmanager
     def _draft(self) -> Iterator[Catalogue]:
         if self._closed:
             raise StoreError(f"The writer of {self._location} is closed. Open one to append.")
         with self._store.draft() as draft:
-            if self._reopened:
-                # Copies of an archive share its id, and this tells them apart once they differ.
-                draft.attrs["revisions"] = f"{draft.attrs.get('revisions', '')}{self._identity()} "
             draft.attrs.update(self._own_attrs, state="unfinished")
+            draft.made_by = draft.made_by if draft.made_by == self._made_by else ""
             yield draft
-        self._reopened = False
+
+    def _known_labels(self, path: str, dim: str) -> set[Any]:
+        if (path, dim) not in self._labels:
+            group = self._store.catalogue.groups.get(path)
+            known = group is not None and dim in group.extents
+            stored = StoredGroup(self._location, group).column(dim) if group and known else []
+            self._labels[path, dim] = set(np.asarray(stored).tolist())
+        return self._labels[path, dim]
 
     def _commit(
         self,
@@ -254,15 +321,15 @@ class ArchiveWriter:
     ) -> None:
         added: dict[tuple[str, str], set[Any]] = defaultdict(set)
         for path, receipt in ((p, r) for part in written for p in part for r in part[p]):
-            key = (path, receipt.dim)
+            known, new = self._known_labels(path, receipt.dim), added[path, receipt.dim]
             for label in receipt.labels:
-                if label in self._labels[key] or label in added[key]:
+                if label in known or label in new:
                     raise InputError(
-                        f"{receipt.dim} {label!r} would be in {self._location} twice. "
-                        f"Give each {receipt.dim} its own id."
+                        f"{receipt.dim} {label!r} would be in {self._location} twice. Give each "
+                        f"{receipt.dim} its own id. To record an elite again, leave out agents= "
+                        "and give recording() its number as genome_id=."
                     )
-                added[key].add(label)
-            record(self._location, draft.groups[path], receipt)
+                new.add(label)
         before = self._store.catalogue
         try:
             self._store.commit(draft, checkpoint)
@@ -271,3 +338,9 @@ class ArchiveWriter:
             if self._store.catalogue is not before:
                 for key, labels in added.items():
                     self._labels[key] |= labels
+
+
+def _without_supplied(dataset: Any, catalogue: Catalogue) -> Any:
+    """Leave out an ``input_lag`` that the archive's earlier agents are given only on opening."""
+    is_supplied = lacks_input_lag(catalogue.groups[""]) and isinstance(dataset, xr.Dataset)
+    return dataset.drop_vars("input_lag", errors="ignore") if is_supplied else dataset

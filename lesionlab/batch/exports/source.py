@@ -12,7 +12,8 @@ from lesionlab import __version__
 from lesionlab.archive.format.catalogue import Catalogue
 from lesionlab.archive.format.location import Location
 from lesionlab.archive.format.stored import StoredGroup
-from lesionlab.archive.opening import check_finished, holds_results, stored_results
+from lesionlab.archive.opening import check_finished, root_group
+from lesionlab.archive.packing import BOOKKEEPING, stored_results
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Source:
     @property
     def provenance(self) -> str:
         layouts = [group.layout for group in self.runs.values()]
-        store = {k: v for k, v in self.store_attrs.items() if k != "runs"}
+        store = {k: v for k, v in self.store_attrs.items() if k not in ("runs", *BOOKKEEPING)}
         return json.dumps(
             {
                 "exported_by": f"lesionlab {__version__}",
@@ -71,15 +72,14 @@ class Source:
 
 def sources_in(location: Location, label: str) -> dict[str, Source]:
     """A store's datasets, by analysis. An archive has one, called ``archive``."""
-    catalogue = Catalogue.read(location)
-    check_finished(location, catalogue)
-    attrs = catalogue.attrs
-    if not holds_results(catalogue):
-        archive = catalogue.stored(location)
+    archive = root_group(location)
+    attrs = archive.layout.attrs
+    check_finished(location, attrs)
+    if attrs.get("operation") != "analyse":
         return {"archive": Source(label, {label: archive}, {label: attrs}, attrs)}
     return {
         analysis: Source(f"{label}_{analysis}", runs, json.loads(attrs["runs"]), attrs)
-        for analysis, runs in stored_results(location, catalogue).items()
+        for analysis, runs in stored_results(location, Catalogue.read(location)).items()
     }
 
 

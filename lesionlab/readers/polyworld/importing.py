@@ -10,7 +10,7 @@ import xarray as xr
 
 from lesionlab.archive.format.location import Location
 from lesionlab.archive.opening import open_archive, stored_archive
-from lesionlab.archive.writing.jobs import JobWriter
+from lesionlab.archive.writing.jobs import JobWriter, refuse_as_output
 from lesionlab.brains.lives import TILES
 from lesionlab.brains.worldfile import output_groups, read_settings
 from lesionlab.core.errors import InputError
@@ -48,7 +48,7 @@ def import_polyworld(
     passive_of
         For a lockstep run, the archive of the driven run that it followed. `compare` pairs them.
     overwrite
-        Replace an archive that is already at ``path``.
+        Replace an archive that an import made at ``path``.
 
     Warns
     -----
@@ -76,6 +76,8 @@ def import_polyworld(
     finished = (run_dir / "endStep.txt").is_file()
     logs = Logs(run_dir, listing, finished=finished)
     run = Run(run_dir, settings, finished, _usual_outputs(run_dir, listing, settings))
+    if passive_of is not None:
+        refuse_as_output(Location.of(path), [stored_archive(Location.of(passive_of))])
     attrs = {
         "model": "polyworld",
         "settings": to_json(settings),

@@ -3,8 +3,11 @@
 import os
 import re
 from collections import defaultdict
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
+
+import google_crc32c
 
 # For each agent and kind of file, the copies that exist, best first, relative to the run directory.
 Listing = dict[int, dict[str, list[str]]]
@@ -38,9 +41,12 @@ def only_in_best_lists(files: dict[str, list[str]]) -> bool:
 
 
 def fingerprint(run_dir: Path, listing: Listing) -> str:
-    """A hash of names and sizes, which is the same wherever the run is copied to."""
-    logs = ("BirthsDeaths.log", "lifespans.txt", "population.txt", "endStep.txt")
-    names = [name for name in logs if (run_dir / name).is_file()]
+    """A hash of the files' names and contents, which is the same wherever the run is copied to."""
+    names = ["BirthsDeaths.log", "lifespans.txt", "population.txt", "endStep.txt"]
     names += [copies[0] for files in listing.values() for copies in files.values()]
-    sizes = [os.stat(f"{run_dir}/{name}").st_size for name in names]  # noqa: PTH116
-    return blake2b(repr((names, sizes)).encode(), digest_size=16).hexdigest()
+    hashed = blake2b(digest_size=16)
+    for name in names:
+        # The import itself reports a file that cannot be read.
+        with suppress(OSError), open(f"{run_dir}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+            hashed.update(f"{name} {google_crc32c.value(file.readall())}".encode())
+    return hashed.hexdigest()

@@ -1,0 +1,137 @@
+"""Tell stores apart by what they hold, not by where they are."""
+
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.archive.format.attributes import FACTS_OF_A_RUN
+from lesionlab.archive.format.codec import digest, digest_of_values
+from lesionlab.archive.format.ledger import Ledger, origin
+from lesionlab.archive.format.stored import StoredGroup
+from lesionlab.core.errors import InputError
+from lesionlab.core.padding import corner
+
+
+def mark_of(group: StoredGroup) -> str:
+    """A short record of an archive's agents as they are now, for `holds`."""
+    layout = group.layout
+    stamps = list(map(origin, layout.stamps.get("agent", ())))
+    shapes = {name: layout.shape(name) for name in layout.arrays if _has_no_stamp(group, name)}
+    return json.dumps(
+        {
+            "agents": layout.sizes.get("agent", 0),
+            "blocks": [len(stamps), digest(stamps[:-1]), *stamps[-1:]],
+            "values": {
+                name: [shape, _digest(group, name, shape)] for name, shape in shapes.items()
+            },
+            "variables": digest(sorted(layout.names_along("agent"))),
+        }
+    )
+
+
+def holds(group: StoredGroup, mark: str, *, same_variables: bool = False) -> bool:
+    """Whether this is the archive that was marked, or a copy of it. It may have grown since."""
+    layout, marked = group.layout, json.loads(mark)
+    if layout.sizes.get("agent", 0) < marked["agents"]:
+        return False
+    if same_variables and marked["variables"] != digest(sorted(layout.names_along("agent"))):
+        return False
+    return _has_blocks(group, *marked["blocks"]) and all(
+        name in layout.arrays
+        and len(shape) == len(layout.shape(name))
+        and _digest(group, name, shape) == wanted
+        for name, (shape, wanted) in marked["values"].items()
+    )
+
+
+def shared_digest(group: StoredGroup) -> str:
+    """A digest of the labels and variables that all of a group's agents share."""
+    layout = group.layout
+    names = sorted(layout.fixed_shapes.keys() - layout.positional)
+    return digest([(name, _digest(group, name, layout.shape(name))) for name in names])
+
+
+def ids_of(group: StoredGroup) -> set[str]:
+    """The store's id, and that of the store that its data was taken from."""
+    return {
+        str(group.layout.attrs[key]) for key in ("id", "source_id") if key in group.layout.attrs
+    }
+
+
+def refuse_copies(groups: Mapping[str, StoredGroup]) -> None:
+    """Two copies of one run would count as independent replicates."""
+    kin = defaultdict(list)
+    for group in groups.values():
+        layout = group.layout
+        facts = digest([layout.attrs.get(name) for name in FACTS_OF_A_RUN])
+        stamps = [list(map(origin, stamps)) for stamps in layout.stamps.values()]
+        content = [] if group.guests or not stamps else [digest([stamps, layout.digests])]
+        for key in [*ids_of(group), *content]:
+            kin[facts, key].append(group)
+    for first, second in (
+        pair for same in kin.values() for pair in itertools.combinations(same, 2)
+    ):
+        if _share_an_agent(first, second):
+            raise InputError(
+                f"{first.location} and {second.location} hold the same run, so they would count "
+                "as two replicates. Leave one out."
+            )
+
+
+def _share_an_agent(first: StoredGroup, second: StoredGroup) -> bool:
+    """Whether they have the same values for the last agent that both have."""
+    if not all("agent" in group.layout.extents for group in (first, second)):
+        return False
+    shared = first.labels("agent").intersection(second.labels("agent"))[-1:]
+    names = set(first.layout.names_along("agent")) & set(second.layout.names_along("agent"))
+    if shared.empty or names == {"agent"}:
+        return False
+    ours, theirs = (group.agents(group.positions_of(shared), names) for group in (first, second))
+    return all(_unpadded(ours[name].values) == _unpadded(theirs[name].values) for name in names)
+
+
+def _unpadded(values: NDArray[Any]) -> str:
+    return digest_of_values([values[values != "" if values.dtype.hasobject else ~np.isnan(values)]])
+
+
+def _has_no_stamp(group: StoredGroup, name: str) -> bool:
+    layout = group.layout
+    supplied = name == "input_lag" and group.supplies_lag
+    unstamped = name in group.guests or name in layout.fixed_shapes
+    return unstamped and not supplied and name not in layout.positional
+
+
+def _has_blocks(group: StoredGroup, count: int, earlier: str, last: str = "") -> bool:
+    layout = group.layout
+    stamps = layout.stamps.get("agent", [])[:count]
+    if len(stamps) < count or digest(list(map(origin, stamps[:-1]))) != earlier:
+        return False
+    if not count or origin(stamps[-1]) == last:
+        return True
+    if not layout.sealed:
+        return False
+    ledger = Ledger.read(group.location, layout.ledger_key("agent", count - 1), stamps[-1])
+    return any(origin(stamp) == last for stamp, _ in ledger.entries)
+
+
+def _digest(group: StoredGroup, name: str, shape: list[int]) -> str:
+    """Of the leading part of an array that has this shape."""
+    layout = group.layout
+    if name in layout.digests and layout.fixed_shapes[name] == shape:
+        return layout.digests[name]
+    return digest_of_values(_parts(group, name, shape))
+
+
+def _parts(group: StoredGroup, name: str, shape: list[int]) -> Iterator[NDArray[Any]]:
+    if name in group.layout.fixed_shapes:
+        yield group.fixed(name)[(*corner(shape), ...)]
+        return
+    dim = group.layout.arrays[name].dims[0]
+    positions, rows = np.arange(min(shape[0], group.layout.sizes[dim])), group.rows_at_once(dim)
+    for start in range(0, len(positions), rows):
+        yield group.unread(name, positions[start : start + rows]).read(shape[1:])

@@ -1,0 +1,109 @@
+"""Take in what other programs have added to a store, so that a commit keeps it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from lesionlab.archive.format.attributes import array_attrs, plain_attrs
+from lesionlab.archive.format.catalogue import Catalogue, Node, is_unedited, parsed
+from lesionlab.archive.format.layout import GroupLayout, counts_up
+from lesionlab.archive.format.location import ROOT_KEY, Location
+from lesionlab.archive.format.stored import StoredGroup
+from lesionlab.archive.writing.blocks import seal, store_anew, write_fixed
+from lesionlab.archive.writing.planning import Chunking, plan_new_arrays
+from lesionlab.core.errors import InputError
+
+
+def own_metadata(location: Location, catalogue: Catalogue) -> dict[str, bytes]:
+    """The ``zarr.json`` of each array and group, by path. Edits land there first."""
+    keys = {*catalogue.nodes(), *catalogue.guests}
+    for group in catalogue.groups.values():
+        keys.update(map(group.key, location.entries(group.path)[0]))
+    paths = sorted(keys.difference(catalogue.former))
+    contents = location.read_many([f"{path}/{ROOT_KEY}" for path in paths])
+    return {path: content for path, content in zip(paths, contents, strict=True) if content}
+
+
+def take_in(location: Location, catalogue: Catalogue, metadata: dict[str, bytes]) -> list[str]:
+    """Bring a catalogue up to date with the edits and with the format. Says what changed."""
+    before = catalogue.nodes()
+    edits: dict[str, Node | None] = dict.fromkeys(catalogue.guests.keys() - metadata.keys())
+    for path, content in metadata.items():
+        node = None if is_unedited(content) else parsed(content)
+        # A store that was moved into this one is no part of it.
+        if node and (path in before or path in catalogue.guests or node["node_type"] == "array"):
+            edits[path] = node
+    catalogue.take_edits(location, edits)
+    changes = []
+    if catalogue.version == 1:
+        changes.append("Added the ledgers of format 2, which bind each chunk to its commit.")
+    for path, group in catalogue.groups.items():
+        if not group.sealed:
+            seal(location, group)
+            group.attrs |= plain_attrs(group.attrs)
+            for name, array in group.arrays.items():
+                group.arrays[name] = replace(array, attrs=array_attrs(array.attrs))
+        if catalogue.guest_arrays(path):
+            for name in _adopt(catalogue.stored(location, path), group):
+                catalogue.guests.pop(group.key(name), None)
+                changes.append(f"Took in the variable {group.key(name)}, with checksums.")
+    after = catalogue.nodes()
+    edited = [
+        key
+        for key in before
+        if key in after and before[key]["attributes"] != after[key]["attributes"]
+    ]
+    return changes + [f"Took in the attributes of {key}." for key in edited]
+
+
+def _adopt(view: StoredGroup, group: GroupLayout) -> list[str]:
+    """Store the guests in the group's own way. Their old chunks are left where they are."""
+    location, sizes = view.location, view.layout.sizes
+    adopted = []
+    for name in sorted(view.guests, key=lambda name: name not in sizes):
+        array = view.layout.arrays[name]
+        if "since" in str(view.guests[name].attrs.get("units")):
+            continue  # Dates stay as xarray wrote them.
+        # The plan needs only a variable's type and shape.
+        blank = np.broadcast_to(
+            np.array(array.stored_fill, array.stored_dtype), view.layout.shape(name)
+        )
+        given = xr.Dataset({name: xr.Variable(array.dims, blank, array.attrs, fastpath=True)})
+        unlabelled = {
+            dim: np.arange(sizes[dim]) for dim in array.dims if dim not in (*group.arrays, name)
+        }
+        given = given.assign_coords(unlabelled)
+        try:
+            plan_new_arrays(group, given, Chunking(list(group.extents)))
+        except InputError:
+            continue
+        if array.padding is not None:
+            group.arrays[name] = replace(group.arrays[name], dtype=array.dtype, masked=False)
+        for dim, labels in (
+            unlabelled | ({name: view.fixed(name)} if name in sizes else {})
+        ).items():
+            group.sizes[dim] = len(labels)
+            group.positional += [dim] if counts_up(pd.Index(labels)) else []
+            write_fixed(location, group, dim, labels)
+        if name in view.layout.fixed_shapes:
+            write_fixed(location, group, name, view.fixed(name))
+        else:
+            _adopt_rows(view, group, name)
+        adopted.append(name)
+    return adopted
+
+
+def _adopt_rows(view: StoredGroup, group: GroupLayout, name: str) -> None:
+    dim, *others = group.arrays[name].dims
+    for other in others:
+        # A guest may have values where its block had only padding.
+        width = view.guests[name].sizes[other]
+        group.extents[dim][other] = [max(width, n) for n in group.extents[dim][other]]
+    store_anew(
+        view.location,
+        group,
+        name,
+        lambda rows, shape: view.unread(name, np.array(rows)).read(shape),
+    )

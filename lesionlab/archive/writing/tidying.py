@@ -1,0 +1,51 @@
+"""Bring what a user appends into the form that is stored."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+
+from lesionlab.core.errors import InputError
+from lesionlab.inputs import require
+from lesionlab.schema import ecology, forager, recordings
+
+_CHECKED = {variable.name for variable in recordings.VARIABLES} - {"status"}
+# A variable that shares the name of a result is the user's own, and is stored as it comes.
+_DESCRIBED = {v.name: v for topic in (recordings, forager, ecology) for v in topic.VARIABLES}
+_IDS = ("neuron_id", "element_id")
+
+
+def tidied(dataset: xr.Dataset, starts: Mapping[str, int], along: Sequence[str]) -> xr.Dataset:
+    """The dataset labelled, and with appended dimensions first."""
+    if not set(along) & set(dataset.dims):
+        own = [n for n, c in dataset.coords.items() if (not c.dims and n != along[0]) or n in _IDS]
+        dataset = dataset.reset_coords(own).expand_dims(along[0]).set_coords(own)
+    numbered = {
+        dim: np.arange(size) + (starts.get(str(dim), 0) if dim in along else 0)
+        for dim, size in dataset.sizes.items()
+        if dim not in dataset.coords
+    }
+    dataset = dataset.assign_coords(numbered)
+    for name, variable in dataset.variables.items():
+        declared = _DESCRIBED.get(str(name))
+        if declared and set(declared.required_dims) <= set(variable.dims):
+            variable.attrs = declared.attrs | variable.attrs
+    return dataset.transpose(*(dim for dim in along if dim in dataset.dims), ...)
+
+
+def checked(dataset: object) -> xr.Dataset:
+    """A dataset for an archive, if it fits the data model. Its matrices become square."""
+    if not isinstance(dataset, xr.Dataset):
+        raise InputError(
+            f"Append an xarray Dataset, not {type(dataset).__name__}; recording() makes one."
+        )
+    names = [str(name) for name in dataset.data_vars if name in _CHECKED]
+    for array in require(dataset, *names):
+        if array.shape != dataset[array.name].shape:
+            text = {name: "" for name, v in dataset.variables.items() if v.dtype.kind in "OUT"}
+            nodes = {dim: array.indexes[dim] for dim in ("source", "target")}
+            squared = [a for a in require(dataset, *names) if set(nodes) <= set(a.dims)]
+            return dataset.reindex(nodes, fill_value=text).assign(
+                {a.name: a.variable for a in squared}
+            )
+    return dataset
