@@ -1,16 +1,19 @@
 """One agent's lesion table for one task, cleaned for analysis."""
 
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, wraps
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.errors import UndefinedError
+from lesionlab.lesions.covariates import Adjustment, adjust
 
 Compound = tuple[int, ...]
+Result = TypeVar("Result")
 
 LEAST_RANGE = 1e-9  # Of a target that varies by more than rounding.
 
@@ -29,6 +32,12 @@ class Sample:
     columns: Indices  # Where these elements stand among them.
     row_configuration: Indices  # For each row of that table; -1 if it was left out.
     is_binary: bool  # No lesion is partial.
+    scores: Floats  # Of the rows that were kept, in the units of `target`.
+    # (repeat, configuration): how each repeat departs from the mean, scaled so that the squares of
+    # any weighted sum add up to the variance of that sum of `target`.
+    luck: Floats | None = None
+    adjustment: Adjustment | None = None
+    memo: dict[Any, Any] = field(default_factory=dict)  # See `per_design`.
 
     @property
     def n_elements(self) -> int:
@@ -43,18 +52,24 @@ class Sample:
         """The counts, scaled to a mean of 1."""
         return self.count * (self.size / self.count.sum())
 
-    @cached_property
-    def range_of_sizes(self) -> float:
-        """How many more elements the largest lesion takes than the smallest."""
-        return float(np.ptp(self.intact.sum(axis=0)))
+    @property
+    def configuration_of_scores(self) -> Indices:
+        return self.row_configuration[self.row_configuration >= 0]
+
+    def by_configuration(self, by_row: Floats) -> Floats:
+        """Means over the rows of each configuration, along the last axis."""
+        group = self.configuration_of_scores
+        return np.array([np.bincount(group, values) for values in by_row]) / self.count
 
     def take(self, chosen: NDArray[Any]) -> Self:
+        """Some of the configurations, to fit. What describes the table's rows stays as it is."""
         return replace(
             self,
             intact=self.intact.take(np.arange(self.size)[chosen], axis=1),
             target=self.target[chosen],
             count=self.count[chosen],
             scatter=self.scatter[chosen],
+            memo={},
         )
 
     def squares(self, predicted: Floats) -> Floats:
@@ -66,12 +81,26 @@ class Sample:
 
     def padded(self, values: Floats) -> Floats:
         """Values whose last axis is these elements, with NaN for those that the agent lacks."""
+        if len(self.columns) == len(self.labels):
+            return values
         result = np.full((*values.shape[:-1], len(self.labels)), np.nan)
         result[..., self.columns] = values
         return result
 
     def in_units(self, predicted: Floats) -> Floats:
         return self.mean + self.spread * predicted
+
+
+def per_design(work: Callable[[Sample], Result]) -> Callable[[Sample], Result]:
+    """Do work that depends only on the masks once for all the agents and tasks that share them."""
+
+    @wraps(work)
+    def remembered(sample: Sample) -> Result:
+        if work not in sample.memo:
+            sample.memo[work] = work(sample)
+        return sample.memo[work]
+
+    return remembered
 
 
 class Cleaner:
@@ -84,11 +113,31 @@ class Cleaner:
         self._labels = labels
         self._last: tuple[NDArray[Any], Mask, Sample] | None = None
 
-    def __call__(self, intact: NDArray[Any], performance: NDArray[Any]) -> Sample:
+    def __call__(
+        self,
+        intact: NDArray[Any],
+        performance: NDArray[Any],
+        repeats: NDArray[Any] | None = None,
+        covariates: NDArray[Any] | None = None,
+    ) -> Sample:
         scored, last = ~np.isnan(performance), self._last
+        if covariates is not None:
+            scored &= ~np.isnan(covariates).any(axis=1)
         if not (last and np.array_equal(last[0], intact) and np.array_equal(last[1], scored)):
             last = self._last = intact, scored, _merged(intact, scored, self._labels)
-        return _scored(last[2], performance)
+        merged, kept = last[2], last[2].row_configuration >= 0
+        scores = performance[kept].astype(np.float64)
+        if not np.isfinite(scores).all():
+            raise UndefinedError("performance holds infinite values. Set them to NaN to drop them.")
+        if covariates is None:
+            sample = _scored(merged, scores)
+        else:
+            masks = merged.intact[:, merged.configuration_of_scores]
+            adjustment = adjust(masks, scores, covariates[kept].T.astype(np.float64))
+            sample = replace(_scored(merged, scores - adjustment.shift), adjustment=adjustment)
+        if repeats is None or not sample.spread:
+            return sample
+        return replace(sample, luck=_luck(sample, scores, repeats[kept].T.astype(np.float64)))
 
 
 def _merged(intact: NDArray[Any], scored: Mask, labels: NDArray[Any]) -> Sample:
@@ -113,17 +162,24 @@ def _merged(intact: NDArray[Any], scored: Mask, labels: NDArray[Any]) -> Sample:
     distinct = np.ascontiguousarray(masks.take(example, axis=0).T)
     is_binary, zeros = bool(((distinct == 0) | (distinct == 1)).all()), np.zeros(len(count))
     return Sample(
-        distinct, zeros, count + zeros, zeros, 0, 0, labels, columns, row_configuration, is_binary
+        intact=distinct,
+        target=zeros,
+        count=count.astype(np.float64),
+        scatter=zeros,
+        mean=0,
+        spread=0,
+        labels=labels,
+        columns=columns,
+        row_configuration=row_configuration,
+        is_binary=is_binary,
+        scores=zeros,
     )
 
 
-def _scored(merged: Sample, performance: NDArray[Any]) -> Sample:
-    rows = merged.row_configuration >= 0
-    scores, group = performance[rows].astype(np.float64), merged.row_configuration[rows]
-    if not np.isfinite(scores).all():
-        raise UndefinedError("performance holds infinite values. Set them to NaN to drop them.")
+def _scored(merged: Sample, scores: Floats) -> Sample:
+    group = merged.configuration_of_scores
     mean = float(scores.sum() / len(scores))
-    scores -= mean
+    scores = scores - mean
     largest = float(np.abs(scores).max()) or 1.0  # Squares in extreme units would overflow.
     scores /= largest
     deviation = float(np.sqrt(scores @ scores / len(scores)))
@@ -133,7 +189,26 @@ def _scored(merged: Sample, performance: NDArray[Any]) -> Sample:
     scores /= deviation if spread else np.inf
     target = np.bincount(group, scores) / merged.count
     scatter = np.bincount(group, (scores - target[group]) ** 2).astype(np.float64)
-    return replace(merged, target=target, scatter=scatter, mean=mean, spread=spread)
+    return replace(merged, target=target, scatter=scatter, mean=mean, spread=spread, scores=scores)
+
+
+def _luck(sample: Sample, scores: Floats, repeats: Floats) -> Floats | None:
+    """None where there are no two repeats that differ."""
+    repeats = repeats[np.isfinite(repeats).any(axis=1)]
+    known = np.isfinite(repeats)
+    count = known.sum(axis=0)
+    means = np.where(known, repeats, 0).sum(axis=0) / np.maximum(count, 1)
+    departures = np.where(known, repeats - means, 0) / np.sqrt(np.maximum(count * (count - 1), 1))
+    if np.abs(departures).max(initial=0) <= 1e-12 * np.abs(means).max():
+        return None
+    # Users rescale performance and leave the repeats alone, so these follow by its slope.
+    (variance, shared), (_, own) = np.cov(means[count > 0], scores[count > 0], bias=True)
+    if shared**2 <= variance * own / 2:
+        raise UndefinedError(
+            "performance does not follow the mean of repeat_performance. Change both alike, or "
+            "drop repeat_performance."
+        )
+    return sample.by_configuration(departures) * (shared / variance / sample.spread)
 
 
 def configuration_keys(masks: Floats) -> Floats:
@@ -144,53 +219,3 @@ def configuration_keys(masks: Floats) -> Floats:
 @cache
 def _key_weights(n_elements: int) -> Floats:
     return np.random.default_rng(0).standard_normal(n_elements)
-
-
-def check_identifiable(sample: Sample) -> None:
-    """Refuse a table from which some element's effect cannot be told."""
-    if not sample.spread:
-        raise UndefinedError(
-            f"Performance is constant ({sample.mean:g}), so no element contributes to it."
-        )
-    if sample.size > 1 and np.ptp(sample.target) < LEAST_RANGE:
-        raise UndefinedError(
-            f"Every configuration has the same mean performance ({sample.mean:g}), so no element "
-            "contributes to it."
-        )
-    if sample.size <= sample.n_elements:
-        raise UndefinedError(
-            f"{sample.size} distinct configurations are too few for {sample.n_elements} elements. "
-            f"Run at least {sample.n_elements + 1}, or group the elements."
-        )
-
-    def names(chosen: Mask) -> str:
-        listed = [repr(str(label)) for label in sample.labels[sample.columns[chosen]]]
-        return ", ".join(listed[:8]) + (f" and {len(listed) - 8} more" if listed[8:] else "")
-
-    lowest, highest = sample.intact.min(axis=1), sample.intact.max(axis=1)
-    for cause, chosen in (
-        ("never lesioned", lowest == 1),
-        ("always lesioned, and to the same degree", lowest == highest),
-    ):
-        if chosen.any():
-            raise UndefinedError(
-                f"These elements are {cause}, so their effect is unknown: {names(chosen)}. "
-                "Leave them out, or add configurations that vary them."
-            )
-    centred = sample.intact - sample.intact.mean(axis=1, keepdims=True)
-    covariance = centred @ centred.T
-    scale = np.sqrt(covariance.diagonal())
-    correlation = covariance / scale / scale[:, None]
-    twins = correlation > 1 - 1e-10
-    if twins.sum() > sample.n_elements:
-        raise UndefinedError(
-            "These elements are always lesioned together, so their effects cannot be told apart: "
-            f"{names(twins[twins.sum(axis=1).argmax()])}. Keep one to stand for the group."
-        )
-    values, vectors = np.linalg.eigh(correlation)
-    if values[0] < 1e-10:
-        raise UndefinedError(
-            "The state of one of these elements always follows from the others, so their effects "
-            f"cannot be told apart: {names(np.abs(vectors[:, 0]) > 1e-6)}. Leave one out, or add "
-            "configurations."
-        )

@@ -7,15 +7,43 @@ from typing import Any
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.inputs import require
-from lesionlab.lesions.observations import Cleaner, check_identifiable
+from lesionlab.lesions.identifiability import check_identifiable
+from lesionlab.lesions.observations import Cleaner
 from lesionlab.mapping import map_agents
 
+OPTIONAL = ("repeat_performance", "covariate_value")
 _SMALL_TABLE = 30_000  # Cells. Up to here, a fit is mostly Python.
 
 
 def count_elements(table: xr.Dataset) -> int:
     return require(table, "intact", "performance")[0].sizes["element"]
+
+
+def table_inputs(table: xr.Dataset) -> dict[str, tuple[xr.DataArray, tuple[str, ...]]]:
+    """A table's variables as inputs of `map_agents`, under the names that a `Cleaner` takes."""
+    intact, performance = require(table, "intact", "performance")
+    inputs = {
+        "intact": (intact, ("configuration", "element")),
+        "performance": (performance, ("configuration",)),
+    }
+    if "repeat_performance" in table:
+        (repeats,) = require(table, "repeat_performance")
+        if stray := set(repeats.dims) - {*performance.dims, "repeat"}:
+            raise InputError(
+                f"repeat_performance has the dimension {stray.pop()!r}, which performance lacks. "
+                "Change both alike, or drop repeat_performance."
+            )
+        # The paper's recipe and learning curves give results along a `repeat` of their own.
+        inputs["repeats"] = repeats.rename(repeat="_repeat"), ("configuration", "_repeat")
+    if "covariate_value" in table:
+        inputs["covariates"] = require(table, "covariate_value")[0], ("configuration", "covariate")
+    return inputs
+
+
+def is_small(table: xr.Dataset) -> bool:
+    return table.sizes["configuration"] * table.sizes["element"] <= _SMALL_TABLE
 
 
 def map_samples(
@@ -27,27 +55,30 @@ def map_samples(
     seed: int,
     check: bool = True,
 ) -> xr.Dataset:
-    """Call ``analysis(sample, seed)`` for each agent and task; ``check`` refuses hopeless ones."""
-    intact, performance = require(table, "intact", "performance")
-    kernel = partial(_analyse, analysis, Cleaner(intact["element"].values), check)
-    inputs = {
-        "intact": (intact, ("configuration", "element")),
-        "performance": (performance, ("configuration",)),
-    }
-    is_small = intact.sizes["configuration"] * intact.sizes["element"] <= _SMALL_TABLE
-    return map_agents(kernel, inputs, outputs, coords=coords, seed=seed, in_turn=is_small)
+    """Call ``analysis(sample, seed)`` for each agent and task; ``check`` refuses hopeless ones.
+
+    An analysis that returns a ``status`` has only a part of its answer. A batch keeps that part,
+    and a lone table is refused.
+    """
+    inputs = table_inputs(table)
+    is_alone = all(array.ndim == len(dims) for array, dims in inputs.values())
+    kernel = partial(_analyse, analysis, Cleaner(table["element"].values), check, is_alone)
+    return map_agents(kernel, inputs, outputs, coords=coords, seed=seed, in_turn=is_small(table))
 
 
 def _analyse(
     analysis: Callable[..., Mapping[str, Any]],
     clean: Cleaner,
     check: bool,
+    is_alone: bool,
     *,
-    intact: NDArray[Any],
-    performance: NDArray[Any],
     seed: int,
+    **table: NDArray[Any],
 ) -> Mapping[str, Any]:
-    sample = clean(intact, performance)
+    sample = clean(**table)
     if check:
         check_identifiable(sample)
-    return analysis(sample, seed)
+    values = analysis(sample, seed)
+    if is_alone and "status" in values:
+        raise UndefinedError(values["status"])
+    return values

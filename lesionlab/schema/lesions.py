@@ -38,7 +38,18 @@ _FIT = (
         "contribution",
         "c in p = f(m.c). The sizes of the elements' and compounds' contributions sum to 1.",
     ),
-    _result("contribution_se", "element", "standard error", "The standard error of c."),
+    _result(
+        "contribution_se",
+        "element",
+        "standard error",
+        "The standard error of c, widened so that 1.96 of them either way is a 95% interval.",
+    ),
+    _result(
+        "contribution_p_value",
+        "element",
+        "corrected p-value",
+        "Of a contribution of 0, corrected over the elements.",
+    ),
     _result(
         "corrected_contribution",
         "element",
@@ -60,6 +71,12 @@ _FIT = (
     _result("compound_se", "slot", "standard error", "The standard error of that contribution."),
     _result("compound_member", "slot, element", "member", "1 for a compound's members.", "float32"),
     _result(
+        "compound_credit",
+        "slot, element",
+        "part of the net contribution",
+        "What each compound adds to each member's net contribution. The rest is the element's own.",
+    ),
+    _result(
         "compound_covariance",
         "slot, element",
         "covariance",
@@ -78,6 +95,40 @@ _FIT = (
         "normalised MSE",
         "Mean squared error on the fitted rows, over the variance of their performance.",
     ),
+    _result(
+        "cv_nmse", "", "held-out normalised MSE", "`nmse` on configurations left out of the fit."
+    ),
+    _result(
+        "baseline_nmse",
+        "",
+        "held-out normalised MSE of lesion size",
+        "`cv_nmse` of a curve through the size of the lesion alone.",
+    ),
+    _result(
+        "fit_p_value",
+        "",
+        "p-value of the fit",
+        "The chance of so much structure if lesions did nothing. NaN for too small a table.",
+    ),
+    _result(
+        "noise_share",
+        "",
+        "share of noise",
+        "How much of the sum of the contributions' sizes may be noise.",
+    ),
+    _result(
+        "n_lesioned",
+        "element",
+        "rows with a lesion",
+        "The fitted rows, such as patients, in which the element is at least partly lesioned.",
+    ),
+    _result(
+        "covariate_effect",
+        "covariate",
+        "effect on performance",
+        "What one unit of the covariate adds to performance.",
+    ),
+    _result("covariate_se", "covariate", "standard error", "Of that effect."),
     _result("n_configurations", "", "configurations", "The distinct configurations fitted."),
     _result(
         "effective_elements",
@@ -121,9 +172,6 @@ _READINGS = (
 )
 
 _UNCERTAINTY = (
-    _result(
-        "cv_nmse", "", "held-out normalised MSE", "`nmse` on configurations left out of the fit."
-    ),
     _result(
         "held_out_performance",
         "configuration",

@@ -105,7 +105,7 @@ def test_suggestions_name_the_elements_to_lesion(tmp_path):
 def test_a_fit_to_noise_says_so(tmp_path):
     frame = pd.DataFrame(full_design(6)).assign(score=np.random.default_rng(0).normal(size=64))
     frame.to_csv(tmp_path / "noise.csv", index=False)
-    assert "do not rely" in fca(tmp_path / "noise.csv", "--ones", "intact", "--resamples", 0).output
+    assert "no better than chance" in fca(tmp_path / "noise.csv", "--ones", "intact", "--resamples", 0).output
 
 
 def test_every_public_table_goes_through_as_it_is(external):

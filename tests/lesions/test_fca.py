@@ -15,7 +15,7 @@ from lesionlab.core.errors import InputError
 from lesionlab.lesions.designs import full_design, single_design
 from lesionlab.lesions.fca.model import ramps
 from lesionlab.lesions.fca.prediction import summed_contribution
-from lesionlab.lesions.fca.solver_kernels import N_RISES, ROUGHNESS, _evaluate, solve_rises
+from lesionlab.lesions.fca.solver_kernels import N_RISES, _evaluate, solve_rises
 from lesionlab.testing.lesions import planted_lesions, random_rows, table_error
 from scripts.checks import lesions as checks
 
@@ -43,7 +43,8 @@ def test_the_compiled_loss_and_gradient_agree_with_scipy(seed):
     rng = np.random.default_rng(seed)
     terms, weight, c = rng.random((3, 40)), rng.uniform(0.5, 2, 40), rng.uniform(0.2, 1, 3)
     target, ridge, noise = np.tanh(terms.sum(axis=0) - 1) + rng.normal(0, 0.1, 40), 0.9, 0.05
-    bends = np.sqrt(noise * ROUGHNESS[1, 1]) * np.diff(np.eye(N_RISES)[1:], axis=0)
+    stiffness = 10  # With so large a slight bending, the penalty is as good as quadratic.
+    bends = np.sqrt(noise * stiffness) * np.diff(np.eye(N_RISES)[1:], axis=0)
 
     def loss(c):
         c = c / np.ptp(c @ terms)
@@ -53,7 +54,8 @@ def test_the_compiled_loss_and_gradient_agree_with_scipy(seed):
         return 2 * best.cost + noise * ridge * c @ c
 
     downhill = np.empty(3)
-    found = _evaluate(terms, weight, target, ridge, noise, c, np.ones(N_RISES), downhill)
+    quadratic = stiffness * 1e7, 1e7
+    found = _evaluate(terms, weight, target, ridge, quadratic, noise, c, np.ones(N_RISES), downhill)
     assert found[0] + noise * found[1] == pytest.approx(loss(c))
     slopes = [(loss(c + step) - loss(c - step)) / 2e-6 for step in 1e-6 * np.eye(3)]
     np.testing.assert_allclose(-2 * downhill, slopes, rtol=1e-4, atol=1e-5)
@@ -81,10 +83,14 @@ def test_any_table_gives_a_normalised_monotone_fit(seed, n_elements, rows, grade
     rng = np.random.default_rng(seed)
     masks = rng.random((rows, n_elements))
     masks = np.vstack([masks if graded else masks.round(), np.tri(n_elements + 1, n_elements, -1)])
-    fit = ll.fca(ll.lesion_table(masks, rng.standard_t(2, len(masks))))
+    table = ll.lesion_table(masks, masks.sum(axis=1) * 3 + rng.standard_t(2, len(masks)))
+    fit = ll.fca(table.expand_dims("agent")).isel(agent=0)
+    assert 0 <= fit.nmse <= 1 + 1e-9
+    if fit.status != "ok":
+        assert fit.contribution.isnull().all()
+        return
     assert abs(fit.contribution).sum() == pytest.approx(1)
     assert (fit.curve_performance.diff("knot") >= 0).all()
-    assert 0 <= fit.nmse <= 1 + 1e-9
 
 
 def test_units_and_row_order_change_nothing():
@@ -97,7 +103,8 @@ def test_units_and_row_order_change_nothing():
 
 def test_an_exclusive_or_has_no_linear_effect_but_can_be_fitted():
     table = ll.run_lesions(lambda mask: 1e200 * (mask[0] != mask[1]), 4)
-    assert ll.fca(table).nmse > 0.5
+    with pytest.raises(InputError, match="Use order=2"):
+        ll.fca(table)
     assert ll.fca(table, order=2).nmse < 1e-3
 
 
@@ -205,7 +212,7 @@ def test_predict_matches_elements_by_name():
     for given_as in (masks[list("cab")], table.sel(element=list("bca")), masks.values):
         np.testing.assert_allclose(ll.predict(fit, given_as), table.performance, atol=0.02)
     np.testing.assert_allclose(summed_contribution(fit, [1, 0, 1]), 0.7, atol=0.002)
-    with pytest.raises(InputError, match="only one has c"):
+    with pytest.raises(InputError, match="'c'"):
         ll.predict(fit, masks[["a", "b"]])
 
 

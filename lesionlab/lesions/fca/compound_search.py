@@ -10,10 +10,18 @@ from lesionlab.lesions.fca import compound_ranking
 from lesionlab.lesions.fca.model import Model
 from lesionlab.lesions.fca.options import FcaOptions, count_candidates
 from lesionlab.lesions.fca.paper_solver import paper_fit
-from lesionlab.lesions.fca.solver import LOSS, Start, descend, fit_model, fit_warm_and_afresh
+from lesionlab.lesions.fca.solver import (
+    LOSS,
+    Start,
+    converged,
+    descend,
+    fit_model,
+    fit_warm_and_afresh,
+)
 from lesionlab.lesions.fca.solver_kernels import N_RISES
 from lesionlab.lesions.observations import Compound, Sample
 
+_FEW = 8
 _BEAM_WORK = 2e7  # Multiplications in the Hessians of a whole beam.
 
 
@@ -45,6 +53,26 @@ class Search:
             fits = [self.fit(sample, (*model.compounds, compound), model) for compound in proposed]
             model = min(fits, key=LOSS)
             yield model
+
+    def none_and_all(self, sample: Sample, width: int) -> Iterator[Model]:
+        """The model with no compound, and that with every one.
+
+        The deepest minima are found by adding compounds in turn, so the second also starts from
+        the first few of the path, and stays there rather than fit worse.
+        """
+        everything = compound_ranking.all_candidates(sample.n_elements, self.options.order)
+        if self.options.recipe == "paper":
+            yield from (self.fit(sample), self.fit(sample, everything))
+            return
+        yield (simple := self.fit(sample))
+        *_, few = islice(self._beam_search(sample, simple, width), _FEW)
+        few = converged(sample, few)
+        sizes = dict(zip(few.compounds, few.c[sample.n_elements :], strict=True))
+        c = np.concatenate([few.c[: sample.n_elements], [sizes.get(k, 0.0) for k in everything]])
+        few = few._replace(compounds=everything, c=c)
+        fits = sorted([self.fit(sample, everything, simple), converged(sample, few)], key=LOSS)
+        error = sample.nmse(few.predict(sample.intact))
+        yield next((fit for fit in fits if sample.nmse(fit.predict(sample.intact)) <= error), few)
 
     def _beam_search(self, sample: Sample, simple: Model, width: int) -> Iterator[Model]:
         """Keep several models, as the best pair alone is often not among the best few together.

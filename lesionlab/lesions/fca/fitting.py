@@ -11,7 +11,7 @@ import xarray as xr
 from lesionlab.core.streams import derive_seed
 from lesionlab.lesions.fca.options import N_KNOTS, FcaOptions
 from lesionlab.lesions.observations import Sample
-from lesionlab.lesions.per_table import count_elements, map_samples
+from lesionlab.lesions.per_table import OPTIONAL, count_elements, map_samples
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import VARIABLES, with_provenance
 
@@ -19,16 +19,25 @@ PAPER_RUNS = 10
 FIT_VARIABLES = (
     "contribution",
     "contribution_se",
+    "contribution_p_value",
     "corrected_contribution",
     "net_contribution",
     "compound_contribution",
     "compound_se",
     "compound_member",
+    "compound_credit",
     "compound_covariance",
     "curve_input",
     "curve_performance",
     "nmse",
+    "cv_nmse",
+    "baseline_nmse",
+    "fit_p_value",
+    "noise_share",
     "n_configurations",
+    "n_lesioned",
+    "covariate_effect",
+    "covariate_se",
     "effective_elements",
     "path_nmse",
     "path_cv_nmse",
@@ -37,6 +46,7 @@ FIT_VARIABLES = (
 
 @measure(
     reads=["performance", "intact"],
+    optional=OPTIONAL,
     seconds=lambda options: 0.002 if options["order"] == 1 else 0.2,
     usual=True,
 )
@@ -112,21 +122,21 @@ def fca(
         recipe=recipe,
     )
     runs = {"repeat": PAPER_RUNS} if recipe == "paper" else {}
-    outputs, coords = fit_layout(FIT_VARIABLES, options, n_elements, runs)
+    outputs, coords = fit_layout(FIT_VARIABLES, options, table, runs)
     fits = map_samples(partial(_fit, options), table, outputs, coords=coords, seed=seed)
     return with_provenance(fits, "fca", **asdict(options), seed=seed)
 
 
 def fit_layout(
-    names: Sequence[str], options: FcaOptions, n_elements: int, leading: Mapping[str, int]
+    names: Sequence[str], options: FcaOptions, table: xr.Dataset, leading: Mapping[str, int]
 ) -> tuple[dict[str, tuple[str, ...]], dict[str, Any]]:
     """The variables' dimensions after the ``leading`` ones, and the new dimensions' labels."""
-    slots = max(options.slots(n_elements), 1)
+    slots = max(options.slots(count_elements(table)), 1)
     outputs = {name: (*leading, *VARIABLES[name].required_dims) for name in names}
+    absent = set() if "covariate_value" in table else {"covariate"}
     if options.order == 1:
-        outputs = {
-            name: dims for name, dims in outputs.items() if not {"slot", "n_compounds"} & {*dims}
-        }
+        absent |= {"slot", "n_compounds"}
+    outputs = {name: dims for name, dims in outputs.items() if absent.isdisjoint(dims)}
     sizes = {"knot": N_KNOTS, "slot": slots, "n_compounds": slots + 1, **leading}
     used = {dim for dims in outputs.values() for dim in dims}
     return outputs, {dim: np.arange(size) for dim, size in sizes.items() if dim in used}
@@ -137,5 +147,8 @@ def _fit(options: FcaOptions, sample: Sample, seed: int) -> Mapping[str, Any]:
 
     if options.recipe != "paper":
         return fit_and_summarise(sample, options, seed)[1]
-    seeds = [derive_seed(seed, run) for run in range(PAPER_RUNS)]
-    return stacked([fit_and_summarise(sample, options, run_seed)[1] for run_seed in seeds])
+    runs: list[dict[str, Any]] = []
+    for run in range(PAPER_RUNS):
+        cv_nmse = runs[0]["cv_nmse"] if runs else None
+        runs.append(fit_and_summarise(sample, options, derive_seed(seed, run), cv_nmse=cv_nmse)[1])
+    return stacked(runs)

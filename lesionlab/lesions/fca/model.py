@@ -70,4 +70,4 @@ class Model(NamedTuple):
     def with_compounds(self, compounds: tuple[Compound, ...]) -> "Model":
         """The same model with more compounds after its own, which contribute nothing yet."""
         c = np.concatenate([self.c, np.zeros(len(compounds) - len(self.compounds))])
-        return Model(compounds, c, *self[2:])
+        return self._replace(compounds=compounds, c=c)

@@ -1,21 +1,20 @@
 """Choose compounds, and how many."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from lesionlab.core.aliases import Floats, Mask
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import UndefinedError
-from lesionlab.core.progress import progress_bar
-from lesionlab.lesions.fca.compound_ranking import all_candidates
 from lesionlab.lesions.fca.compound_search import Search
+from lesionlab.lesions.fca.held_out import Folds, stepped
 from lesionlab.lesions.fca.model import Model
 from lesionlab.lesions.fca.options import FEWEST_TO_HOLD_OUT, FcaOptions
 from lesionlab.lesions.fca.solver import converged
 from lesionlab.lesions.observations import Sample
 
-N_FOLDS = 5
 LEAST_FALL = 0.02
 ERROR_FLOOR = 1e-3  # Falls far below this are the spline's own error, not the data's.
 PATIENCE = 3
@@ -24,33 +23,49 @@ BEAM_WIDTH = 5
 
 
 @dataclass(frozen=True)
+class Trial:
+    """How the models with some number of compounds do on held-out configurations."""
+
+    models: list[Model]  # One for each fold.
+    predicted: Floats
+    shares: Floats  # Of the normalised error, with f smooth or in steps, whichever errs less.
+    is_sharp: bool  # The steps err less.
+
+
+@dataclass(frozen=True)
 class Selection:
-    """The chosen model, and the errors by number of compounds on the way to it."""
+    """The chosen model, the errors by number of compounds on the way, and any trials that chose."""
 
     model: Model
     errors: dict[int, float]
-    held_out_errors: list[float]
+    trials: list[Trial]
 
 
 def select(sample: Sample, options: FcaOptions, seed: int) -> Selection:
     search = Search(options, np.random.default_rng(seed))
     wanted = options.slots(sample.n_elements)
-    held_out: list[float] = []
+    trials: list[Trial] = []
     if wanted and options.compounds == "auto":
-        wanted, held_out = _cross_validated_count(sample, search)
+        wanted, trials = _cross_validated_count(sample, search, seed)
+    models: Iterator[Model]
     if wanted and options.compounds == "all":
-        everything = all_candidates(sample.n_elements, options.order)
-        models = iter([simple := search.fit(sample), search.fit(sample, everything, simple)])
+        models = search.none_and_all(sample, BEAM_WIDTH)
     else:
         models = islice(search.path(sample, BEAM_WIDTH), wanted + 1)
     errors = {}
     for model in models:
-        if len(model.compounds) == wanted > 0 and options.recipe != "paper":
+        is_last = len(model.compounds) == wanted > 0
+        if is_last and options.recipe != "paper" and options.compounds != "all":
             model = converged(sample, model)
         error = errors[len(model.compounds)] = sample.nmse(model.predict(sample.intact))
         if options.compounds != "auto" and error <= (options.target_error or -1):
             break
-    return Selection(model, errors, held_out)
+    return Selection(model, errors, trials)
+
+
+def fold_models(folds: Folds, options: FcaOptions, seed: int) -> list[Model]:
+    """A model for each fold, with the whole selection run inside it."""
+    return [select(training, options, seed).model for training in folds.training]
 
 
 def check_room(sample: Sample, options: FcaOptions) -> None:
@@ -69,48 +84,54 @@ def check_room(sample: Sample, options: FcaOptions) -> None:
         )
 
 
-def held_out_predictions(sample: Sample, options: FcaOptions, n_folds: int, seed: int) -> Floats:
-    """Predict each configuration from the other folds, with the whole selection run inside them."""
-    predicted = np.empty(sample.size)
-    folds = _folds(sample, n_folds, np.random.default_rng(seed))
-    with progress_bar("cross-validating", total=len(folds), unit="folds") as progress:
-        for held in folds:
-            model = select(sample.take(~held), options, seed).model
-            predicted[held] = model.predict(sample.intact[:, held])
-            progress.update()
-    return predicted
-
-
-def _folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> list[Mask]:
-    fold = rng.permutation(sample.size) % n_folds
-    return [fold == index for index in range(min(n_folds, sample.size))]
-
-
-def _cross_validated_count(sample: Sample, search: Search) -> tuple[int, list[float]]:
+def _cross_validated_count(sample: Sample, search: Search, seed: int) -> tuple[int, list[Trial]]:
     """Add compounds while each lowers the held-out error by 2%, selecting inside every fold.
 
-    The folds settle only how many, and do that as well without a beam. A tiny table has nothing to
-    hold out, so there a compound must halve the training error.
+    The folds settle only how many, and do that as well without a beam.
     """
-    options, tiny = search.options, sample.size < FEWEST_TO_HOLD_OUT
-    folds = _folds(sample, N_FOLDS, search.rng)
-    parts = [(sample, sample)] if tiny else [(sample.take(~f), sample.take(f)) for f in folds]
-    room = min(training.size for training, _ in parts) - sample.n_elements - 1
+    if sample.size < FEWEST_TO_HOLD_OUT:
+        return _count_at_face_value(sample, search), []
+    options, folds = search.options, Folds.drawn(sample, seed)
+    room = min(training.size for training in folds.training) - sample.n_elements - 1
     most = max(min(options.slots(sample.n_elements), room), 0)
-    paths = [islice(search.path(training, width=1), most + 1) for training, _ in parts]
-    shares: list[Floats] = []  # Of the normalised error, by count and then configuration.
+    paths = [islice(search.path(training, width=1), most + 1) for training in folds.training]
+    trials: list[Trial] = []
     best = 0
     for count, models in enumerate(zip(*paths, strict=False)):
-        pairs = zip(models, parts, strict=True)
-        squares = [held.squares(model.predict(held.intact)) for model, (_, held) in pairs]
-        shares.append(np.concatenate(squares) / sample.count.sum())
-        falls, error = shares[best] - shares[count], shares[best].sum()
-        needed = (count - best) * (0.5 if tiny else LEAST_FALL) * (error + ERROR_FLOOR)
-        # One extreme configuration can hold most of the error, and be predicted better by luck.
-        is_shared = tiny or falls.sum() - falls.max() > needed / 2
-        beats_the_mean = shares[count].sum() < 1
-        if falls.sum() > needed and is_shared and beats_the_mean:
+        trials.append(_trial(folds, list(models)))
+        if _beats(trials[count], trials[best], count - best):
             best = count
-        if count - best >= PATIENCE or shares[best].sum() <= (options.target_error or -1):
+        if count - best >= PATIENCE or trials[best].shares.sum() <= (options.target_error or -1):
             break
-    return best, [] if tiny else [float(share.sum()) for share in shares]
+    return best, trials
+
+
+def _trial(folds: Folds, models: list[Model]) -> Trial:
+    predicted, sample = folds.predictions(models), folds.sample
+    smooth, steps = map(sample.squares, (predicted, folds.predictions(models, stepped)))
+    is_sharp = bool(steps.sum() < smooth.sum())
+    return Trial(models, predicted, (steps if is_sharp else smooth) / sample.count.sum(), is_sharp)
+
+
+def _beats(larger: Trial, smaller: Trial, added: int) -> bool:
+    falls = smaller.shares - larger.shares
+    needed = added * LEAST_FALL * (smaller.shares.sum() + ERROR_FLOOR)
+    # One extreme configuration can hold most of the error, and be predicted better by luck.
+    is_shared = falls.sum() - falls.max() > needed / 2
+    if smaller.is_sharp and (larger.is_sharp or falls.sum() < smaller.shares.sum() / 2):
+        # At a threshold the error is a few configurations on the wrong side, which is luck too.
+        nearer = np.sqrt(smaller.shares) - np.sqrt(larger.shares)
+        is_shared &= nearer.sum() > 2 * nearer.std() * np.sqrt(len(nearer))
+    return bool(falls.sum() > needed and is_shared and larger.shares.sum() < 1)
+
+
+def _count_at_face_value(sample: Sample, search: Search) -> int:
+    """A tiny table has nothing to hold out, so there a compound must halve the training error."""
+    most = min(search.options.slots(sample.n_elements), sample.size - sample.n_elements - 1)
+    models = islice(search.path(sample, width=1), max(most, 0) + 1)
+    errors = [sample.nmse(model.predict(sample.intact)) for model in models]
+    best = 0
+    for count, error in enumerate(errors):
+        if errors[best] - error > (count - best) * (errors[best] + ERROR_FLOOR) / 2:
+            best = count
+    return best

@@ -5,10 +5,13 @@ from math import comb
 from numbers import Real
 from typing import Any, Self
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_choice, check_count
 
 SELECTIONS = ("score", "linear-cere", "cere", "greedy", "highest", "random")
 RECIPES = ("default", "paper")
+ALPHA = 0.05
+Z_95 = 1.959964
 MAX_AUTO_COMPOUNDS = 32
 FEWEST_TO_HOLD_OUT = 9
 MAX_TERMS = 4096
@@ -17,6 +20,11 @@ N_KNOTS = 201
 
 def count_candidates(n_elements: int, order: int) -> int:
     return sum(comb(n_elements, size) for size in range(2, min(order, n_elements) + 1))
+
+
+def normalising_bias(c: Floats, noise_share: float) -> Floats:
+    """How far contributions fall short when they are divided by a sum that is partly noise."""
+    return abs(c) * noise_share / (1 - noise_share)
 
 
 @dataclass(frozen=True)

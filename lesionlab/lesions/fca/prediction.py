@@ -4,18 +4,17 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats
-from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.inputs import require
+from lesionlab.core.errors import UndefinedError
+from lesionlab.inputs import Data, labelled, require
 from lesionlab.lesions.fca.extrapolation import REACH, extended
-from lesionlab.lesions.table import lesion_table, numbers
 from lesionlab.mapping import map_agents
 from lesionlab.schema import VARIABLES, with_provenance
 
 
-def predict(fit: xr.Dataset, intact: xr.Dataset | xr.DataArray | ArrayLike) -> xr.DataArray:
+def predict(fit: xr.Dataset, intact: Data) -> xr.DataArray:
     """The performance f(m.c) that a fit expects of each configuration.
 
     Parameters
@@ -43,9 +42,7 @@ def predict(fit: xr.Dataset, intact: xr.Dataset | xr.DataArray | ArrayLike) -> x
     return with_provenance(_apply(fit, intact, "curve_input", "curve_performance"), "predict")
 
 
-def summed_contribution(
-    fit: xr.Dataset, intact: xr.Dataset | xr.DataArray | ArrayLike
-) -> xr.DataArray:
+def summed_contribution(fit: xr.Dataset, intact: Data) -> xr.DataArray:
     """m.c for each configuration: where it lies under the curve f."""
     return _apply(fit, intact).rename("curve_input").assign_attrs(VARIABLES["curve_input"].attrs)
 
@@ -60,29 +57,9 @@ def fit_inputs(fit: xr.Dataset, *names: str) -> dict[str, tuple[xr.DataArray, tu
 def _apply(fit: xr.Dataset, intact: Any, *curve: str) -> xr.DataArray:
     (contribution,) = require(fit, "contribution")
     inputs = fit_inputs(fit, "contribution", "compound_contribution", "compound_member", *curve)
-    inputs["intact"] = (
-        matching_masks(intact, contribution["element"]),
-        ("configuration", "element"),
-    )
+    masks = labelled(intact, "intact", labels={"element": contribution["element"].values})
+    inputs["intact"] = masks, ("configuration", "element")
     return map_agents(_evaluate, inputs, {"performance": ("configuration",)})["performance"]
-
-
-def matching_masks(intact: Any, elements: xr.DataArray) -> xr.DataArray:
-    """Masks in any accepted form, labelled and with their elements in this order."""
-    if not isinstance(intact, xr.Dataset | xr.DataArray):
-        named = hasattr(intact, "columns")
-        masks = intact if named else np.atleast_2d(numbers("intact", intact))
-        names = None if named else list(elements.values)
-        intact = lesion_table(masks, np.zeros(len(masks)), elements=names)
-    (masks,) = require(intact, "intact")
-    if "element" not in masks.indexes:
-        return masks
-    if unmatched := set(elements.values) ^ set(masks["element"].values):
-        listed = ", ".join(sorted(map(str, unmatched))[:8])
-        raise InputError(
-            f"The fit and the masks must have the same elements; only one has {listed}."
-        )
-    return masks.sel(element=elements.values)
 
 
 def _evaluate(

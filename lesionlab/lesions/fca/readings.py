@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError
 from lesionlab.inputs import require
-from lesionlab.lesions.fca.options import FEWEST_TO_HOLD_OUT
+from lesionlab.lesions.fca.options import ALPHA, FEWEST_TO_HOLD_OUT, Z_95, normalising_bias
 from lesionlab.lesions.fca.prediction import fit_inputs
 from lesionlab.mapping import map_agents
 from lesionlab.schema import VARIABLES, with_provenance
 from lesionlab.schema.lesions import INTERACTION_TYPES
 
 PARADOXICAL, INVERSE_PARADOXICAL, MODULATING = INTERACTION_TYPES
-ALPHA = 0.05
 NEGLIGIBLE = 0.02  # Of the largest contribution: the spline's own error can reach this.
 PLAIN = 0.1
 
@@ -93,6 +92,8 @@ def interactions(fit: xr.Dataset) -> xr.Dataset:
         "n_configurations",
         "path_nmse",
     )
+    if "noise_share" in fit:
+        inputs |= fit_inputs(fit, "noise_share")
     outputs = dict.fromkeys(("pair_contribution", "interaction_type"), ("element", "partner"))
     result = map_agents(_classify, inputs, outputs, coords={"partner": fit["element"].values})
     if "status" in fit:
@@ -116,9 +117,13 @@ def _classify(
     compound_covariance: NDArray[Any],
     n_configurations: NDArray[Any],
     path_nmse: NDArray[Any],
+    noise_share: Any = 0,
 ) -> dict[str, Any]:
     from scipy.special import stdtrit
 
+    # The bias of normalising shrinks every term alike, so it has no bearing on signs.
+    contribution_se = contribution_se - normalising_bias(contribution, noise_share) / Z_95
+    compound_se = compound_se - normalising_bias(compound_contribution, noise_share) / Z_95
     present = ~np.isnan(contribution)
     values = np.where(np.outer(present, present), 0.0, np.nan)
     types = np.full(values.shape, "", object)

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from lesionlab.core.aliases import Indices
+from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.progress import progress_bar
+from lesionlab.lesions.fca.errors import shared_luck
+from lesionlab.lesions.fca.held_out import N_FOLDS, Folds, baseline_error, stepped
 from lesionlab.lesions.fca.model import Model
 from lesionlab.lesions.fca.model_choice import (
     ERROR_FLOOR,
     LEAST_FALL,
-    N_FOLDS,
     check_room,
-    held_out_predictions,
+    fold_models,
     select,
 )
 from lesionlab.lesions.fca.options import FcaOptions
@@ -27,16 +28,23 @@ def held_out_error(
     sample: Sample, seed: int, *, options: FcaOptions, folds: int = N_FOLDS
 ) -> dict[str, Any]:
     check_room(sample, options)
-    predicted = held_out_predictions(sample, options, folds, seed)
+    parts = Folds.drawn(sample, seed, folds)
+    predicted = parts.predictions(fold_models(parts, options, seed))
     by_row = np.append(sample.in_units(predicted), np.nan)[sample.row_configuration]
-    return {"cv_nmse": sample.nmse(predicted), "held_out_performance": by_row}
+    if sample.adjustment is not None:
+        by_row[sample.row_configuration >= 0] += sample.adjustment.shift
+    return {
+        "cv_nmse": sample.nmse(predicted),
+        "baseline_nmse": baseline_error(sample),
+        "held_out_performance": by_row,
+    }
 
 
 def refits(sample: Sample, seed: int, *, options: FcaOptions, resamples: int) -> dict[str, Any]:
-    check_room(sample, options)
-    models = _resampled_models(
-        sample, select(sample, options, seed).model, options, resamples, seed
-    )
+    whole, values = fit_and_summarise(sample, options, seed)
+    if "status" in values:
+        return values
+    models = _resampled_models(sample, whole, options, resamples, seed)
     return stacked([contributions(sample, model) for model in models])
 
 
@@ -44,6 +52,8 @@ def intervals(
     sample: Sample, seed: int, *, options: FcaOptions, resamples: int, confidence: float
 ) -> dict[str, Any]:
     whole, values = fit_and_summarise(sample, options, seed)
+    if "status" in values:
+        return values
     draws = []
     for model in _resampled_models(sample, whole, options, resamples, seed):
         draw = contributions(sample, model)
@@ -52,10 +62,17 @@ def intervals(
         draws.append({prefix: draw[name] for prefix, (name, _) in INTERVALS.items()})
     stacks = stacked(draws)
     tails = (1 - confidence) / 2, (1 + confidence) / 2
-    for name, stack in stacks.items():
-        values[f"{name}_low"], values[f"{name}_high"] = np.quantile(stack, tails, axis=0)
+    # Noise shrinks normalised contributions, and shrinks the resamples' again. So the true ones may
+    # lie farther from 0.
+    net = values["net_contribution"]
+    again = np.clip(np.nansum(stacks["net"].mean(axis=0) * net) / np.nansum(net**2), 0.5, 1)
+    stretch = 1 / again / (1 - np.nan_to_num(values.get("noise_share", 0)))
+    for prefix, stack in stacks.items():
+        low, high = np.quantile(stack, tails, axis=0, method="weibull")
+        values[f"{prefix}_low"] = np.minimum(low, np.maximum(low * stretch, -1))
+        values[f"{prefix}_high"] = np.maximum(high, np.minimum(high * stretch, 1))
     values["selection_frequency"] = (stacks["compound"] != 0).mean(axis=0)
-    return values | held_out_error(sample, seed, options=options)
+    return values
 
 
 def _resampled_models(
@@ -64,11 +81,12 @@ def _resampled_models(
     if options.compounds != "all":
         options = replace(options, compounds=len(whole.compounds), target_error=None)
     rng = np.random.default_rng(seed)
+    targets = _other_targets(sample, rng)
     with progress_bar("bootstrap", total=resamples, unit="resamples") as progress:
         for _ in range(resamples):
             drawn = _draw(sample, rng)
-            resample = replace(sample, count=sample.count * drawn).take(drawn > 0)
-            yield select(resample, options, int(rng.integers(2**63))).model
+            resample = replace(sample, count=sample.count * drawn, target=next(targets))
+            yield select(resample.take(drawn > 0), options, int(rng.integers(2**63))).model
             progress.update()
 
 
@@ -80,20 +98,37 @@ def _draw(sample: Sample, rng: np.random.Generator) -> Indices:
             return drawn
 
 
+def _other_targets(sample: Sample, rng: np.random.Generator) -> Iterator[Floats]:
+    """Targets moved by the errors that all rows share, which drawing rows cannot show."""
+    shifts = luck = np.empty((0, sample.size))
+    freedom = 1.0
+    if sample.adjustment is not None:
+        errors = sample.adjustment.errors @ sample.adjustment.values / sample.spread
+        shifts = sample.by_configuration(errors)
+    if sample.luck is not None:
+        luck, freedom = shared_luck(sample, sample.luck)
+    while True:
+        student = rng.normal(size=len(luck)) * np.sqrt(freedom / rng.chisquare(freedom))
+        yield sample.target + rng.normal(size=len(shifts)) @ shifts + student @ luck
+
+
 def errors_by_order(sample: Sample, seed: int, *, options: FcaOptions) -> dict[str, Any]:
     check_room(sample, options)
-    predictions = [
-        held_out_predictions(sample, replace(options, order=order), N_FOLDS, seed)
-        for order in range(1, options.order + 1)
-    ]
-    errors = [sample.nmse(predicted) for predicted in predictions]
-    squares = (predictions - sample.target) ** 2 * sample.count / sample.count.mean()
+    folds, orders = Folds.drawn(sample, seed), range(1, options.order + 1)
+    errors, squares = [], {}
+    for order in orders:
+        models = fold_models(folds, replace(options, order=order), seed)
+        smooth, steps = folds.predictions(models), folds.predictions(models, stepped)
+        errors.append(sample.nmse(smooth))
+        squares[order] = min(map(sample.squares, (smooth, steps)), key=np.sum) / sample.count.mean()
 
     def beaten(low: int, high: int) -> bool:
         falls = squares[low] - squares[high]
         chance = 2 * falls.std(ddof=1) / np.sqrt(sample.size)
-        return falls.mean() > max(LEAST_FALL * (errors[low] + ERROR_FLOOR), chance)
+        return bool(falls.mean() > max(LEAST_FALL * (squares[low].mean() + ERROR_FLOOR), chance))
 
-    orders = range(options.order)
-    lowest = next(low for low in orders if not any(beaten(low, high) for high in orders[low + 1 :]))
-    return {"order_cv_nmse": errors, "dimensionality": lowest + 1}
+    if min(errors) >= 1:
+        reason = "No order predicts held-out configurations better than their mean does."
+        return {"order_cv_nmse": errors, "status": reason}
+    lowest = next(low for low in orders if not any(beaten(low, high) for high in orders[low:]))
+    return {"order_cv_nmse": errors, "dimensionality": lowest}

@@ -1,83 +1,158 @@
 """Turn fitted models into the arrays of a result."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lesionlab.core.aliases import Floats
+from lesionlab.lesions.fca.chance import chance_p_value, is_exact, is_testable
+from lesionlab.lesions.fca.errors import Errors, errors_of, holm, normalised
+from lesionlab.lesions.fca.held_out import Folds, baseline_error, stepped
+from lesionlab.lesions.fca.misfit import misdescription
 from lesionlab.lesions.fca.model import Model, compound_states, ramps
-from lesionlab.lesions.fca.model_choice import check_room, select
-from lesionlab.lesions.fca.options import N_KNOTS, FcaOptions
-from lesionlab.lesions.fca.solver import Tangent
+from lesionlab.lesions.fca.model_choice import Selection, check_room, fold_models, select
+from lesionlab.lesions.fca.options import ALPHA, FEWEST_TO_HOLD_OUT, N_KNOTS, FcaOptions
+from lesionlab.lesions.fca.solver import Tangent, fit_model
+from lesionlab.lesions.fca.solver_kernels import N_RISES
 from lesionlab.lesions.observations import Sample
 
+# With so many configurations a parameter, a fit moves in a straight line when one is left out.
+_AMPLE = 10
 _KNOTS = np.linspace(0, 1, N_KNOTS)
 _RAMPS_AT_KNOTS = ramps(_KNOTS)
 
 
 def fit_and_summarise(
-    sample: Sample, options: FcaOptions, seed: int
+    sample: Sample, options: FcaOptions, seed: int, *, cv_nmse: float | None = None
 ) -> tuple[Model, dict[str, Any]]:
-    """The selected model, and all of `fca`'s variables."""
+    """The selected model and `fca`'s variables. One that is not to be believed has a ``status``.
+
+    ``cv_nmse`` spares the folds where another run of the same recipe has found it.
+    """
     check_room(sample, options)
     selection = select(sample, options, seed)
-    model, n = selection.model, sample.n_elements
+    model = selection.model
+    tangent = Tangent(sample, model)
+    influence, leverage = tangent.influence()
+    if selection.trials:
+        cv_nmse = sample.nmse(selection.trials[len(model.compounds)].predicted)
+    elif sample.size >= _AMPLE * (len(model.c) + N_RISES):
+        cv_nmse = sample.nmse(sample.target - tangent.residual / np.maximum(1 - leverage, 0.2))
+    elif cv_nmse is None:
+        folds = Folds.drawn(sample, seed)
+        cv_nmse = sample.nmse(folds.predictions(fold_models(folds, options, seed)))
+    values = {
+        "nmse": selection.errors[len(model.compounds)],
+        "cv_nmse": cv_nmse,
+        "baseline_nmse": baseline_error(sample),
+        "fit_p_value": chance_p_value(sample, model, options.order),
+        "n_configurations": sample.size,
+        "n_lesioned": sample.padded((sample.intact < 1) @ sample.count),
+    }
+    if sample.adjustment is not None:
+        values["covariate_effect"] = sample.adjustment.effect
+        values["covariate_se"] = np.linalg.norm(sample.adjustment.errors, axis=0)
+    if options.recipe != "paper" and (reason := _refusal(sample, model, options, values)):
+        return model, values | {"status": reason}
+    if is_testable(sample):
+        errors = errors_of(sample, model, tangent, influence, leverage)
+        values |= _error_variables(sample, model, errors)
+        if model.compounds and options.compounds != "auto" and options.recipe != "paper":
+            values["compound_se"][_may_be_steps(sample, model, options, seed)] = np.nan
+    return model, values | _model_variables(sample, selection)
+
+
+def _refusal(
+    sample: Sample, model: Model, options: FcaOptions, values: Mapping[str, Any]
+) -> str | None:
+    if not model.compounds and (reason := misdescription(sample, model, values["nmse"])):
+        return reason
+    # A small effect can be real while the fit as a whole is noise.
+    is_useless = values["cv_nmse"] >= 1 and values["nmse"] > 0.5
+    if is_useless or (values["fit_p_value"] > ALPHA and not is_exact(sample, model)):
+        repeats = "" if sample.luck is None else " or repeats"
+        return (
+            "The fit does no better than chance, so no element has a contribution. "
+            f"Add configurations{repeats}, or try a higher order."
+        )
+    return None
+
+
+def _may_be_steps(sample: Sample, model: Model, options: FcaOptions, seed: int) -> list[int]:
+    """The slots of compounds that may only make up for a threshold too sharp for the spline."""
+
+    def is_sharp(fit: Model) -> bool:
+        smooth, steps = fit.predict(sample.intact), stepped(sample, fit, sample.intact)
+        # On a smooth curve, steps gain only from their number, which grows as the cube root.
+        return bool(sample.nmse(steps) < (1 - 3 * sample.size ** (-2 / 3)) * sample.nmse(smooth))
+
+    if sample.size < FEWEST_TO_HOLD_OUT or not (is_sharp(model) or is_sharp(fit_model(sample))):
+        return []
+    options = replace(options, compounds="auto", selection="score", target_error=None)
+    needed = select(sample, options, seed).model.compounds
+    return [slot for slot, compound in enumerate(model.compounds) if compound not in needed]
+
+
+def _error_variables(sample: Sample, model: Model, errors: Errors) -> dict[str, Any]:
+    n, standard_errors = sample.n_elements, errors.standard_errors(normalised(model.c))
+    return {
+        "contribution_se": sample.padded(standard_errors[:n]),
+        "contribution_p_value": sample.padded(holm(errors.p_values[:n])),
+        "compound_se": standard_errors[n:],
+        "compound_covariance": sample.padded(errors.covariance[n:, :n]),
+        "noise_share": errors.noise_share,
+    }
+
+
+def _model_variables(sample: Sample, selection: Selection) -> dict[str, Any]:
+    model = selection.model
     values = contributions(sample, model)
-    total = np.abs(model.c).sum()
-    normalising = (np.eye(len(model.c)) - np.outer(model.c / total, np.sign(model.c))) / total
-    spread = normalising @ Tangent(sample, model).covariance(sample) @ normalising.T
-    errors = np.sqrt(np.abs(spread.diagonal()))
     path = np.full(len(model.compounds) + 1, np.nan)
     path[list(selection.errors)] = list(selection.errors.values())
-    return model, values | {
-        "contribution_se": sample.padded(errors[:n]),
-        "compound_se": errors[n:],
-        "compound_covariance": sample.padded(spread[n:, :n]),
-        "curve_input": (model.origin + _KNOTS) / total,
+    return values | {
+        "curve_input": (model.origin + _KNOTS) / np.abs(model.c).sum(),
         "curve_performance": sample.in_units(np.maximum.accumulate(model.rises @ _RAMPS_AT_KNOTS)),
-        "nmse": path[-1],
-        "n_configurations": sample.size,
         "effective_elements": 1 / (values["net_contribution"][sample.columns] ** 2).sum(),
         "path_nmse": path,
-        "path_cv_nmse": np.array(selection.held_out_errors),
+        "path_cv_nmse": np.array([trial.shares.sum() for trial in selection.trials]),
     }
 
 
 def contributions(sample: Sample, model: Model) -> dict[str, Any]:
     """Normalised contributions, the compounds' members, and the elements' credit for compounds."""
-    c, n = model.c / np.abs(model.c).sum(), sample.n_elements
+    c, n = normalised(model.c), sample.n_elements
     members = np.zeros((len(model.compounds), n))
     for row, compound in zip(members, model.compounds, strict=True):
         row[list(compound)] = 1
     corrected = c[:n] + (c[n:] * 2 ** (1 - members.sum(axis=1))) @ members
+    credit = c[n:, None] * _partners_intact(sample, model)
+    net = c[:n] + credit.sum(axis=0)
+    total = np.abs(net).sum() or np.nan
     return {
         "contribution": sample.padded(c[:n]),
-        "corrected_contribution": sample.padded(_normalised(corrected)),
-        "net_contribution": sample.padded(_normalised(_net(sample, model))),
+        "corrected_contribution": sample.padded(normalised(corrected)),
+        "net_contribution": sample.padded(net / total),
         "compound_contribution": c[n:],
         "compound_member": sample.padded(members),
+        "compound_credit": sample.padded(credit / total),
     }
 
 
-def _net(sample: Sample, model: Model) -> Floats:
-    """Equation 9, with 2^(1-k) replaced by how often the other members are intact where f is steep.
+def _partners_intact(sample: Sample, model: Model) -> Floats:
+    """For each compound's members, how often the others are intact where f is steep.
 
-    Where f is flat, c has no effect on performance and the data hardly constrain it.
+    This replaces the 2^(1-k) of equation 9. Where f is flat, c has no effect on performance and
+    the data hardly constrain it.
     """
-    net = model.c[: sample.n_elements].copy()
+    shares = np.zeros((len(model.compounds), sample.n_elements))
     if model.compounds:
         weight = sample.count * model.slope(model.position(sample.intact)) + 1e-12
-        for members, value in zip(model.compounds, model.c[sample.n_elements :], strict=True):
+        for row, members in zip(shares, model.compounds, strict=True):
             others = [tuple(m for m in members if m != member) for member in members]
-            net[list(members)] += (
-                value * compound_states(sample.intact, others) @ weight / weight.sum()
-            )
-    return net
-
-
-def _normalised(values: Floats) -> Floats:
-    return values / (np.abs(values).sum() or np.nan)
+            row[list(members)] = compound_states(sample.intact, others) @ weight / weight.sum()
+    return shares
 
 
 def stacked(results: Sequence[Mapping[str, Any]]) -> dict[str, Floats]:

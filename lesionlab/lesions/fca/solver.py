@@ -10,9 +10,11 @@ from lesionlab.core.aliases import Floats
 from lesionlab.lesions.fca import solver_kernels as kernels
 from lesionlab.lesions.fca.model import Model, compound_states, heights_and_slopes, term_states
 from lesionlab.lesions.fca.solver_kernels import LEAST_SQUARES_SUM, N_RISES, ROUGHNESS
-from lesionlab.lesions.observations import Compound, Sample
+from lesionlab.lesions.observations import Compound, Sample, per_design
 
 RIDGE = 0.3
+_SLIGHT_BENDING = 0.003
+_LOOSE = 0.8
 MAX_RESTARTS = 8
 POOR_FIT = 0.1
 LOSS = attrgetter("loss")
@@ -29,12 +31,15 @@ def fit_model(sample: Sample, compounds: tuple[Compound, ...] = ()) -> Model:
     """Fit from the linear solution.
 
     Local minima are common with compounds and in a poor fit, so there "every element helps" is
-    tried too. It is the only start where no term has a linear effect, as in an exclusive or.
+    tried too. It is the only start where no term has a linear effect, as in an exclusive or. A poor
+    fit also starts with an f that bends freely, as c may have to move before a bend pays.
     """
     linear = StraightFits(sample).start(compounds)
     fits = []
     if np.abs(linear.model.c).max() > 1e-9:
         fits.append(converged(sample, descend(sample, linear)))
+        if fits[0].noise > POOR_FIT and not compounds:
+            fits.append(converged(sample, descend(sample, linear, loosely=True)))
     if compounds or not fits or fits[0].noise > POOR_FIT:
         equal = (np.arange(len(linear.inverse)) < sample.n_elements).astype(np.float64)
         at_rest = Start(linear.model._replace(c=equal), 0 * linear.inverse)
@@ -48,13 +53,13 @@ def fit_warm_and_afresh(sample: Sample, compounds: tuple[Compound, ...], parent:
     return min(fit_model(sample, compounds), warm, key=LOSS)
 
 
-def descend(sample: Sample, start: Start) -> Model:
+def descend(sample: Sample, start: Start, *, loosely: bool = False) -> Model:
     """A model near the minimum, by cheap steps alone."""
     model, inverse = start.model, start.inverse.copy()
     terms, ridge = term_states(sample.intact, model.compounds), _ridge(sample, model)
-    c, rises = model.c.copy(), model.rises.copy()
+    c, rises, bends = model.c.copy(), model.rises.copy(), _bends(sample, loosely=loosely)
     origin, noise, loss = kernels.descend(
-        terms, sample.weight, sample.target, ridge, model.noise, c, rises, inverse
+        terms, sample.weight, sample.target, ridge, bends, model.noise, c, rises, inverse
     )
     return Model(model.compounds, c, rises, origin, noise, loss)
 
@@ -105,6 +110,16 @@ class StraightFits:
         return Start(Model(compounds, c, np.ones(N_RISES), 0.0, noise, np.inf), inverse)
 
 
+def _bends(sample: Sample, *, loosely: bool = False) -> kernels.Bends:
+    """The first bends of f are dear, lest it follow noise. More are cheap, for a real threshold.
+
+    A flat stretch frees every element to follow noise, so bends cost more among more elements. They
+    also do in a table so small that a curve could pass through every point.
+    """
+    cost = 2 + sample.n_elements / 4 + (32 / max(sample.size, 12)) ** 2
+    return cost, _LOOSE if loosely else _SLIGHT_BENDING
+
+
 def _ridge(sample: Sample, model: Model) -> float:
     """Less ridge for tables on which it would bend f to shrink c, with no data to resist it.
 
@@ -112,8 +127,13 @@ def _ridge(sample: Sample, model: Model) -> float:
     With one configuration more than elements, any f fits exactly, and it should stay straight.
     """
     saturated = not model.compounds and sample.size == sample.n_elements + 1
-    share = 0 if saturated else 2 * sample.range_of_sizes / sample.n_elements
+    share = 0 if saturated else 2 * _range_of_sizes(sample) / sample.n_elements
     return RIDGE * len(model.c) * min(max(share, 1e-3), 1) ** 2
+
+
+@per_design
+def _range_of_sizes(sample: Sample) -> float:
+    return float(np.ptp(sample.intact.sum(axis=0)))
 
 
 def _inverse(matrix: Floats) -> Floats:
@@ -140,12 +160,13 @@ class Tangent:
         self._errors, self._gain = self.residual * root, self.slope * root
         self._ridge, self._stiff = model.noise * _ridge(sample, model), 1e3 * sample.size
         self._model = model
+        self._smoothing = model.noise * kernels.bend_penalty(model.rises, _bends(sample))[1]
 
         self._jacobian = np.empty((n + N_RISES, sample.size))
         self._span = self._fill_rows(terms, self._jacobian[:n])
         kernels.fill_ramps(position, root, self._jacobian[n:])
         hessian = self._jacobian @ self._jacobian.T
-        hessian[n:, n:] += model.noise * ROUGHNESS
+        hessian[n:, n:] += self._smoothing * ROUGHNESS
         hessian[:n, :n] += self._span[:, None] * (self._stiff * self._span)
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
         diagonal[:n] += self._ridge + damping * sample.size
@@ -172,30 +193,18 @@ class Tangent:
         projection = shared @ self._inverse
         downhill = self._jacobian @ self._errors
         downhill[:n] -= self._ridge * model.c
-        downhill[n:] -= model.noise * (ROUGHNESS @ model.rises)
+        downhill[n:] -= self._smoothing * (ROUGHNESS @ model.rises)
         own = np.vecdot(states, states) + self._stiff * span**2
         curvature = np.maximum(own - np.vecdot(shared, projection), 1e-13 * own) + self._ridge
         pull = states @ self._errors - projection @ downhill
         projection[:, n] = -1
         return pull**2 / curvature, projection[:, : n + 1] / np.sqrt(curvature)[:, None]
 
-    def covariance(self, sample: Sample) -> Floats:
-        """Of c, with f free: a sandwich estimate (HC3), plus what the ridge leaves open.
-
-        Where f passes through every point, it falls back on the scatter of repeats, or on the fit's
-        own noise level. With hardly more configurations than terms and no repeats, it is NaN.
-        """
-        n, noise, on_c = len(self._model.c), self._model.noise, self.inverse_on_c
+    def influence(self) -> tuple[Floats, Floats]:
+        """How c follows each configuration's weighted target, and each one's leverage on itself."""
         influence = self._inverse @ self._jacobian
-        leverage = np.einsum("ij,ij->j", influence, self._jacobian)
-        repeats = sample.count.sum() - sample.size
-        if sample.size - leverage.sum() >= 2:
-            errors = self._errors / np.maximum(1 - leverage, 1e-6)
-        elif repeats:
-            errors = np.sqrt(sample.scatter.sum() / repeats / sample.count.mean())
-        elif sample.size > n + 4:
-            errors = np.sqrt(noise)
-        else:
-            return np.full((n, n), np.nan)
-        spread = influence[:n] * errors
-        return spread @ spread.T + noise * self._ridge * (on_c @ on_c)
+        return influence[: len(self._model.c)], np.einsum("ij,ij->j", influence, self._jacobian)
+
+    def left_open(self) -> Floats:
+        """The covariance of c that the ridge hides from the residuals."""
+        return self._model.noise * self._ridge * (self.inverse_on_c @ self.inverse_on_c)

@@ -9,17 +9,29 @@ import numpy as np
 from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.jit import inline, kernel
 
+Bends = tuple[float, float]  # Bending b costs first * log(1 + b / second).
+
 N_RISES = 23
 N_SEGMENTS = N_RISES - 3
 # The penalties on f's bends and on c are multiplied by the residual variance, so they fade on
 # clean data. The least sum of squares keeps that variance above zero when a fit has no freedom.
-STIFFNESS = 10.0
 LEAST_SQUARES_SUM = 0.01
 TOLERANCE = 1e-3
 MAX_STEPS = 20
 
 _BENDS = np.diff(np.eye(N_RISES)[1:], axis=0)
-ROUGHNESS = STIFFNESS * _BENDS.T @ _BENDS
+_USUAL_STIFFNESS = 10.0
+ROUGHNESS = _USUAL_STIFFNESS * _BENDS.T @ _BENDS
+
+
+@kernel
+def bend_penalty(rises: Floats, bends: Bends) -> tuple[float, float]:
+    """The cost of a curve's bends, and the multiple of `ROUGHNESS` that has its slope there."""
+    cost, slight = bends
+    bending = slight
+    for i in range(2, N_RISES):
+        bending += (rises[i] - rises[i - 1]) * (rises[i] - rises[i - 1])
+    return cost * np.log(bending / slight), cost / _USUAL_STIFFNESS / bending
 
 
 @kernel
@@ -78,7 +90,7 @@ def fill_curve(position: Floats, rises: Floats, height: Floats, slope: Floats) -
 
 @kernel
 def fit_curve(
-    position: Floats, weight: Floats, target: Floats, noise: float, rises: Floats
+    position: Floats, weight: Floats, target: Floats, smoothing: float, rises: Floats
 ) -> None:
     """The best monotone curve, in ``rises``. A row touches four B-splines, which sum to ramps."""
     n = N_RISES
@@ -102,7 +114,7 @@ def fit_curve(
         total = 0.0
         for j in range(n - 1, -1, -1):
             total += gram[i, j]
-            gram[i, j] = total + noise * ROUGHNESS[i, j]
+            gram[i, j] = total + smoothing * ROUGHNESS[i, j]
     solve_rises(gram, rises)
 
 
@@ -160,6 +172,7 @@ def _evaluate(
     weight: Floats,
     target: Floats,
     ridge: float,
+    bends: Bends,
     noise: float,
     c: Floats,
     rises: Floats,
@@ -181,7 +194,7 @@ def _evaluate(
     scale = 1 / max(highest - lowest, 1e-12)
     for row in range(n_rows):
         position[row] = (position[row] - lowest) * scale
-    fit_curve(position, weight, target, noise, rises)
+    fit_curve(position, weight, target, noise * bend_penalty(rises, bends)[1], rises)
     fill_curve(position, rises, height, pull)
     squares = shift = stretch = 0.0
     for row in range(n_rows):
@@ -198,9 +211,7 @@ def _evaluate(
     pulls = terms @ pull
     for term in range(len(c)):
         downhill[term] = (pulls[term] - noise * ridge * scale * c[term]) * scale
-    for i in range(2, N_RISES):
-        penalty += STIFFNESS * (rises[i] - rises[i - 1]) * (rises[i] - rises[i - 1])
-    return squares, penalty, lowest, 1 / scale
+    return squares, penalty + bend_penalty(rises, bends)[0], lowest, 1 / scale
 
 
 @kernel
@@ -222,6 +233,7 @@ def descend(
     weight: Floats,
     target: Floats,
     ridge: float,
+    bends: Bends,
     noise: float,
     c: Floats,
     rises: Floats,
@@ -243,12 +255,12 @@ def descend(
             moved[i] = c[i] + step[i]
         for i in range(N_RISES):
             trial[i] = rises[i]
-        found = _evaluate(terms, weight, target, ridge, noise, moved, trial, turned)
+        found = _evaluate(terms, weight, target, ridge, bends, noise, moved, trial, turned)
         for i in range(n):
             change[i] = downhill[i] - turned[i]
         # A failed step teaches too: it finds the kinks where another row becomes the extreme.
         _update_inverse(inverse, step, change)
-        before = noise
+        before = noise * bend_penalty(rises, bends)[1]
         if found[0] + noise * found[1] <= loss:
             squares, penalty, origin, span = found
             noise = (squares + LEAST_SQUARES_SUM) / freedom
@@ -260,7 +272,8 @@ def descend(
         else:
             failures += 1
         step = inverse @ downhill
-        if not failures and step @ downhill < TOLERANCE * loss and noise > 0.8 * before:
+        has_settled = 0.8 < noise * bend_penalty(rises, bends)[1] / before < 1.25
+        if not failures and step @ downhill < TOLERANCE * loss and has_settled:
             break
     for i in range(n):
         c[i] /= span

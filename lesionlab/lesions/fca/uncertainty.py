@@ -38,14 +38,14 @@ def cross_validate(
     >>> import lesionlab as ll
     >>> rng = np.random.default_rng(0)
     >>> noise = ll.lesion_table(rng.integers(0, 2, (40, 10)), rng.normal(size=40))
-    >>> bool(ll.fca(noise).nmse < 1 < cross_validate(noise).cv_nmse)
+    >>> bool(cross_validate(noise).cv_nmse > 1)
     True
     """
     from lesionlab.lesions.fca.refits import held_out_error
 
     check_count("folds", folds, minimum=2)
     checked = FcaOptions.checked(count_elements(table), **options)
-    outputs = {"cv_nmse": (), "held_out_performance": ("configuration",)}
+    outputs = {"cv_nmse": (), "baseline_nmse": (), "held_out_performance": ("configuration",)}
     return _run("cross_validate", held_out_error, table, (outputs, {}), checked, seed, folds=folds)
 
 
@@ -69,7 +69,7 @@ def bootstrap(
     check_count("resamples", resamples, minimum=2, maximum=MAX_RESAMPLES)
     n_elements = count_elements(table)
     checked = FcaOptions.checked(n_elements, **options)
-    layout = fit_layout(_RESAMPLED, checked, n_elements, {"resample": resamples})
+    layout = fit_layout(_RESAMPLED, checked, table, {"resample": resamples})
     return _run("bootstrap", refits, table, layout, checked, seed, resamples=resamples)
 
 
@@ -107,8 +107,8 @@ def uncertainty(
         raise InputError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}.")
     n_elements = count_elements(table)
     checked = FcaOptions.checked(n_elements, **options)
-    names = [*FIT_VARIABLES, *_INTERVALS, "selection_frequency", "cv_nmse"]
-    layout = fit_layout(names, checked, n_elements, {})
+    names = [*FIT_VARIABLES, *_INTERVALS, "selection_frequency"]
+    layout = fit_layout(names, checked, table, {})
     arguments = {"resamples": resamples, "confidence": confidence}
     return _run("uncertainty", intervals, table, layout, checked, seed, **arguments)
 

@@ -10,7 +10,8 @@ import xarray as xr
 
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.inputs import require
-from lesionlab.lesions.observations import Sample, check_identifiable
+from lesionlab.lesions.identifiability import check_identifiable
+from lesionlab.lesions.observations import Sample
 from lesionlab.lesions.per_table import map_samples
 from lesionlab.lesions.shapley.exact import weighted_sums
 from lesionlab.mapping.measures import measure

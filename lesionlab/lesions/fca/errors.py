@@ -1,0 +1,136 @@
+"""Standard errors and p-values of the normalised contributions."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from lesionlab.core.aliases import Floats
+from lesionlab.lesions.covariates import without
+from lesionlab.lesions.fca.model import Model
+from lesionlab.lesions.fca.options import ALPHA, Z_95, normalising_bias
+from lesionlab.lesions.fca.solver import Tangent, converged, fit_model
+from lesionlab.lesions.observations import Sample
+
+_MOST_NOISE = 0.8
+_MOST_LINEAR = 0.1  # The summed errors up to which c follows the scores in a straight line.
+
+
+class Errors(NamedTuple):
+    """Over the elements and then the compounds."""
+
+    covariance: Floats  # Widened by Student's t, so that 1.96 deviations make a 95% interval.
+    p_values: Floats  # Of each term alone.
+    noise_share: float  # Of the sum of the contributions' sizes.
+
+    def standard_errors(self, c: Floats) -> Floats:
+        """With the bias: noise adds to the sum of sizes, so dividing by it shrinks every term."""
+        return np.sqrt(self.covariance.diagonal()) + normalising_bias(c, self.noise_share) / Z_95
+
+
+def normalised(values: Floats) -> Floats:
+    return values / (np.abs(values).sum() or np.nan)
+
+
+def refitted(sample: Sample, model: Model) -> Model:
+    """The same terms, fitted to other data."""
+    return converged(sample, model) if model.compounds else fit_model(sample)
+
+
+def errors_of(
+    sample: Sample, model: Model, tangent: Tangent, influence: Floats, leverage: Floats
+) -> Errors:
+    """Add up the errors from the rows, from covariates, and from luck that the rows share."""
+    c, total = normalised(model.c), np.abs(model.c).sum()
+    normalising = (np.eye(len(c)) - np.outer(c, np.sign(c))) / total
+    influence = normalising @ influence
+    residuals, freedom = _row_noise(sample, model, tangent, leverage)
+    spread = influence * residuals
+    covariance = spread @ spread.T + normalising @ tangent.left_open() @ normalising.T
+    # An element that is lesioned in three rows has an error that rests on three residuals.
+    weights = influence**2
+    freedom = np.minimum(freedom, weights.sum(axis=1) ** 2 / (np.vecdot(weights, weights) + 1e-300))
+    influence *= np.sqrt(sample.weight)
+    if sample.adjustment is not None:
+        shifts = sample.adjustment.errors @ sample.adjustment.values / sample.spread
+        moves = influence @ sample.by_configuration(shifts).T
+        covariance += moves @ moves.T
+    if sample.luck is not None:
+        own = own_variance(sample, sample.luck)
+        if np.isnan(covariance).any():  # The rows tell nothing, so the repeats tell all.
+            covariance, freedom, own = np.zeros_like(covariance), np.ones(len(c)), 0
+        shared = _shared(sample, sample.luck, model, influence, own)
+        covariance += shared
+        share = shared.diagonal() / (covariance.diagonal() + 1e-300)
+        share = np.maximum(share, shared.trace() / (covariance.trace() + 1e-300))
+        freedom = 1 / (share**2 / (len(sample.luck) - 1) + (1 - share) ** 2 / freedom)
+    deviations = np.sqrt(np.abs(covariance.diagonal())) + 1e-15
+    freedom = np.maximum(freedom, 1)
+    widening = stdtrit(freedom, 0.975) / Z_95
+    p_values = 2 * stdtr(freedom, -np.abs(c) / deviations)
+    doubtful = ~(holm(p_values) < ALPHA)
+    noise_share = _noise_share(np.abs(c[doubtful]), deviations[doubtful])
+    return Errors(covariance * np.outer(widening, widening), p_values, noise_share)
+
+
+def _row_noise(
+    sample: Sample, model: Model, tangent: Tangent, leverage: Floats
+) -> tuple[Floats | float, float]:
+    """Each configuration's noise, as in a sandwich estimate (HC3), and its degrees of freedom.
+
+    Where f passes through every point, the scatter of repeated rows serves, or the fit's own noise
+    level. With hardly more configurations than terms and no repeats, it is NaN.
+    """
+    spare, repeated = sample.size - leverage.sum(), sample.count.sum() - sample.size
+    if spare >= 2:
+        return tangent.residual * np.sqrt(sample.weight) / np.maximum(1 - leverage, 1e-6), spare
+    if repeated:
+        return np.sqrt(sample.scatter.sum() / repeated / sample.count.mean()), repeated
+    spare = sample.size - len(model.c) - 3
+    return np.sqrt(model.noise) if spare > 1 else np.nan, spare
+
+
+def _shared(sample: Sample, luck: Floats, model: Model, influence: Floats, own: float) -> Floats:
+    """The covariance of c between repeats, less what each row's own noise accounts for."""
+    moves = influence @ luck.T
+    if np.sqrt(np.vecdot(moves, moves)).sum() > _MOST_LINEAR:
+        # Each repeat, scaled to the size of the mean's own error.
+        scale = np.sqrt(len(luck))
+        others = (replace(sample, target=sample.target + scale * each) for each in luck)
+        fits = np.array([normalised(refitted(other, model).c) for other in others])
+        moves = (fits - normalised(model.c)).T / scale
+    accounted = own * np.vecdot(influence, influence) / (np.vecdot(moves, moves) + 1e-300)
+    moves *= np.sqrt(np.maximum(1 - accounted, 0))[:, None]
+    return moves @ moves.T
+
+
+def own_variance(sample: Sample, luck: Floats) -> float:
+    """The variance of a target from luck that follows no element, and so is each row's own."""
+    predictors = np.vstack([np.ones(sample.size), sample.intact])
+    left = without(predictors, luck)
+    return float(np.vdot(left, left) / max(sample.size - len(predictors), 1))
+
+
+def shared_luck(sample: Sample, luck: Floats) -> tuple[Floats, float]:
+    """The luck, scaled down to what the rows share of it, and the freedom of its size."""
+    centred = luck - luck.mean(axis=1, keepdims=True)
+    own = own_variance(sample, luck)
+    along_elements = np.vdot(centred, centred) - own * (sample.size - sample.n_elements - 1)
+    share = float(np.clip(1 - own * sample.n_elements / (along_elements + 1e-300), 1e-3, 1))
+    return luck * np.sqrt(share), (len(luck) - 1) / share**2
+
+
+def _noise_share(sizes: Floats, deviations: Floats) -> float:
+    """The sum of the sizes of doubtful terms, but no more than noise alone could give them."""
+    # The size of a normal deviate has a mean of 0.8 and a deviation of 0.6.
+    most = 0.8 * deviations.sum() + 2 * 0.6 * np.linalg.norm(deviations)
+    return float(min(sizes.sum(), most, _MOST_NOISE))
+
+
+def holm(p_values: Floats) -> Floats:
+    """Corrected for their number, by Holm's step-down rule."""
+    order = np.argsort(p_values)
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)
