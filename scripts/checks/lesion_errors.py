@@ -8,7 +8,7 @@ import xarray as xr
 
 import lesionlab as ll
 from lesionlab.core.aliases import Floats
-from lesionlab.lesions.designs import full_design, random_design
+from lesionlab.lesions.designs import full_design
 from lesionlab.testing.lesions import planted_lesions
 from scripts.checks.calibration import Row
 

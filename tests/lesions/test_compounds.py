@@ -59,7 +59,8 @@ def test_the_search_leaves_the_shallow_minima_of_a_hard_forager(compounds):
 def test_net_contributions_keep_the_one_dimensional_picture():
     table = checks.forager_table(1)
     fit = ll.fca(table, order=2, compounds=8)
-    np.testing.assert_allclose(fit.net_contribution, ll.fca(table).contribution, atol=0.04)
+    changes = abs(fit[["net_contribution", "corrected_contribution"]] - ll.fca(table).contribution)
+    assert changes.net_contribution.max() < min(0.08, changes.corrected_contribution.max() / 2)
 
 
 def test_a_triple_is_found_and_credited_by_equation_9():

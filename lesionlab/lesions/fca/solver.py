@@ -68,7 +68,7 @@ def converged(sample: Sample, model: Model) -> Model:
     """Descend again from the true Hessian, until that gains next to nothing."""
     for _ in range(MAX_RESTARTS):
         before, model = model, descend(sample, Start(model, Tangent(sample, model).inverse_on_c))
-        if abs(model.loss / before.loss - 1) < 3 * kernels.TOLERANCE:
+        if abs(model.loss - before.loss) <= 3 * kernels.TOLERANCE * model.loss:
             break
     return model
 

@@ -11,7 +11,7 @@ import xarray as xr
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.lesions.fca.fitting import FIT_VARIABLES, fit_layout
 from lesionlab.lesions.fca.options import FcaOptions
-from lesionlab.lesions.per_table import count_elements, map_samples
+from lesionlab.lesions.per_table import OPTIONAL, count_elements, map_samples
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 from lesionlab.schema.lesions import INTERVALS
@@ -73,7 +73,7 @@ def bootstrap(
     return _run("bootstrap", refits, table, layout, checked, seed, resamples=resamples)
 
 
-@measure(reads=["performance", "intact"], seconds=0.5)
+@measure(reads=["performance", "intact"], optional=OPTIONAL, seconds=0.5)
 def uncertainty(
     table: xr.Dataset,
     *,
