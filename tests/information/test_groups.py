@@ -142,3 +142,8 @@ def test_too_few_neurons_have_no_answer(measure):
 def test_what_cannot_be_done_is_refused(n_neurons, options, message, never_compute):
     with pytest.raises(InputError, match=message):
         decompose(labelled(np.zeros((10, n_neurons))).chunk(), **options)
+
+
+def test_large_brains_are_decomposed_a_few_at_a_time(never_compute):
+    parts = decompose(labelled(np.zeros((64, 10, 100))).chunk())
+    assert parts.synergy.data.chunksize == (4, 100, 100, 100)

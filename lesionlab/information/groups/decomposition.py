@@ -1,7 +1,6 @@
 """Redundancy, unique information and synergy in triplets of neurons."""
 
 import math
-from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -30,13 +29,11 @@ MAX_NEURONS = 300
 _PARTS = ("redundancy", "unique", "synergy")
 _SUMMARY = ("mean_redundancy", "mean_unique", "mean_synergy", "mean_o_information")
 _MOST_STRETCHES = 16
+_TRIPLETS_IN_A_CHUNK = 1 << 22
 
 
-def _seconds(options: Mapping[str, Any]) -> float:
-    return 0.05 if options.get("corrected") else 0.005
-
-
-@measure(reads=["activation"], optional=["role", "input_lag"], seconds=_seconds)
+# Storing the results takes far longer than finding them, and few agents' fit in memory at once.
+@measure(reads=["activation"], optional=["role", "input_lag"], seconds=1)
 def decompose(
     data: Data,
     *,
@@ -95,6 +92,11 @@ def decompose(
             f"The triplets of {len(labels):,} neurons would fill the memory. Select at most "
             f"{MAX_NEURONS} with sel(neuron=...), or use synergy_summary."
         )
+    activation, dims = inputs["activation"]
+    if activation.chunks and "agent" in activation.dims:
+        most = max(1, _TRIPLETS_IN_A_CHUNK // max(len(labels), 1) ** 3)
+        if max(activation.chunksizes["agent"]) > most:
+            inputs["activation"] = activation.chunk(agent=most), dims
     coords = dict.fromkeys(("source", "partner", "target"), labels)
     outputs = dict.fromkeys(_PARTS, tuple(coords)) | {"n_samples": ()}
     kernel = partial(_decompose, options=options, redundancy=redundancy)
