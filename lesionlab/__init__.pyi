@@ -7,6 +7,7 @@ from .batch.evolving import evolve as evolve
 from .batch.exports.exporting import ExportError as ExportError
 from .batch.exports.exporting import export as export
 from .batch.lesioning import lesion as lesion
+from .batch.repairing import repair as repair
 from .batch.verification import verify as verify
 from .core.errors import InputError as InputError
 from .core.errors import LesionlabError as LesionlabError
