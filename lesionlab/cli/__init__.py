@@ -16,7 +16,7 @@ from lesionlab.cli.evolve import evolve_command
 from lesionlab.cli.export import export_command
 from lesionlab.cli.fca import fca_command
 from lesionlab.cli.import_polyworld import import_command
-from lesionlab.cli.inspecting import info_command, verify_command
+from lesionlab.cli.inspecting import info_command, repair_command, verify_command
 from lesionlab.cli.lesion import lesion_command
 from lesionlab.cli.plot import plot_command
 from lesionlab.cli.report import report_command
@@ -58,5 +58,6 @@ main.add_command(import_command, "import")
 main.add_command(info_command, "info")
 main.add_command(lesion_command, "lesion")
 main.add_command(plot_command, "plot")
+main.add_command(repair_command, "repair")
 main.add_command(report_command, "report")
 main.add_command(verify_command, "verify")

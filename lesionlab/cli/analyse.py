@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import lesionlab as ll
 from lesionlab.cli.options import (
     cluster_options,
     given,
@@ -35,6 +36,8 @@ def _list_analyses(context: click.Context, _: click.Parameter, wanted: bool) -> 
     help="Also run this analysis, or your own package.module:name. Repeatable.",
 )
 @click.option("--every", type=click.IntRange(min=1), default=1, help="Analyse every n-th agent.")
+@click.option("--agent", "agents", type=int, multiple=True, help="Just this agent. Repeatable.")
+@click.option("--line-of-descent", is_flag=True, help="Just the last champion's ancestors.")
 @click.option("--order", type=int, help="The most members of a compound in FCA. [default: 1]")
 @click.option("--nulls", type=int, help="Null graphs to normalise each graph by.")
 @click.option(
@@ -60,6 +63,7 @@ def analyse_command(
     out: str,
     only: tuple[str, ...],
     add: tuple[str, ...],
+    line_of_descent: bool,
     order: int | None,
     nulls: int | None,
     changes: tuple[str, ...],
@@ -84,6 +88,10 @@ def analyse_command(
         if not dot:
             raise click.BadParameter(f"Name the analysis too: NAME.{key}.", param_hint="--set")
         options.setdefault(name, {})[option] = value
+    if line_of_descent:
+        if selection["agents"]:
+            raise click.UsageError("Give either --agent or --line-of-descent, not both.")
+        selection["agents"] = ll.line_of_descent
     job = plan_analysis(
         archives,
         only=[imported(name) if ":" in name else name for name in only],

@@ -93,12 +93,10 @@ def _windowed(
 
 def _result_from_cluster(client: Any, future: Any) -> Any:
     """Wait for a task, and say so if the cluster cannot run it."""
-    from distributed import wait
-
     said = ""
     while not future.done():
         with suppress(TimeoutError):
-            wait([future], timeout=_SECONDS_OF_PATIENCE)
+            future.exception(timeout=_SECONDS_OF_PATIENCE)
         if not future.done() and (obstacle := _obstacle(client)) not in ("", said):
             logging.getLogger("lesionlab").warning(said := obstacle)
     return future.result()

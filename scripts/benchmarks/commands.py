@@ -28,6 +28,7 @@ SIZES = {
 COMMANDS = (
     "info brains-{agents}.zarr",
     "verify brains-{agents}.zarr",
+    "repair brains-{agents}.zarr",
     "analyse brains-{agents}.zarr --out results-{agents}.zarr --overwrite --workers 0",
     "export results-{agents}.zarr --out tables --overwrite --workers 0",
     "plot results-{agents}.zarr --out trends.png --overwrite",

@@ -9,7 +9,7 @@ import dask.array
 import numpy as np
 import xarray as xr
 
-from lesionlab.archive.runs import join_runs
+from lesionlab.archive.joining import join_runs
 from lesionlab.batch.exports.source import Source
 from lesionlab.core.files import replacing
 from lesionlab.schema import to_json
