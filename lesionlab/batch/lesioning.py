@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,8 +13,8 @@ import lesionlab as ll
 from lesionlab.archive.format.location import Location, StorePath
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.opening import Paths, open_archive, stored_archives
-from lesionlab.archive.writing.jobs import JobWriter
-from lesionlab.batch.sources import refuse_as_output
+from lesionlab.archive.writing.jobs import JobWriter, refuse_as_output
+from lesionlab.batch.selection import Agents, positions_of
 from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import (
     InputError,
@@ -24,7 +24,7 @@ from lesionlab.core.errors import (
     check_keywords,
 )
 from lesionlab.core.identity import fingerprint
-from lesionlab.lesions.experiments.elements import ElementChoice, listed
+from lesionlab.lesions.experiments.elements import ElementChoice
 from lesionlab.lesions.experiments.experiment import Experiment
 from lesionlab.lesions.experiments.logbook import open_unfinished
 from lesionlab.lesions.experiments.model import FunctionModel, LesionModel, model_name
@@ -33,8 +33,6 @@ from lesionlab.lesions.experiments.survey import check_same_scores, survey
 from lesionlab.lesions.experiments.tables import lesion_agents
 from lesionlab.mapping import OK
 from lesionlab.schema import to_json, with_provenance
-
-Agents = Sequence[Any] | xr.Dataset | xr.DataArray | Callable[[xr.Dataset], Any]
 
 _WORLDS = {"forager": "lesion_foragers", "ecology": "lesion_brains", "polyworld": "lesion_brains"}
 _INHERITED = ("model", "settings", "condition")
@@ -161,7 +159,9 @@ def lesion(
         raise InputError("Give `out`, the store to write.")
     sources = stored_archives(archive)
     refuse_as_output(Location.of(out), sources.values())
-    is_one = isinstance(archive, str | os.PathLike) and len(sources) == 1
+    is_one = isinstance(archive, str | os.PathLike) and Location.of(archive).address in (
+        source.location.address for source in sources.values()
+    )
     paths = [out if is_one else f"{Location.of(out).address}/{run}.zarr" for run in sources]
     for (run, source), path in zip(sources.items(), paths, strict=True):
         _write(source, _positions(run, source, agents, sample), path, own, arguments, overwrite)
@@ -200,7 +200,7 @@ def _write(
         layout = survey(own.experiment, map(partial(_read, source), parts))
         experiment = partial(lesion_agents, experiment=own.experiment, layout=layout)
     with JobWriter(
-        out, attrs, overwrite=overwrite, extend=True, block_size=_AGENTS_A_BLOCK
+        out, attrs, source=source, overwrite=overwrite, extend=True, block_size=_AGENTS_A_BLOCK
     ) as writer:
         if own is not None and own.fingerprint is not None:
             if writer.sizes.get("agent"):
@@ -235,19 +235,10 @@ def _positions(run: str, source: StoredGroup, agents: Agents | None, sample: int
         raise InputError(f"{source.location} holds no agents yet, so there is nothing to lesion.")
     if agents is None:
         return np.unique(_spread(source, sample))
-    chosen = agents(source.lazy()) if callable(agents) else agents
-    if isinstance(chosen, xr.Dataset | xr.DataArray) and "agent" in chosen.coords:
-        if "run" in chosen.dims:
-            check_choice("The run of the selected agents", run, chosen["run"].values.tolist())
-            chosen = chosen.sel(run=run)
-        chosen = (
-            chosen["agent"][chosen["present"].values]
-            if "present" in chosen.coords
-            else chosen["agent"]
-        )
-    if not listed(chosen):
-        raise InputError("agents is empty, so there is nothing to lesion.")
-    return np.unique(source.positions_of(listed(chosen)))
+    if isinstance(agents, xr.Dataset | xr.DataArray) and "run" in agents.dims:
+        check_choice("The run of the selected agents", run, agents["run"].values.tolist())
+        agents = agents["agent"][agents["present"].sel(run=run).values]
+    return positions_of(source, agents)
 
 
 def _spread(source: StoredGroup, sample: int) -> Indices:

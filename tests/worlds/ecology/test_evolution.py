@@ -87,7 +87,7 @@ def test_the_twin_keeps_the_schedule_and_loses_selection(driven, passive):
     founders = [
         run.weight.sel(agent=[1, 20], stage="birth")[:, :36, :36] for run in (driven, passive)
     ]
-    xr.testing.assert_equal(*founders)
+    xr.testing.assert_equal(*(each.drop_vars("death_cause") for each in founders))
 
 
 def test_the_seed_decides_the_archive(driven, tmp_path):

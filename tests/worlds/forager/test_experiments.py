@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
+import lesionlab as ll
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.core.streams import derive_seed
 from lesionlab.lesions.experiments.running import run_lesions
@@ -239,6 +240,20 @@ def test_a_group_can_be_named_as_a_part(reference_agent):
         for parts in ("vision", ["here", "left", "front", "right"])
     )
     assert by_group.equals(by_name)
+
+
+def test_runs_with_different_settings_are_lesioned_together(tmp_path):
+    tiny = {"generations": 2, "population": 9, "starts": 1, "champions": 2, "trials": 1}
+    changes = {"neurons": 5, "lesion_worlds": 20}, {"neurons": 6, "lesion_worlds": 12, "food": 20}
+    paths = [tmp_path / "a.zarr", tmp_path / "b.zarr"]
+    runs = [ll.evolve("forager", p, **tiny, **c) for p, c in zip(paths, changes, strict=True)]
+    joined = lesion_foragers(ll.open_archive(paths)).compute()
+    stored = ll.lesion(paths, tmp_path / "lesions").compute()
+    for number, run in enumerate(runs):
+        for table in (joined, stored):
+            own = table.isel(run=number).sel(configuration=run.configuration, element=run.element)
+            assert_array_equal(own.performance, run.performance)
+            assert (own.intact == run.intact).all()
 
 
 def test_runs_that_lost_their_settings_are_told_the_way_out(reference_agent):
