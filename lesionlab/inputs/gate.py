@@ -10,7 +10,7 @@ import xarray as xr
 from lesionlab.core.errors import InputError
 from lesionlab.inputs.ids import with_ids
 from lesionlab.inputs.links import ENDS, as_links, squared
-from lesionlab.inputs.values import as_index, listed, matched, numbers
+from lesionlab.inputs.values import as_index, depth, listed, matched, numbers
 from lesionlab.schema import VARIABLES
 
 # Any stands for arrays, edge lists and the graphs of libraries that need not be installed.
@@ -33,7 +33,9 @@ def require(data: Data, *names: str) -> tuple[xr.DataArray, ...]:
     if problems:
         raise InputError(f"The data does not fit the data model: {'; '.join(problems)}.")
     arrays = tuple(_with_all_nodes(available[name], name) for name in names)
-    return tuple(with_ids(each, data) for each in arrays) if available is data else arrays
+    if isinstance(data, xr.Dataset):
+        return tuple(with_ids(array, data) for array in arrays)
+    return arrays
 
 
 def as_dataset(data: Data, name: str | None = None) -> xr.Dataset:
@@ -134,8 +136,7 @@ def _values(value: Any, name: str = "activation") -> Any:
 
 def _named_axes(value: Any, name: str, dims: tuple[str, ...]) -> xr.DataArray:
     if isinstance(value, Mapping):
-        flat = not any(np.ndim(item) for item in value.values())
-        value = pd.Series(value) if flat else pd.DataFrame(value)
+        value = pd.Series(value) if depth(value) == 1 else pd.DataFrame(value)
     elif isinstance(value, list | tuple) and value and isinstance(value[0], Mapping | pd.Series):
         value = pd.DataFrame([dict(row) for row in value])
     elif isinstance(value, xr.DataArray) and value.ndim <= 2 and value.indexes:

@@ -54,7 +54,7 @@ def align_labels(
     if not isinstance(data, xr.Dataset):
         raise InputError(f"Expected an xarray Dataset or DataArray, not {type(data).__name__}.")
     dataset = with_ids(data, data)
-    ids = {
+    ids: dict[str, xr.Variable] = {
         dim: _known_ids(dataset[f"{dim}_id"], dim)
         for dim in ID_DIMS
         if dim in dataset.dims and f"{dim}_id" in dataset.variables

@@ -37,7 +37,9 @@ class Links:
         index = as_index(dict.fromkeys(ends)).sort_values() if nodes is None else as_index(nodes)
         if index.has_duplicates:
             raise InputError(f"{name} repeats the nodes {listed(index[index.duplicated()])}.")
-        places = index.get_indexer(list(map(str, ends)) if index.dtype == object else ends)
+        places = index.get_indexer(
+            pd.Index(list(map(str, ends)) if index.dtype == object else ends, tupleize_cols=False)
+        )
         if unknown := dict.fromkeys(end for end, at in zip(ends, places, strict=True) if at < 0):
             raise InputError(f"{name} links {listed(unknown)}, which the neurons do not include.")
         check_can_be_dense(name, (len(index), len(index)))

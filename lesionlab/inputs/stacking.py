@@ -30,8 +30,8 @@ def stack_agents(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
         has_ids = any(f"{kind}_id" in each.variables for each in datasets)
         if has_ids or not (shared or all(map(_counts_up, labels))):
             datasets = [by_position(each, kinds=[kind]) for each in datasets]
-    dims = dict.fromkeys(dim for each in datasets for dim in each.dims if dim != "agent")
-    axes = {dim: _shared_axis(datasets, dim) for dim in dims}
+    shared_dims = dict.fromkeys(dim for each in datasets for dim in each.dims if dim != "agent")
+    axes = {dim: _shared_axis(datasets, dim) for dim in shared_dims}
     datasets = [_on_axes(each, axes) for each in datasets]
     names = dict.fromkeys(name for each in datasets for name in each.variables if name not in axes)
     if len({"agent" in each.variables for each in datasets}) > 1:

@@ -1,6 +1,6 @@
 """Numbers out of any container, and labels matched by name."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ def numbers(value: Any, name: str) -> Array:
         has_masks = isinstance(value, list | tuple) and any(map(np.ma.isMaskedArray, value))
         values = np.ma.stack(value) if has_masks else np.asanyarray(value)
         if np.ma.isMaskedArray(values):
-            values = values.astype(np.promote_types(values.dtype, np.float32)).filled(np.nan)
+            values = np.ma.filled(values.astype(np.promote_types(values.dtype, np.float32)), np.nan)
         if values.dtype.kind in "OU":
             values = np.where(pd.isna(values), np.nan, values.astype(object)).astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -36,6 +36,30 @@ def numbers(value: Any, name: str) -> Array:
     if values.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold numbers, not {values.dtype}.")
     return np.asarray(values)
+
+
+def floats(value: Any, name: str) -> Array:
+    """`numbers` in a type that has NaN."""
+    values = numbers(value, name)
+    return values.astype(np.promote_types(values.dtype, np.float32), copy=False)
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0
+
+
+def depth(value: Any, *, pairs: bool = False) -> int:
+    """How many axes a nested value has. With ``pairs``, a graph or mapping counts as a matrix."""
+    if pairs and (isinstance(value, Mapping | pd.Series) or hasattr(value, "is_directed")):
+        return 2
+    if hasattr(value, "ndim"):
+        return int(value.ndim)
+    if isinstance(value, str) or not isinstance(value, Collection):
+        return 0
+    if not len(value):
+        return 2 if pairs else 1
+    first = next(iter(value.values() if isinstance(value, Mapping) else value))
+    return 1 + depth(first, pairs=pairs)
 
 
 def check_can_be_dense(name: str, shape: tuple[int, ...]) -> None:
@@ -48,7 +72,7 @@ def check_can_be_dense(name: str, shape: tuple[int, ...]) -> None:
 
 def as_index(labels: Iterable[Any]) -> "pd.Index[Any]":
     """Labels as numbers or times if all are, and otherwise as text."""
-    if isinstance(labels, pd.RangeIndex):
+    if isinstance(labels, pd.Index) and labels.dtype.kind in "iufmM":
         return labels.rename(None)
     given = labels.values if isinstance(labels, xr.DataArray) else labels
     index = pd.Index(list(given), tupleize_cols=False)

@@ -1,6 +1,6 @@
 """Lesion tables from arrays and data frames."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.inputs import Data, labelled, matched
-from lesionlab.inputs.values import is_unlabelled
+from lesionlab.inputs.values import depth, is_unlabelled
 from lesionlab.schema import described
 
 _MOST_CLASSES = 20
@@ -80,12 +80,8 @@ def lesion_table(
 
 
 def _scores(given: Any, tasks: Sequence[Any] | None) -> xr.DataArray:
-    if isinstance(given, xr.DataArray) and "configuration" in given.dims:
-        has_tasks = "task" in given.dims
-    else:
-        first = next(iter(given.values()), 0) if isinstance(given, Mapping) else None
-        rows = given[0] if isinstance(given, list | tuple) and given else first
-        has_tasks = getattr(given, "ndim", 1) > 1 or np.ndim(rows) > 0 or isinstance(rows, Mapping)
+    is_named = isinstance(given, xr.DataArray) and "configuration" in given.dims
+    has_tasks = "task" in given.dims if is_named else depth(given) > 1
     scores = labelled(given, "performance", ["configuration", *(["task"] if has_tasks else [])])
     if tasks is not None and not has_tasks:
         scores = scores.expand_dims("task", axis=-1)
@@ -119,7 +115,7 @@ def _covariates(given: Any) -> xr.DataArray:
 
 def _named(array: xr.DataArray, dim: str, given: Sequence[Any] | None) -> xr.DataArray:
     own = array.get_index(dim)
-    names = labels_of(dim, own if given is None else given)
+    names = labels_of(dim, list(own) if given is None else given)
     if given is not None and not is_unlabelled(array, dim) and own.isin(names).any():
         return matched(array, dim, names)
     if len(names) != len(own):

@@ -119,7 +119,10 @@ def _predecessors(facts: xr.Dataset, followed: Any) -> Indices:
 def _last(facts: xr.Dataset, agent: Any) -> int:
     if agent is not None:
         agent = agent.item() if isinstance(agent, xr.DataArray) and agent.size == 1 else agent
-        if np.ndim(agent) or (position := facts.get_index("agent").get_indexer([agent])[0]) < 0:
+        if (
+            np.ndim(agent)
+            or (position := facts.get_index("agent").get_indexer(pd.Index([agent]))[0]) < 0
+        ):
             raise InputError(f"There is no agent {agent!r}. Give one id of the coordinate 'agent'.")
         return int(position)
     if "birth" not in facts:

@@ -42,7 +42,7 @@ def read_phylogeny(
     [[nan], [1.0]]
     """
     sheet = read_sheet(path, decimal=decimal)
-    columns = {name.casefold().replace(' ', '_'): name for name in sheet.cells}
+    columns = {name.casefold().replace(" ", "_"): name for name in sheet.cells.columns}
     if "id" not in columns or not columns.keys() & set(_ANCESTRY):
         raise InputError(
             f"{sheet.path} needs the columns id and ancestor_list, not {list(sheet.cells)[:20]}."

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from statistics import median_high
@@ -36,9 +37,9 @@ class Sheet:
     is_text: pd.DataFrame
 
     def numbers(self, name: str) -> Floats:
-        wrong = self.is_text[name] | np.isinf(self.values[name])
-        self.refuse(name, wrong, "is not a number. Correct it, or empty the cell.")
-        return self.values[name].to_numpy()
+        values, is_text = self.values[name].to_numpy(), self.is_text[name].to_numpy()
+        self.refuse(name, is_text | np.isinf(values), "is not a number. Correct it, or empty it.")
+        return values
 
     def typed(self, name: str) -> Array:
         """Numbers with NaN if most cells are numbers, and else text with None."""
@@ -48,7 +49,8 @@ class Sheet:
 
     def refuse(self, name: str, wrong: ArrayLike, problem: str) -> None:
         """Name the first wrong cell, if there is one."""
-        for line, cell in self.cells[name][np.asarray(wrong)].items():
+        for row in np.flatnonzero(wrong):
+            line, cell = self.cells.index[row], self.cells[name].iloc[row]
             raise InputError(f"{self.path}, line {line}, column {name!r}: {cell!r:.60} {problem}")
 
 
@@ -59,7 +61,7 @@ def read_sheet(source: Source, *, sheet: str | None = None, decimal: str | None)
     rows = list(_workbook_rows(path, sheet) if is_workbook else _text_rows(source, path))
     widths = np.array([len(row) for row in rows], int)
     grid = np.full((len(rows), widths.max(initial=1)), "", object)
-    grid[np.arange(grid.shape[1]) < widths[:, None]] = [cell for row in rows for cell in row]
+    grid[np.arange(grid.shape[1]) < widths[:, None]] = np.fromiter(chain(*rows), object)
     # Each distinct text is looked at once.
     flat, distinct = pd.factorize(grid.ravel())
     texts, codes = np.array([text.strip() for text in distinct], object), flat.reshape(grid.shape)
@@ -67,15 +69,16 @@ def read_sheet(source: Source, *, sheet: str | None = None, decimal: str | None)
     lines = np.flatnonzero(has_content[codes].any(axis=1))
     if len(lines) < 2:
         raise InputError(f"{path} holds no table: it needs a header and rows of numbers.")
-    cells, values, is_text = (each[codes[lines]] for each in (texts, *_parse(texts, path, decimal)))
-    filled, numeric = cells != "", (~np.isnan(values)).mean(axis=0) > 0.4
+    codes, (values, is_text) = codes[lines], _parse(texts, path, decimal)
+    cells, values, is_text = texts[codes], values[codes], is_text[codes]
+    filled, numeric = (texts != "")[codes], (~np.isnan(values)).mean(axis=0) > 0.4
     header = _header_row(filled, is_text, values, numeric, path)
     first = pd.Series(cells[np.arange(len(cells)), filled.argmax(axis=1)]).str.lower()
     totals = first.str.rstrip(":").isin(_TOTALS)
     # Anywhere but under a mean or a total, SD is somebody's initials.
     totals |= first.isin(("sd", "std", "se", "sem")) & totals.shift(fill_value=False)
     notes = (filled.sum(axis=1) == 1) & is_text[:, 0] & (filled[header].sum() > 2)
-    body = ~(totals.to_numpy() | notes) & (cells != cells[header]).any(axis=1)
+    body = ~(totals.to_numpy() | notes) & (codes != codes[header]).any(axis=1)
     body[:header] = False
     named, needed = np.flatnonzero(filled[header])[-1] + 1, np.flatnonzero(numeric)[-1] + 1
     shifted = body & ((widths[lines] < needed) | filled[:, named:].any(axis=1))
@@ -88,7 +91,7 @@ def read_sheet(source: Source, *, sheet: str | None = None, decimal: str | None)
     names = pd.Index([cells[header, column] or f"(column {column + 1})" for column in used])
     for name in names[names.duplicated()]:
         raise InputError(f"{path} has two columns named {name!r}. Rename one.")
-    parts = (each[body][:, used] for each in (cells, values, is_text))
+    parts = (each[body].T[used].T for each in (cells, values, is_text))
     return Sheet(path, *(pd.DataFrame(part, lines[body] + 1, names, part.dtype) for part in parts))
 
 

@@ -22,9 +22,9 @@ _UNKNOWN = ("", "NA", "N/A", "NaN", "?")
 
 def named(sheet: Sheet, names: Any) -> list[str]:
     """The columns of these names or patterns. Letter case counts only where it tells two apart."""
-    found = []
+    found: list[str] = []
     for name in _as_list(names):
-        alike = [own for own in sheet.cells if fnmatchcase(own.casefold(), name.casefold())]
+        alike = [own for own in sheet.cells.columns if fnmatchcase(own.casefold(), name.casefold())]
         if not alike and name not in sheet.cells:
             raise InputError(f"{sheet.path} has no column {name!r}, only {list(sheet.cells)[:40]}.")
         found += [name] if name in sheet.cells else alike
@@ -33,15 +33,16 @@ def named(sheet: Sheet, names: Any) -> list[str]:
 
 def is_identifier(sheet: Sheet, name: str) -> bool:
     """Text, a row counter, or numbers other than 0 and 1 under no name or the name of an id."""
-    values = sheet.values[name].dropna().to_numpy()
+    values = sheet.values[name].to_numpy()
+    values = values[~np.isnan(values)]
     counts = len(values) > 3 and values[0] < 2 and (np.diff(values) == 1).all()
     is_named = _ID.fullmatch(name) and not np.isin(values, (0, 1)).all()
-    return bool(len(values) <= sheet.is_text[name].sum() or counts or is_named)
+    return bool(len(values) <= sheet.is_text[name].to_numpy().sum() or counts or is_named)
 
 
 def scores(sheet: Sheet, own: list[str], taken: list[str]) -> list[str]:
     """The column named like a score, or every measure of a second file."""
-    second = [name for name in sheet.cells if name not in own]
+    second = [name for name in sheet.cells.columns if name not in own]
     names = [name for name in second or own if name not in taken]
     found = list(filter(_SCORE.fullmatch, names))
     found = found or [name for name in names if second and not is_identifier(sheet, name)]
@@ -57,17 +58,17 @@ def numeric_masks(
     sheet: Sheet, free: list[str], elements: Any, percent: bool | None, ones: str | None
 ) -> tuple[pd.DataFrame, bool]:
     """The masks as the file has them, from 0 to 1; and whether they were percentages."""
-    texts = {name: "\n".join(sheet.cells[name].unique()) for name in sheet.cells}
+    texts = {name: "\n".join(set(sheet.cells[name].to_numpy())) for name in sheet.cells.columns}
     bits = [name for name in free if _BITS.match(texts[name]) and _NO_PERCENT.search(texts[name])]
     others = [name for name in free if not (_SCORE.fullmatch(name) or _AGENT.fullmatch(name))]
     others = [name for name in others if name not in bits and not is_identifier(sheet, name)]
     values = sheet.values[named(sheet, elements) or others]
-    signed = pd.Series(["%" in texts[name] for name in values], values.columns, bool)
+    signed = pd.Series({name: "%" in texts[name] for name in values.columns}, dtype=bool)
     if percent is None:
         # One value above 1 in a long column of masks is a typing error, and gets its own message.
         votes = signed | (values.gt(1).sum() > (values.count() > 7) * values.eq(1).any())
         percent = bool(votes[(_share_within(values, 100) >= 0.75) & values.any()].mean() > 0.5)
-    names = list(values) if elements else _alike(values, sheet, ones, percent)
+    names = list(values.columns) if elements else _alike(values, sheet, ones, percent)
     if not names and len(bits) == 1:
         return written_masks(sheet, free, None, bits[0], None), False
     if not names:
@@ -86,19 +87,19 @@ def numeric_masks(
 def _alike(values: pd.DataFrame, sheet: Sheet, ones: str | None, percent: bool) -> list[str]:
     """The columns in the range of a mask. They must all be of one kind."""
     top = 100 if percent else 1
-    share, has_decimals = _share_within(values, top), (values % 1 > 0).any()
+    share, has_decimals = _share_within(values, top), (np.floor(values) < values).any()
     # Among fractions, a column that is only partly in range may be percentages.
     found = share > 0 if not percent and has_decimals[share == 1].any() else share >= 0.75
     varied = values.loc[:, (share == 1) & (values.max() > values.min())]
     is_whole, highest = ~has_decimals[varied.columns], varied.max()
-    is_designed = not percent and is_whole.mean() <= 0.5 and varied.stack().nunique() <= 11
+    is_designed = not percent and is_whole.mean() <= 0.5 and len(np.unique(varied)) <= 12
     kinds = pd.Series("is graded", varied.columns, object).mask(is_whole, "holds whole numbers")
     kinds[is_whole & (highest <= 10)] = "is a small count"
     kinds[is_whole & (highest == 1)] = "is graded" if is_designed else "holds only 0 and 1"
     is_ever_intact = varied.eq(top if ones == "intact" else 0).any()
     kinds[~is_ever_intact & (is_ever_intact.mean() >= 0.5)] += " and is never wholly intact"
     if kinds.nunique() > 1:
-        odd = kinds.map(kinds.value_counts()).idxmin()
+        odd = str(kinds.map(kinds.value_counts()).idxmin())
         raise InputError(
             f"{sheet.path}: column {odd!r} {kinds[odd]}, unlike the others, so it may not be an "
             "element. Name it with ignore or covariates, or name the elements with elements."

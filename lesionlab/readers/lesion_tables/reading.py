@@ -83,7 +83,7 @@ def read_lesion_table(
         raise InputError("ones must be 'intact' or 'lesioned'; for letters, give intact instead.")
     check_choice("decimal", decimal, (None, ".", ","))
     rows = read_sheet(path, sheet=sheet, decimal=decimal)
-    own = list(rows.cells)
+    own = list(rows.cells.columns)
     rows = rows if scores is None else _joined(rows, read_sheet(scores, decimal=decimal))
     facts, keys = named(rows, covariates), [*named(rows, agent), *named(rows, birth)]
     taken = [*facts, *keys, *named(rows, ignore)]
@@ -110,10 +110,10 @@ def read_lesion_table(
         for name in keys:
             rows.refuse(name, owners[name].isna() & kept, "does not say whose row this is.")
         table = _by_agent(table, owners[kept].convert_dtypes(), has_birth=bool(birth))
-    used = (*masks, *tasks, *facts, *keys, *masks.attrs.get("read_from", ()))
+    used = (*masks.columns, *tasks, *facts, *keys, *masks.attrs.get("read_from", ()))
     table.attrs = {
         "score_columns": ", ".join(tasks),
-        "ignored_columns": ", ".join(name for name in rows.cells if name not in used),
+        "ignored_columns": ", ".join(name for name in rows.cells.columns if name not in used),
         "dropped_rows": int((~kept).sum()),
     }
     return with_provenance(table, "read_lesion_table", ones=ones, deficit=deficit, percent=percent)
@@ -121,8 +121,10 @@ def read_lesion_table(
 
 def _joined(first: Sheet, second: Sheet) -> Sheet:
     """With the columns that only the second file has, in the order of the first file's rows."""
-    known = {name.casefold(): name for name in first.cells}
-    shared = {name: known[name.casefold()] for name in second.cells if name.casefold() in known}
+    known = {name.casefold(): name for name in first.cells.columns}
+    shared = {
+        name: known[name.casefold()] for name in second.cells.columns if name.casefold() in known
+    }
     keys = [name for name in shared if columns.is_identifier(first, shared[name])] or list(shared)
     ours, theirs = first.cells[[shared[key] for key in keys]], second.cells[keys]
     lines = second.cells.index
@@ -137,7 +139,7 @@ def _joined(first: Sheet, second: Sheet) -> Sheet:
             f"{first.path} has {len(ours)} rows but {second.path} has {len(theirs)}. Write NA for "
             "missing scores, or give both files an id column."
         )
-    added = [name for name in second.cells if name not in shared]
+    added = [name for name in second.cells.columns if name not in shared]
     for name in added:
         second.typed(name)  # A cell that is no number is blamed on its own file and line.
     for part, empty in {"cells": "", "values": np.nan, "is_text": False}.items():
