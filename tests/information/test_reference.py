@@ -54,7 +54,9 @@ def test_chi_square(case):
     activation = from_trials(case["trials"])
     for _, measure, options, result in runs(case):
         if "chi2" in result:
-            found = link_significance(activation, measure=measure, test="chi2", **options)
+            found = link_significance(
+                activation, measure=measure, test="chi2", whiten=False, **options
+            )
             expected = np.array(result["chi2"]["p"], float)
             if measure == "mi":
                 np.fill_diagonal(expected, np.nan)  # A neuron has no link to itself.
