@@ -37,14 +37,16 @@ def test_parts_match_dit(redundancy):
         for source in (0, 1):
             expected = case[redundancy] | {"unique": case[redundancy][f"unique_{source}"]}
             for name in PARTS:
-                assert_allclose(found[name][source, 1 - source, 2], expected[name], atol=1e-11)
+                assert_allclose(
+                    found[name][source, 1 - source, 2], expected[name], rtol=0, atol=1e-11
+                )
 
 
 def test_o_information_matches_dit():
     for case in DIT["multivariate"]:
         found = o_information(labelled(np.array(case["samples"])))
         for name in ("total_correlation", "dual_total_correlation", "o_information"):
-            assert_allclose(found[name], case[name], atol=1e-11)
+            assert_allclose(found[name], case[name], rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize("estimator", ["discrete", "gaussian", "copula"])
