@@ -1,40 +1,41 @@
 """Neural complexity, as Polyworld computes it."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
 
-from lesionlab.core.aliases import Array, Floats, Mask
+from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.errors import UndefinedError, check_choice, check_count
-from lesionlab.information.series.inputs import Data, as_array, life_inputs, role_input
+from lesionlab.information.series.inputs import life_inputs, role_input
 from lesionlab.information.series.life import Life
-from lesionlab.information.surrogates import circular_shifts
-from lesionlab.mapping import map_agents
+from lesionlab.information.series.life_stretches import STRETCH, stretches_of
+from lesionlab.inputs import Data, as_dataset
+from lesionlab.mapping import map_to_array
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 from lesionlab.schema.recordings import ROLES
 
-LAST_STEPS = 500
+_LAST_STEPS = 500
 _JITTER = 1e-5
-_SURROGATES = 10
+_BLOCK_VALUES = 1 << 18
 
 
-@measure(name="complexity", reads=["activation"], optional=["role", "input_lag"], seconds=0.003)
+@measure(name="complexity", reads=["activation"], optional=["role"], seconds=0.0005)
 def neural_complexity(
     activation: Data,
     *,
-    nodes: str = "processing",
-    last: int = LAST_STEPS,
+    nodes: Literal["processing", "all", "input", "internal", "output"] = "processing",
+    last: int | None = None,
     corrected: bool = True,
+    stretch: int = STRETCH,
     seed: int = 0,
 ) -> xr.DataArray:
     """How far a brain's activity is both integrated and differentiated.
 
     With I the integration of the n neurons, after each is made Gaussian rank for rank, this is
-    (n - 1) / n I(all) - mean I(all but one). It is undefined for fewer steps than the brain has
-    neurons.
+    (n - 1) / n I(all) - mean I(all but one).
 
     Parameters
     ----------
@@ -43,10 +44,15 @@ def neural_complexity(
     nodes
         ``"processing"`` (all but known inputs), ``"all"``, or one role, such as ``"output"``.
     last
-        Only this many steps at the end of life count.
+        Only this many steps at the end of life count. By default all do, or, as in Polyworld, 500
+        if not ``corrected``.
     corrected
-        Subtract the complexity that remains when each neuron is shifted in time on its own.
-        Polyworld does not, and its values rise as lives shorten.
+        Average over stretches of equal length, and subtract the complexity that remains when each
+        neuron is shifted in time on its own. Polyworld does neither, and its values rise as lives
+        shorten.
+    stretch
+        The steps in a stretch, or twice the number of neurons if that is more. A life shorter than
+        the latter is undefined. Lengthen it to see slower activity.
     seed
         For the noise that breaks ties, the Gaussian scores and the shifts.
 
@@ -70,55 +76,84 @@ def neural_complexity(
     name = "neural_complexity"
     check_choice("nodes", nodes, ("processing", "all", *ROLES))
     check_choice("corrected", corrected, (True, False))
-    check_count("last", last, minimum=3)
-    inputs = life_inputs(activation)
-    is_input, dims = role_input(activation, required=nodes in ROLES)["is_input"]
-    chosen = activation["role"] == nodes if nodes in ROLES else ~is_input | (nodes == "all")
-    inputs["chosen"] = (chosen, dims)
-    kernel = partial(_neural_complexity, last=last, corrected=corrected)
-    results = map_agents(kernel, inputs, {name: [], "n_samples": []}, seed=seed)
-    arguments = {"nodes": nodes, "last": last, "corrected": corrected, "seed": seed}
-    return with_provenance(as_array(results, name), name, **arguments)
+    check_count("stretch", stretch, minimum=4)
+    if last is not None:
+        check_count("last", last, minimum=3)
+    data = as_dataset(activation, "activation")
+    is_input, dims = role_input(data, required=nodes in ROLES)["is_input"]
+    chosen = data["role"] == nodes if nodes in ROLES else ~is_input | (nodes == "all")
+    inputs = life_inputs(data) | {"chosen": (chosen, dims)}
+    kernel = partial(_neural_complexity, last=last, stretch=stretch if corrected else None)
+    bits = map_to_array(kernel, inputs, {name: [], "n_samples": []}, seed=seed)
+    arguments = {"nodes": nodes, "last": last, "corrected": corrected, "stretch": stretch}
+    return with_provenance(bits, name, **arguments, seed=seed)
 
 
 def _neural_complexity(
-    activation: Array, follows: Mask, chosen: Mask, seed: int, last: int, corrected: bool
+    activation: Array, follows: Mask, chosen: Mask, seed: int, last: int | None, stretch: int | None
 ) -> dict[str, Any]:
-    life = Life.of(activation, follows)
-    bits = complexity_of(life, chosen, last, corrected, seed)
-    return {"neural_complexity": bits, "n_samples": min(last, len(life.samples(0)))}
+    return complexity_of(Life.of(activation, follows), chosen, stretch, seed, last)
 
 
-def complexity_of(life: Life, chosen: Mask, last: int, corrected: bool, seed: int) -> float:
-    """The complexity of the neurons that the padded mask ``chosen`` marks."""
-    recent = life.values[life.samples(0)[-last:]]
-    values = recent.T[chosen[life.neurons]]
-    n_neurons, n_steps = values.shape
-    if n_neurons < 2:
+def complexity_of(
+    life: Life, chosen: Mask, stretch: int | None, seed: int, last: int | None = None
+) -> dict[str, Any]:
+    """Of the neurons that the padded mask ``chosen`` marks; uncorrected without a ``stretch``."""
+    columns = chosen[life.neurons].nonzero()[0]
+    if len(columns) < 2:
         raise UndefinedError("neural complexity needs two neurons")
-    if n_steps < max(len(life.neurons), n_neurons + 2):
-        raise UndefinedError("neural complexity needs more steps than the brain has neurons")
-    rng = np.random.default_rng(seed)
+    if last or not stretch:
+        life = life.of_rows(life.samples(0)[-(last or _LAST_STEPS) :])
+    n_steps = len(life.samples(0))
+    needed = 2 * len(columns) if stretch else max(len(life.neurons), len(columns) + 2)
+    if n_steps < needed:
+        raise UndefinedError(
+            "neural complexity needs more steps than the brain has neurons"
+            if not stretch
+            else "neural complexity needs twice as many steps as it has neurons"
+        )
+    rows = stretches_of(life, 0, max(stretch, needed), seed) if stretch else life.samples(0)[None]
     # Polyworld's activations span 0 to 1. Smaller units must not drown in the jitter.
-    jitter = _JITTER * (min(1.0, float(np.ptp(recent))) or 1.0)
-    order = np.argsort(values + jitter * rng.standard_normal(values.shape))
-    normal = np.sort(rng.standard_normal(values.shape))
+    jitter = _JITTER * (min(1.0, float(np.nanmax(life.values) - np.nanmin(life.values))) or 1.0)
+    values = life.values[:, columns].astype(np.float64)
+    # The lots fall to the neurons by their content, so that their order does not count.
+    content = np.einsum("i,ij->j", np.sqrt(np.arange(rows.shape[1]) + 1), values[rows[0]])
+    series = values.T[content.argsort()]
+    rng, n_shifts = np.random.default_rng(seed), 1 if stretch else 0
+    size = max(1, _BLOCK_VALUES // (len(columns) * rows.shape[1] * (1 + n_shifts)))
+    bits = np.concatenate(
+        [
+            _of_stretches(series, rows[first : first + size], jitter, n_shifts, rng)
+            for first in range(0, len(rows), size)
+        ]
+    )
+    observed, *chance = bits.mean(axis=0)
+    return {"neural_complexity": observed - sum(chance), "n_samples": n_steps}
+
+
+def _of_stretches(
+    series: Floats, rows: Indices, jitter: float, n_shifts: int, rng: np.random.Generator
+) -> Floats:
+    """Bits over [stretch, draw], of ``series[neuron, row]``. Draw 0 is not shifted."""
+    (n_stretches, size), n_neurons = rows.shape, len(series)
+    values = series[:, rows].swapaxes(0, 1).reshape(-1, size)
+    noise, normal = rng.standard_normal((2, *values.shape))
+    order = np.argsort(values + jitter * noise)
+    normal.sort()
     normal -= normal.mean(axis=1, keepdims=True)
     normal /= np.sqrt(np.einsum("ij,ij->i", normal, normal))[:, None]
     # Each neuron's scores stand twice in a row, so that any circular shift is a window of them.
-    neurons, twice = np.arange(n_neurons), np.empty((n_neurons, 2 * n_steps))
-    twice[neurons[:, None], order] = normal
-    twice[:, n_steps:] = scores = twice[:, :n_steps]
-    correlations = [scores @ scores.T]
-    rolls = np.lib.stride_tricks.sliding_window_view(twice, n_steps, axis=1)
-    for key in rng.integers(2**63, size=_SURROGATES * corrected).tolist():
-        shifted = rolls[neurons, circular_shifts(n_steps, n_neurons - 1, key)]
-        correlations.append(shifted @ shifted.T)
-    bits = _complexities(correlations)
-    return bits[0] - bits[1:].mean() if corrected else bits[0]
+    lines, twice = np.arange(len(values)), np.empty((len(values), 2 * size))
+    twice[lines[:, None], order] = normal
+    twice[:, size:] = twice[:, :size]
+    shifts = np.zeros((n_stretches, 1 + n_shifts, n_neurons), np.intp)
+    shifts[:, 1:] = rng.random((n_stretches, n_shifts, size)).argsort()[..., :n_neurons]
+    rolls = np.lib.stride_tricks.sliding_window_view(twice, size, axis=1)
+    scores = rolls[lines.reshape(n_stretches, 1, n_neurons), shifts].reshape(-1, n_neurons, size)
+    return _complexities(scores @ scores.swapaxes(1, 2)).reshape(n_stretches, -1)
 
 
-def _complexities(correlations: list[Floats]) -> Floats:
+def _complexities(correlations: Floats) -> Floats:
     """Leaving neuron i out multiplies the determinant by entry (i, i) of the inverse."""
     from scipy.linalg.lapack import dpotrf, dtrtri
 

@@ -1,24 +1,34 @@
 """A few numbers for each agent's information, fit to compare across lives of unequal length."""
 
 import math
-from dataclasses import asdict
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from lesionlab.core.aliases import Array, Mask
+from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.errors import UndefinedError, check_count
-from lesionlab.information.complexity import LAST_STEPS, complexity_of
-from lesionlab.information.estimators.plug_in import column_entropy
+from lesionlab.information.complexity import complexity_of
+from lesionlab.information.estimators.ksg import Search
+from lesionlab.information.estimators.plug_in import (
+    column_entropy,
+    joint_states,
+    plane_bits,
+    rolled,
+)
 from lesionlab.information.flow import Flow, Storage
-from lesionlab.information.links.possible import candidate_links
-from lesionlab.information.options import Estimator
-from lesionlab.information.series.inputs import Data, life_inputs, role_input
-from lesionlab.information.series.levels import Bins
+from lesionlab.information.links.possible import possible_links
+from lesionlab.information.options import Estimator, EstimatorName, Scale
+from lesionlab.information.series.inputs import lag_input, life_inputs, role_input
+from lesionlab.information.series.levels import BinningRule, Bins
 from lesionlab.information.series.life import Life, as_floats
-from lesionlab.information.surrogates import BIAS_SURROGATES, estimate
+from lesionlab.information.series.life_stretches import STRETCH, stretches_of
+from lesionlab.information.surrogates import circular_shifts, estimate
+from lesionlab.inputs import Data, as_dataset
 from lesionlab.mapping import OK, map_agents
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
@@ -30,15 +40,18 @@ SUMMARY = (
     "mean_transfer_entropy",
     "neural_complexity",
 )
-_MIN_STEPS = 32
-_MOST_STRETCHES = 256
+_SHUFFLES = 3
+_SAMPLES_IN_A_CELL = 4
+_BLOCK_VALUES = 1 << 18
+
+_Encoded = tuple[Array, int | None]
 
 
 @measure(
     name="information",
     reads=["activation"],
     optional=["role", "input_lag"],
-    seconds=0.004,
+    seconds=0.001,
     usual=True,
 )
 def information_summary(
@@ -48,8 +61,11 @@ def information_summary(
     window: int | None = None,
     min_steps: int | None = None,
     bins: Bins = 4,
-    binning: str = "width",
-    estimator: str = "discrete",
+    binning: BinningRule = "quantile",
+    estimator: EstimatorName = "discrete",
+    neighbours: int = 4,
+    theiler: int = 0,
+    scale: Scale = "normal-scores",
     history: int = 1,
     lag: int = 1,
     input_lag: int | None = None,
@@ -57,8 +73,8 @@ def information_summary(
 ) -> xr.Dataset:
     """Each agent's mean entropy, storage, mutual information and transfer entropy, and complexity.
 
-    Raw estimates rise as lives shorten, which can pass for a trend in evolution, so by default
-    each is corrected. A window removes the effect of length altogether, at the cost of data.
+    Estimates change with the length of life, which can pass for a trend in evolution. By default
+    each is therefore a mean over stretches of equal length, less what chance gives in them.
 
     Parameters
     ----------
@@ -66,16 +82,18 @@ def information_summary(
         Holds ``activation``, and perhaps ``role``, which limits the means to links that can exist
         and the complexity to processing neurons.
     corrected
-        Correct each measure for the length of life. A longer life also shows more of a slow
-        neuron, so entropy and storage are then means over stretches of ``min_steps`` steps.
+        Average over stretches of ``min_steps`` steps, and subtract surrogates. False gives the raw
+        estimates of the whole life.
     window
-        Measure only the first so many steps of each life, and leave out shorter lives.
+        Measure only the first so many steps of each life, as one stretch, and leave out shorter
+        lives. This also removes any effect of age.
     min_steps
-        Leave out shorter lives. By default the window, or else 32.
+        The length of a stretch. Shorter lives are left out. By default the window, or else 32.
     input_lag
         As in `link_significance`.
-    bins, binning, estimator, history, lag, seed
-        As in `transfer_entropy`. Entropy is always that of levels.
+    bins, binning, estimator, neighbours, theiler, scale, history, lag, seed
+        As in `transfer_entropy`. Entropy is always that of levels. Corrected transfer entropy
+        takes no more bins than a stretch can fill: two at 32 steps, and four from 256.
 
     Returns
     -------
@@ -87,22 +105,25 @@ def information_summary(
     --------
     >>> noise = xr.DataArray(np.random.default_rng(0).random((60, 20)), dims=("time", "neuron"))
     >>> round(float(information_summary(noise, corrected=False).mean_transfer_entropy), 1)
-    0.5
+    0.6
     >>> abs(float(information_summary(noise).mean_transfer_entropy)) < 0.02
     True
     """
-    options = Estimator(bins, binning, estimator, history, lag, input_lag, corrected).suited_to(
-        dataset
+    options = Estimator(
+        bins, binning, estimator, history, lag, input_lag, corrected, neighbours, theiler, scale
     )
     for name, steps in (("window", window), ("min_steps", min_steps)):
         if steps is not None:
             check_count(name, steps, minimum=4)
-    shortest = max(window or 0, min_steps or 0) or _MIN_STEPS
+    shortest = max(window or 0, min_steps or 0) or STRETCH
     settings: dict[str, Any] = {"window": window, "min_steps": shortest}
-    inputs = life_inputs(dataset) | role_input(dataset, required=input_lag is not None)
+    data = as_dataset(dataset, "activation")
+    inputs = life_inputs(data) | role_input(data, required=input_lag is not None) | lag_input(data)
     outputs = dict.fromkeys([*SUMMARY, "n_samples"], ())
-    results = map_agents(partial(_summary, options=options, **settings), inputs, outputs, seed=seed)
-    return with_provenance(results, "information_summary", **asdict(options), **settings, seed=seed)
+    kernel = partial(_summary, options=options, **settings)
+    results = map_agents(kernel, inputs, outputs, seed=seed)
+    arguments = options.recorded() | settings
+    return with_provenance(results, "information_summary", **arguments, seed=seed)
 
 
 def _summary(
@@ -113,6 +134,7 @@ def _summary(
     options: Estimator,
     window: int | None,
     min_steps: int,
+    input_lag: Array | None = None,
 ) -> dict[str, Any]:
     life = Life.of(activation, follows)
     complete = np.flatnonzero(life.age >= 0)
@@ -120,22 +142,19 @@ def _summary(
         raise UndefinedError(f"the life is shorter than {min_steps} steps")
     if window:
         life = life.until(complete[window - 1] + 1)
-    series, can_receive = options.series(life), ~is_input[life.neurons]
-    corrected = options.corrected
-
-    def over_links(flow: Flow, directed: bool) -> float:
-        candidates = candidate_links(can_receive, directed).T[can_receive]
-        if not candidates.any():
-            raise UndefinedError("no two neurons can be linked")
-        return estimate(flow.into(can_receive.nonzero()[0]), corrected, seed)[candidates].mean()
-
-    stretch = (window or min_steps) if corrected else None
+    size = (window or min_steps) if options.corrected else None
+    lags = options.source_lags(life.neurons, is_input, input_lag)
+    links, history = 1.0 * possible_links(~is_input[life.neurons], True), int(options.history)
+    still = _Stretches(life, options, size, seed, [0])
+    backs = list(range(history + 1))
+    moving = _Stretches(life, _coarser(options, size), size, seed, sorted({*backs, *lags.tolist()}))
     measures = (
-        lambda: _mean_entropy(life, options, stretch),
-        lambda: _mean_storage(life, options, stretch, seed),
-        lambda: over_links(series.flow(0, 0), directed=False),
-        lambda: over_links(options.transfer(series, is_input), directed=True),
-        lambda: complexity_of(life, ~is_input, LAST_STEPS, corrected, seed),
+        still.entropy,
+        _Stretches(life, options, size, seed, backs).storage,
+        # A pair that can be linked both ways counts half each way.
+        lambda: still.over_links(links / np.maximum(links + links.T, 1), 0, np.zeros_like(lags)),
+        lambda: moving.over_links(links, history, lags),
+        lambda: complexity_of(life, ~is_input, size, seed)["neural_complexity"],
     )
     results: dict[str, Any] = {"n_samples": window or len(complete)}
     reasons = []
@@ -147,30 +166,107 @@ def _summary(
     return results | {"status": "; ".join(dict.fromkeys(reasons)) or OK}
 
 
-def _mean_entropy(life: Life, options: Estimator, stretch: int | None) -> float:
-    if stretch is None:
-        return column_entropy(options.levels(life.values)[life.samples(0)], False).mean()
-    return column_entropy(options.levels(_stretches(life, 0, stretch)), True).mean()
+def _coarser(options: Estimator, size: int | None) -> Estimator:
+    """With no more bins than transfer entropy can fill in a stretch; more would add only noise."""
+    if size is None or not isinstance(options.bins, Integral):
+        return options
+    most = int((size / _SAMPLES_IN_A_CELL) ** (1 / (options.history + 2)) + 1e-9)
+    return replace(options, bins=min(int(options.bins), max(most, 2)))
 
 
-def _mean_storage(life: Life, options: Estimator, stretch: int | None, seed: int) -> float:
-    if stretch is None:
-        return options.series(life).storage(options.history).bits().mean()
-    values, n_levels = options.encoded(_stretches(life, options.history, stretch))
-    present, latest, *earlier = values.reshape(options.history + 1, -1, values.shape[1])
-    # The stretches share the work of the usual number of shuffles.
-    shuffles = math.ceil(BIAS_SURROGATES * len(life.neurons) / values.shape[1])
-    return estimate(Storage(present, latest, tuple(earlier), n_levels), True, seed, shuffles).mean()
+@dataclass
+class _Stretches:
+    """A life in stretches of ``size`` samples, or whole. A sample looks ``backs`` steps back."""
+
+    life: Life
+    options: Estimator
+    size: int | None
+    seed: int
+    backs: list[int]
+
+    @cached_property
+    def rows(self) -> Indices:
+        if self.size is None:
+            return self.life.samples(self.backs[-1])[None]
+        return stretches_of(self.life, self.backs[-1], self.size, self.seed)
+
+    @cached_property
+    def encoded(self) -> _Encoded:
+        """Over [back, sample, stretch, neuron], and the number of levels."""
+        return self._in_stretches(partial(self.options.encoded, seed=self.seed))
+
+    def _in_stretches(self, encode: Callable[[Array], _Encoded]) -> _Encoded:
+        steps = self.rows.T - np.array(self.backs)[:, None, None]
+        if self.size is None:
+            values, n_levels = encode(self.life.values)
+            return values.take(steps, axis=0), n_levels
+        # A longer life shows more of a neuron's range, so each stretch has levels of its own.
+        taken = self.life.values.take(steps, axis=0)
+        values, n_levels = encode(as_floats(taken.reshape(steps[..., 0].size, -1)))
+        return values.reshape(taken.shape), n_levels
+
+    def entropy(self) -> float:
+        levels, n_levels = self.encoded
+        if n_levels is None:
+            levels, _ = self._in_stretches(lambda values: (self.options.levels(values), None))
+        bits = column_entropy(levels.reshape(self.rows.shape[1], -1), self.options.corrected)
+        # Quantiles are equally common by design, which leaves no bias to correct.
+        return min(bits.mean(), math.log2(self.options.n_levels or math.inf))
+
+    def storage(self) -> float:
+        values, n_levels = self.encoded
+        present, latest, *earlier = values.reshape(*values.shape[:2], -1)
+        flow = Storage(present, latest, tuple(earlier), n_levels, self._search(0))
+        return estimate(flow, self.options.corrected, self.seed, _SHUFFLES).mean()
+
+    def over_links(self, weights: Floats, history: int, lags: Indices) -> float:
+        """Transfer entropy, or with no history MI, averaged by ``weights[source, target]``."""
+        targets = weights.any(axis=0).nonzero()[0]
+        if not len(targets):
+            raise UndefinedError("no two neurons can be linked")
+        values = self.encoded[0].swapaxes(1, 2)
+        source = values[0]
+        for place, back in enumerate(self.backs[1:], 1):
+            source = np.where(lags == back, values[place], source)
+        own, weights = values[: history + 1].take(targets, axis=-1), weights.T[targets].ravel()
+        (n_stretches, size), total_weight = self.rows.shape, weights.sum()
+        if history and self.size and (n_levels := self.encoded[1]):
+            # In so few samples, a source that resembles the target's past has less bias than its
+            # shifts do. A present that is shuffled within each past has that same bias.
+            own = np.concatenate([own, _shuffled_given_past(own, n_levels, self.seed)], axis=-1)
+            weights = np.concatenate([weights, -weights])
+        shifts = np.zeros((n_stretches, 2 if self.size else 1), np.intp)
+        if self.size:
+            shifts[:, 1] = np.resize(circular_shifts(size, n_stretches, self.seed)[1:], n_stretches)
+        count, sums = max(1, _BLOCK_VALUES // len(weights)), np.zeros(shifts.shape[1])
+        for first in range(0, n_stretches, count):
+            part = slice(first, first + count)
+            bits = self._bits(source[part], own[:, part], shifts[part], first)
+            sums += (bits.reshape(*bits.shape[:2], -1) @ weights).sum(axis=0)
+        return (sums[0] - sums[1:].sum()) / (n_stretches * total_weight)
+
+    def _bits(self, source: Array, own: Array, shifts: Indices, first: int) -> Floats:
+        """Over [stretch, shift, target, source]. ``own`` has the targets' present and past."""
+        if n_levels := self.encoded[1]:
+            pieces = rolled(shifts, source.shape[1])
+            bits = plane_bits(source, own[0], list(own[1:]), n_levels, pieces, shifts.shape[1])
+            if bits is not None:
+                return bits
+        flows = (
+            Flow(source[at], own[0, at], tuple(own[1:, at]), n_levels, self._search(first + at))
+            for at in range(len(source))
+        )
+        return np.array([flow.bits(each) for flow, each in zip(flows, shifts, strict=True)])
+
+    def _search(self, stretch: int) -> Search | None:
+        return self.options.search(self.life.steps[self.rows[stretch]] % self.life.n_times)
 
 
-def _stretches(life: Life, history: int, size: int) -> Array:
-    """Runs of ``size`` samples spread over the life, as [(steps back, sample), (run, neuron)].
-
-    Each run of a neuron has a column of its own, and is so binned over its own range.
-    """
-    rows = life.samples(history)
-    size = min(size, len(rows))
-    count = min(math.ceil(len(rows) / size), _MOST_STRETCHES)
-    starts = np.arange(count) * (len(rows) - size) // max(count - 1, 1)
-    steps = rows[np.arange(size)[:, None] + starts] - np.arange(history + 1)[:, None, None]
-    return as_floats(life.values.take(steps, axis=0).reshape((history + 1) * size, -1))
+def _shuffled_given_past(own: Array, n_levels: int, seed: int) -> Array:
+    """Of levels over [back, stretch, sample, neuron]: the present, moved among equal pasts."""
+    lots = np.random.default_rng(seed).permutation(own.shape[2])
+    past = joint_states(list(own[1:]), n_levels)
+    places, origins = (np.argsort(each, axis=1, kind="stable") for each in (past, past[:, lots]))
+    shuffled = own.copy()
+    np.put_along_axis(shuffled[0], places, np.take_along_axis(own[0], lots[origins], 1), axis=1)
+    return shuffled

@@ -39,7 +39,7 @@ VARIABLES = (
         "local transfer entropy",
         "Transfer entropy at the step that is predicted. Its mean is the transfer entropy.",
     ),
-    _bits("information", _TESTED, "information", "The measure that was tested, uncorrected."),
+    _bits("information", _TESTED, "information", "The bits that were tested, uncorrected."),
     _bits(
         "corrected_information",
         _TESTED,
@@ -72,13 +72,13 @@ VARIABLES = (
         "mean_mutual_information",
         "agent",
         "mean mutual information",
-        "Mutual information, averaged over the pairs that can be linked.",
+        "Mutual information, averaged over the pairs that can be linked and stretches of life.",
     ),
     _bits(
         "mean_transfer_entropy",
         "agent",
         "mean transfer entropy",
-        "Transfer entropy, averaged over the links that can exist.",
+        "Transfer entropy, averaged over the links that can exist and stretches of life.",
     ),
     _bits(
         "neural_complexity",

@@ -26,6 +26,8 @@ def test_a_known_covariance_through_any_rising_function():
     values = np.random.default_rng(0).normal(size=(20_000, 6)) @ MIXING
     found = neural_complexity(labelled(np.exp(values / 4)), last=20_000, corrected=False)
     assert_allclose(found, exact(MIXING.T @ MIXING), rtol=0.03)
+    in_stretches = neural_complexity(labelled(np.exp(values / 4)), stretch=500)
+    assert_allclose(in_stretches, exact(MIXING.T @ MIXING), rtol=0.1)
 
 
 @pytest.mark.parametrize(("n_steps", "bias"), [(100, 0.18), (500, 0.03)])
@@ -45,12 +47,16 @@ def test_the_last_steps_of_the_chosen_neurons_count():
     data = xr.Dataset(
         {"activation": activation, "role": ("neuron", ["input"] * 2 + ["output"] * 4)}
     )
-    expected = neural_complexity(activation[200:, 2:])
-    assert neural_complexity(data) == neural_complexity(data, nodes="output") == expected
+    for corrected, last in ((False, None), (True, 500)):
+        found = neural_complexity(data, corrected=corrected, last=last)
+        assert found == neural_complexity(activation[200:, 2:], corrected=corrected)
+    assert neural_complexity(data) == neural_complexity(data, nodes="output")
     assert neural_complexity(data, nodes="all") == neural_complexity(activation)
     assert_allclose(neural_complexity(activation * 1e-9), neural_complexity(activation), atol=0.01)
     with pytest.raises(UndefinedError, match="more steps"):
-        neural_complexity(data.isel(time=slice(5)))
+        neural_complexity(data.isel(time=slice(5)), corrected=False)
+    with pytest.raises(UndefinedError, match="twice as many"):
+        neural_complexity(data.isel(time=slice(7)))
 
 
 def test_constants_and_copies_are_finite():

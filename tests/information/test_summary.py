@@ -22,8 +22,15 @@ def test_the_summary_averages_the_measures_over_what_can_exist():
         neural_complexity(data, corrected=False),
     ]
     assert_allclose([found[name] for name in SUMMARY], expected)
-    corrected = measures.transfer_entropy(data, corrected=True)[:, 2:].mean()
-    assert_allclose(information_summary(data).mean_transfer_entropy, corrected)
+
+
+def test_a_stretch_is_measured_as_a_life_of_its_own():
+    life = coupled(0, 192, 5, [(0, 3)]) + coupled(1, 192, 1, []).values
+    parts = labelled(life.values.reshape(6, 32, 5))
+    shared = measures.mutual_information(parts, corrected=True)
+    expected = shared.where(shared.source != shared.target).mean()
+    found = [information_summary(life, seed=seed).mean_mutual_information for seed in range(20)]
+    assert_allclose(np.mean(found), expected, atol=0.01)
 
 
 def test_falling_length_of_life_makes_no_trend():
@@ -35,19 +42,57 @@ def test_falling_length_of_life_makes_no_trend():
         )
         return (short - long).mean().to_dataarray()
 
-    assert (change(corrected=False) > 0.05).all()
+    assert (change(corrected=False)[1:] > 0.05).all()
     assert (abs(change()) < 0.012).all()
 
 
-@pytest.mark.parametrize("options", [{}, {"history": 2}, {"estimator": "gaussian"}])
-def test_slow_neurons_keep_their_entropy_and_storage_in_short_lives(options):
-    slow = autoregressive(np.random.default_rng(0), (20, 800, 12), 0.9)
+@pytest.mark.parametrize(
+    "options", [{}, {"history": 2}, {"binning": "width"}, {"estimator": "gaussian"}]
+)
+def test_a_slow_coupled_brain_reads_the_same_in_short_lives(options):
+    slow = autoregressive(np.random.default_rng(0), (8, 960, 9), 0.9)
+    values = 0.5 * slow[..., :8]
+    values[..., :4] += slow[..., 8:]
+    values[:, 1:, 4:] += slow[:, :-1, 8:]
     long, short = (
-        information_summary(labelled(lives), **options)[list(SUMMARY[:2])].mean().to_dataarray()
-        for lives in (slow, slow.reshape(-1, 50, 12))
+        information_summary(labelled(lives), **options)[list(SUMMARY)].mean().to_dataarray()
+        for lives in (values, values.reshape(-1, 96, 8))
     )
-    assert_allclose(short, long, atol=0.015)
-    assert long[1] > 0.25
+    assert_allclose(short, long, atol=0.015, rtol=0.05)
+    assert long[1] > 0.25 and long[2] > 0.1 and long[3] > 0.01
+
+
+def test_sharing_a_signal_transfers_nothing():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(10, 640, 8)) + 2 * rng.normal(size=(10, 640, 1))
+    assert abs(information_summary(labelled(values)).mean_transfer_entropy.mean()) < 0.02
+
+
+@pytest.mark.parametrize("n_steps", [1, 10, 32, 33, 200])
+def test_what_varies_between_trials_counts(n_steps):
+    bits = np.random.default_rng(0).integers(2, size=(128, 1, 3))[..., [0, 0, 1, 2]]
+    latched = xr.DataArray(np.repeat(bits, n_steps, 1), dims=("trial", "time", "neuron"))
+    found = information_summary(latched)
+    assert_allclose(found.mean_entropy, 1, atol=0.04)
+    assert_allclose(found.mean_mutual_information, 1 / 6, atol=0.03)  # One pair of six are copies.
+    assert n_steps == 1 or found.mean_storage > 0.9
+
+
+def test_the_order_of_trials_and_neurons_changes_nothing():
+    values = np.random.default_rng(0).normal(size=(5, 40, 4)).cumsum(axis=1)
+    values[1, 25:] = np.nan
+    brain = xr.DataArray(values, dims=("trial", "time", "neuron"))
+    other = brain[[3, 0, 4, 2, 1], :, [2, 0, 3, 1]]
+    xr.testing.assert_allclose(information_summary(other), information_summary(brain))
+
+
+@pytest.mark.parametrize("estimator", ["discrete", "copula", "ksg"])
+def test_each_neuron_is_read_when_it_acts(estimator):
+    values = np.random.default_rng(0).normal(size=(2000, 2))
+    values[:, 1] += 2 * values[:, 0]
+    data = xr.Dataset({"activation": labelled(values), "input_lag": ("neuron", [0, 1])})
+    at_once, late = (information_summary(x, estimator=estimator) for x in (data, data.activation))
+    assert at_once.mean_transfer_entropy > 0.06 > late.mean_transfer_entropy
 
 
 def test_no_stretch_takes_a_sample_across_trials():

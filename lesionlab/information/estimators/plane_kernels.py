@@ -261,39 +261,40 @@ def count_planes(
     least: float,
     bits: Floats,
 ) -> None:
-    """Fill ``bits[draw, target, source]``, with zero for less than ``least``.
+    """Fill ``bits[set, draw, target, source]``, with zero for less than ``least``.
 
-    ``pieces`` lists (first sample, length): laid end to end, they give each draw's sources in turn.
-    ``unit`` turns a sum of the table's entries into bits.
+    ``levels`` and ``states`` are over [set, sample, neuron]. ``pieces`` lists (first sample,
+    length): laid end to end, they give the sources of each draw of each set in turn. ``unit`` turns
+    a sum of the table's entries into bits.
     """
-    n_draws, n_targets, n_sources = bits.shape
-    n_samples, half = len(states), len(table) // 2
+    n_sets, n_draws, n_targets, n_sources = bits.shape
+    n_samples, half = states.shape[1], len(table) // 2
     n_blocks, n_words = (n_sources + LANES - 1) // LANES, (n_samples + 63) // 64
-    sources, targets = _pack(levels, n_levels), _pack(states, n_states)
     terms, own = np.empty((n_targets, n_states, 3), np.int64), np.empty((n_targets, 2), np.int64)
-    moved = _aligned(n_words * n_levels)
-    _part_lanes(targets, (n_targets + LANES - 1) // LANES * n_states, n_words, moved)
-    _list_terms(targets, n_words, n_levels, table, terms, own)
     cells = np.empty((n_states * (n_levels + 1) + 4) * LANES, np.uint32)
     totals = np.empty((n_targets, n_blocks * LANES), np.int64)
-    following, two, three, four = np.int64(0), np.int64(2), np.int64(3), np.int64(4)
-    for draw in range(n_draws):
-        piece = following
-        for block in range(n_blocks):
-            following = _move(sources, block, pieces, piece, n_samples, n_levels, moved)
+    moved, following = _aligned(n_words * n_levels), np.int64(0)
+    for each in range(n_sets):
+        sources, targets = _pack(levels[each], n_levels), _pack(states[each], n_states)
+        _part_lanes(targets, (n_targets + LANES - 1) // LANES * n_states, n_words, moved)
+        _list_terms(targets, n_words, n_levels, table, terms, own)
+        for draw in range(n_draws):
+            piece, out = following, bits[each, draw]
+            for block in range(n_blocks):
+                following = _move(sources, block, pieces, piece, n_samples, n_levels, moved)
+                for target in range(n_targets):
+                    given = (moved, targets, terms, target, own[target, 0], n_words)
+                    if n_levels == 2:
+                        n_rows = _write_few(*given, np.int64(2), half, cells)
+                    elif n_levels == 3:
+                        n_rows = _write_few(*given, np.int64(3), half, cells)
+                    elif n_levels == 4:
+                        n_rows = _write_few(*given, np.int64(4), half, cells)
+                    else:
+                        n_rows = _write_cells(*given, n_levels, half, cells)
+                    place = (target * n_blocks + block) * LANES
+                    store(totals, place, sum_entries(table, cells, n_rows) + own[target, 1])
             for target in range(n_targets):
-                given = (moved, targets, terms, target, own[target, 0], n_words)
-                if n_levels == 2:
-                    n_rows = _write_few(*given, two, half, cells)
-                elif n_levels == 3:
-                    n_rows = _write_few(*given, three, half, cells)
-                elif n_levels == 4:
-                    n_rows = _write_few(*given, four, half, cells)
-                else:
-                    n_rows = _write_cells(*given, n_levels, half, cells)
-                place = (target * n_blocks + block) * LANES
-                store(totals, place, sum_entries(table, cells, n_rows) + own[target, 1])
-        for target in range(n_targets):
-            for source in range(n_sources):
-                value = totals[target, source] * unit
-                bits[draw, target, source] = value if value >= least else 0.0
+                for source in range(n_sources):
+                    value = totals[target, source] * unit
+                    out[target, source] = value if value >= least else 0.0

@@ -23,10 +23,7 @@ def counted_bits(
 ) -> Floats:
     """Bits over [shift, target, source], from arrays over [sample, neuron]."""
     n_samples, n_sources = source.shape
-    pieces = np.zeros((len(shifts), 2, 2), np.intp)
-    pieces[:, 0, 1] = shifts
-    pieces[:, 0, 0] = pieces[:, 1, 1] = n_samples - shifts
-    bits = plane_bits(source, target, context, n_levels, pieces.reshape(-1, 2), len(shifts))
+    bits = plane_bits(source, target, context, n_levels, rolled(shifts, n_samples), len(shifts))
     if bits is not None:
         return bits
     from lesionlab.information.estimators.count_kernels import count_sorted
@@ -48,21 +45,32 @@ def plane_bits(
     pieces: Indices,
     n_draws: int,
 ) -> Floats | None:
-    """Bits over [draw, target, source], or None if there are too many states for bit planes.
+    """Bits over [..., draw, target, source], or None if there are too many states for bit planes.
 
-    ``pieces`` lists (first sample, length): laid end to end, they give each draw's sources in turn.
+    The arrays are over [..., sample, neuron]. ``pieces`` lists (first sample, length): laid end to
+    end, they give each draw's sources in turn.
     """
     from lesionlab.information.estimators.plane_kernels import count_planes
 
-    n_samples, n_states = len(source), n_levels ** (len(context) + 1)
+    *sets, n_samples, n_sources = source.shape
+    n_states, n_targets = n_levels ** (len(context) + 1), target.shape[-1]
     if not _planes_are_faster(n_states, n_levels, n_samples):
         return None
-    source = np.ascontiguousarray(source)
+    source = np.ascontiguousarray(source).reshape(-1, n_samples, n_sources)
     states = np.ascontiguousarray(joint_states([*context, target], n_levels))
+    states = states.reshape(len(source), n_samples, n_targets)
     table, unit = _n_log_n(n_samples.bit_length())
-    bits = np.empty((n_draws, target.shape[1], source.shape[1]))
+    bits = np.empty((len(source), n_draws, n_targets, n_sources))
     count_planes(source, states, n_levels, n_states, pieces, table, unit / n_samples, ZERO, bits)
-    return bits
+    return bits if sets else bits[0]
+
+
+def rolled(shifts: Indices, n_samples: int) -> Indices:
+    """The pieces that make these circular shifts."""
+    pieces = np.zeros((*shifts.shape, 2, 2), np.intp)
+    pieces[..., 0, 1] = shifts
+    pieces[..., 0, 0] = pieces[..., 1, 1] = n_samples - shifts
+    return pieces.reshape(-1, 2)
 
 
 def counted_storage(
