@@ -37,7 +37,7 @@ def _list_analyses(context: click.Context, _: click.Parameter, wanted: bool) -> 
 )
 @click.option("--every", type=click.IntRange(min=1), default=1, help="Analyse every n-th agent.")
 @click.option("--agent", "agents", type=int, multiple=True, help="Just this agent. Repeatable.")
-@click.option("--line-of-descent", is_flag=True, help="Just the last champion's ancestors.")
+@click.option("--line", is_flag=True, help="Just the last champion's line of descent.")
 @click.option("--order", type=int, help="The most members of a compound in FCA. [default: 1]")
 @click.option("--nulls", type=int, help="Null graphs to normalise each graph by.")
 @click.option(
@@ -63,7 +63,7 @@ def analyse_command(
     out: str,
     only: tuple[str, ...],
     add: tuple[str, ...],
-    line_of_descent: bool,
+    line: bool,
     order: int | None,
     nulls: int | None,
     changes: tuple[str, ...],
@@ -88,9 +88,9 @@ def analyse_command(
         if not dot:
             raise click.BadParameter(f"Name the analysis too: NAME.{key}.", param_hint="--set")
         options.setdefault(name, {})[option] = value
-    if line_of_descent:
+    if line:
         if selection["agents"]:
-            raise click.UsageError("Give either --agent or --line-of-descent, not both.")
+            raise click.UsageError("Give either --agent or --line, not both.")
         selection["agents"] = ll.line_of_descent
     job = plan_analysis(
         archives,
