@@ -289,7 +289,7 @@ def _facts(config: Any, attrs: Mapping[str, Any] | None) -> dict[str, Any]:
         name: value
         for section in sections
         for name, value in vars(section).items()
-        if isinstance(value, int | float | str)
+        if isinstance(value, int | float | str) and not name.startswith("_")
     }
     seed = {"seed": settings.pop("seed")} if "seed" in settings else {}
     return {"model": "neat", "settings": to_json(settings), **seed, **(attrs or {})}
