@@ -13,6 +13,7 @@ import lesionlab as ll
 from lesionlab.archive.format.location import Location, StorePath
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.opening import Paths, open_archive, stored_archives
+from lesionlab.archive.runs import run_coordinates
 from lesionlab.archive.writing.jobs import JobWriter, refuse_as_output
 from lesionlab.batch.selection import Agents, positions_of
 from lesionlab.core.aliases import Indices
@@ -35,7 +36,6 @@ from lesionlab.mapping import OK
 from lesionlab.schema import to_json, with_provenance
 
 _WORLDS = {"forager": "lesion_foragers", "ecology": "lesion_brains", "polyworld": "lesion_brains"}
-_INHERITED = ("model", "settings", "condition")
 # One agent takes about a second, so small blocks lose little to a kill and spread over workers.
 _AGENTS_A_BLOCK = 2
 _AGENTS_A_READ = 16
@@ -185,7 +185,8 @@ def _write(
     overwrite: bool,
 ) -> None:
     facts = source.layout.attrs
-    attrs = {name: value for name, value in facts.items() if name in _INHERITED} | {
+    inherited = {"model", "settings", *run_coordinates({"": facts})} - {"run", "twin_of"}
+    attrs = {name: value for name, value in facts.items() if name in inherited} | {
         "operation": "lesion",
         "archive_id": facts["id"],
         "arguments": to_json({"agents": source.column("agent")[positions], **arguments}),

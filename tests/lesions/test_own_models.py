@@ -201,12 +201,13 @@ def test_a_model_names_its_own_elements(run, tmp_path):
 
 
 def test_several_runs_and_a_selection_of_each(run, tmp_path):
-    other = write(tmp_path / "other.zarr", [brain(1), brain(2)], condition="small")
+    other = write(tmp_path / "other.zarr", [brain(1), brain(2)], condition="small", rate=0.5)
     table = ll.lesion(
         [run, other], tmp_path / "lesions", evaluate=total, agents=lambda run: run.tail(agent=1)
     )
     assert table.status.values.tolist() == [["", "ok"], ["ok", ""]]
     assert table.condition.values.tolist() == ["", "small"]
+    assert table.rate[1] == 0.5
 
 
 @pytest.mark.parametrize(

@@ -168,6 +168,16 @@ def test_each_repeat_is_one_world_and_an_adaptive_design_meets_the_same():
     np.testing.assert_array_equal(three.repeat_performance.mean("repeat"), three.performance)
 
 
+def test_seeds_agree_within_their_errors():
+    agent = planted(*SEEKER, ("red", "move", -3), ("blue", "turn", 1), biases={"move": 0.2})
+    options = {"elements": ["green", "red", "blue", "move"], "tasks": "forage", "steps": 100}
+    tables = [lesion_brains(agent, seed=seed, worlds=24, **options) for seed in range(12)]
+    fits = ll.fca(xr.concat(tables, "run"))
+    miss = abs(fits.contribution - fits.contribution.mean("run")) / fits.contribution_se
+    assert miss.count() >= 24
+    assert (miss > 1.96).sum() <= 0.1 * miss.count()
+
+
 def test_inputs_are_stored_as_acting_at_once():
     assert planted(*SEEKER).input_lag[0].values.tolist() == [0] * 6 + [1] * 7
 
