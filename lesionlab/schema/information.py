@@ -3,7 +3,7 @@
 from lesionlab.schema.variable import Variable
 
 _LINKS = "agent, [lag], source, target"
-_TESTED = "agent, [source], [target], [neuron]"
+_TESTED = "agent, [source], [target], [time], [neuron]"
 
 
 def _bits(name: str, dims: str, label: str, meaning: str) -> Variable:
@@ -18,7 +18,7 @@ VARIABLES = (
         "The activation in discrete levels.",
         dtype="float32",
     ),
-    Variable("n_samples", "agent", "samples", "How many samples an estimate counted."),
+    Variable("n_samples", "agent, [time]", "samples", "How many samples an estimate counted."),
     _bits("entropy", "agent, neuron", "entropy", "The Shannon entropy of a neuron's levels."),
     _bits(
         "active_information_storage",
@@ -39,7 +39,18 @@ VARIABLES = (
         "local transfer entropy",
         "Transfer entropy at the step that is predicted. Its mean is the transfer entropy.",
     ),
-    _bits("information", _TESTED, "information", "The bits that were tested, uncorrected."),
+    _bits(
+        "information",
+        _TESTED,
+        "information",
+        "The bits that were tested: of a link, uncorrected; about a label, less those of chance.",
+    ),
+    _bits(
+        "chance_information",
+        "agent, time, neuron",
+        "information by chance",
+        "The mean information about a label when the labels are shuffled among the trials.",
+    ),
     _bits(
         "corrected_information",
         _TESTED,
@@ -49,10 +60,16 @@ VARIABLES = (
     Variable("link_p_value", _TESTED, "p-value", "The p-value of one link on its own."),
     Variable("adjusted_p_value", _TESTED, "adjusted p-value", "Corrected for the agent's links."),
     Variable(
+        "p_value",
+        "agent, time, neuron",
+        "p-value",
+        "Of the information about a label, corrected for all steps and neurons.",
+    ),
+    Variable(
         "significant",
         _TESTED,
         "significant",
-        "1 where the adjusted p-value is at most alpha, else 0.",
+        "1 where the corrected p-value is at most alpha, else 0.",
         dtype="float32",
         stored="int8",
     ),

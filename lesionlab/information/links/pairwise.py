@@ -59,9 +59,9 @@ class LinkTest:
             raise InputError(f"alpha must lie between 0 and 1, not {self.alpha!r}.")
         if self.surrogates is not None:
             check_count("surrogates", self.surrogates, maximum=MAX_SURROGATES)
-        if self.test == "surrogates" and self._count(0) < self.fewest:
+        if self.test == "surrogates" and self.count(0) < self.fewest:
             raise InputError(
-                f"No p-value from {self._count(0)} surrogates can reach alpha={self.alpha}. "
+                f"No p-value from {self.count(0)} surrogates can reach alpha={self.alpha}. "
                 f"Use at least {self.fewest}."
             )
 
@@ -70,7 +70,8 @@ class LinkTest:
         """The number of surrogates with which a p-value can just reach alpha."""
         return math.ceil(1 / self.alpha - 1 - 1e-9)
 
-    def _count(self, n_links: int) -> int:
+    def count(self, n_links: int) -> int:
+        """How many surrogates to draw for a family of links."""
         # The largest score of many links varies little, so fewer surrogates fix the cut as well.
         above_the_cut = 5 if n_links > _MANY_LINKS else 10
         usual = math.ceil(above_the_cut / min(self.alpha, 0.05) - 1e-9) - 1
@@ -113,15 +114,15 @@ class LinkTest:
             columns = self._by_chi_square(flow, tested, declared)
         elif stand_ins:
             flows = [flow, *(flow_of(each)[0].into(targets) for each in stand_ins)]
-            columns = self._by_surrogates(flow, tested, partial(_replaced, flows), len(flows))
+            columns = self.ranked(partial(_replaced, flows), len(flows), tested, len(rows))
         else:
-            count = self._count(np.count_nonzero(tested))
+            count = self.count(np.count_nonzero(tested))
             if measure == "storage":
                 draws, n_draws = self._shuffles(flow, count, seed)
             else:
                 moves = Moves.drawn(prepared, rows, count, self.fewest, seed)
                 draws, n_draws = partial(_moved, flow, moves), moves.n_draws
-            columns = self._by_surrogates(flow, tested, draws, n_draws)
+            columns = self.ranked(draws, n_draws, tested, len(rows))
         laid_out = np.full((len(columns), *candidates.shape), np.nan)
         laid_out[:, :, targets] = columns.transpose(0, 2, 1)
         if is_mutual:
@@ -152,10 +153,10 @@ class LinkTest:
             adjusted[tested] = _benjamini_hochberg(p_value[tested])
         return np.stack([bits, bits - freedom / scale, p_value, adjusted, bits])
 
-    def _by_surrogates(self, flow: Flow, tested: Mask, draws: Draws, n_draws: int) -> Floats:
+    def ranked(self, draws: Draws, n_draws: int, tested: Mask, n_samples: int) -> Floats:
         """The first four arrays of a `Verdict` and its score, over [target, source]."""
         bits, corrected, p_value, adjusted, score = columns = np.empty((5, *tested.shape))
-        scored = partial(_scored, draws, n_draws, tested, len(flow.source))
+        scored = partial(_scored, draws, n_draws, tested, n_samples)
         maxima, blocks = np.full(n_draws, -np.inf), scored()
         if tested.size * n_draws <= _BLOCK_VALUES:  # Few enough to keep for a second pass.
             blocks = list(blocks)
