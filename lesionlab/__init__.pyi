@@ -25,6 +25,7 @@ from .information.complexity import neural_complexity as neural_complexity
 from .information.groups.decomposition import decompose as decompose
 from .information.groups.decomposition import synergy_summary as synergy_summary
 from .information.groups.o_information import o_information as o_information
+from .information.labels import label_information as label_information
 from .information.links.significance import link_significance as link_significance
 from .information.local import local_transfer_entropy as local_transfer_entropy
 from .information.measures import active_information_storage as active_information_storage
