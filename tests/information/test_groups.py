@@ -84,7 +84,8 @@ def test_the_summary_tells_synergy_from_redundancy_at_any_length_of_life():
     short, long = (synergy_summary(gates(np.bitwise_xor, n, 4000 // n)).mean() for n in (80, 8))
     assert short.mean_synergy > 0.15 and abs(short.mean_redundancy) < 0.01
     assert_allclose(short.mean_synergy, long.mean_synergy, atol=0.03)
-    copies = synergy_summary(labelled(np.repeat(np.arange(100.0)[:, None] // 5 % 3, 4, axis=1)))
+    slow = coupled(0, 500, 1, [], memory=0.8).values
+    copies = synergy_summary(labelled(slow.repeat(4, axis=1)))
     assert copies.mean_o_information > 0.3 and copies.mean_redundancy > 0.05
     assert abs(copies.mean_synergy) < 1e-9
 

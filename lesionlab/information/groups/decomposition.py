@@ -16,7 +16,7 @@ from lesionlab.information.options import Estimator, InputLag
 from lesionlab.information.series.inputs import lag_input, life_inputs, link_labels, role_input
 from lesionlab.information.series.levels import BinningRule, Bins
 from lesionlab.information.series.life import Life, as_floats, spread
-from lesionlab.information.series.ranks import in_own_order
+from lesionlab.information.series.life_stretches import STRETCH, stretches_of
 from lesionlab.information.surrogates import BIAS_SURROGATES, circular_shifts
 from lesionlab.inputs import Data
 from lesionlab.mapping import map_agents
@@ -145,7 +145,7 @@ def _decompose(
 def synergy_summary(
     data: Data,
     *,
-    stretch: int = 32,
+    stretch: int = STRETCH,
     lag: int = 1,
     redundancy: Redundancy = "imin",
     bins: Bins = 2,
@@ -206,13 +206,17 @@ def _summary(
     stretch: int,
     input_lag: Array | None = None,
 ) -> dict[str, Any]:
-    life = in_own_order(Life.of(activation, follows))
+    life = Life.of(activation, follows)
     targets = np.flatnonzero(~is_input[life.neurons])
     if len(life.neurons) < 3 or not len(targets):
         raise UndefinedError("a triplet takes three neurons, not all of them inputs")
     lags = options.source_lags(life.neurons, is_input, input_lag)
     raw = Series(life, life.values, None).flow(0, lags)
-    stretches = _stretches(life.steps[life.samples(lags.max())] % life.n_times, stretch)
+    rows = life.samples(lags.max())
+    if len(rows) < stretch:
+        raise UndefinedError(f"the life is shorter than a stretch of {stretch} samples")
+    stretches = np.searchsorted(rows, stretches_of(life, lags.max(), stretch, seed))
+    stretches = stretches[:: math.ceil(len(stretches) / _MOST_STRETCHES)]
     n_shifts = math.ceil(BIAS_SURROGATES / len(stretches))
     means = []
     for index, samples in enumerate(stretches):
@@ -227,15 +231,6 @@ def _summary(
         means.append([*over_time, shared - synergy])
     results = dict(zip(_SUMMARY, np.mean(means, axis=0), strict=True))
     return results | {"n_samples": len(np.unique(stretches))}
-
-
-def _stretches(times: Indices, size: int) -> Indices:
-    """Samples over [stretch, sample]. Taking them by time makes a stretch run across trials."""
-    if len(times) < size:
-        raise UndefinedError(f"the life is shorter than a stretch of {size} samples")
-    count = min(math.ceil(len(times) / size), _MOST_STRETCHES)
-    starts = np.arange(count) * (len(times) - size) // max(count - 1, 1)
-    return np.argsort(times, kind="stable")[starts[:, None] + np.arange(size)]
 
 
 def _means(flow: Flow, targets: Indices, redundancy: Redundancy, shifts: Indices) -> Floats:

@@ -97,8 +97,3 @@ def neuron_positions(inputs: Inputs, labels: Any, option: str) -> list[int]:
                 f"The labels begin {known[:8]}."
             )
     return [known.index(label) for label in dict.fromkeys(wanted)]
-
-
-def as_array(results: xr.Dataset, name: str) -> xr.DataArray:
-    """One variable, which carries the others as coordinates."""
-    return results.set_coords([other for other in results.data_vars if other != name])[name]
