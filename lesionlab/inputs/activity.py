@@ -40,7 +40,9 @@ class Activity:
             values = floats(given, "activation")
             return cls(values, dict(zip(dims, map(pd.RangeIndex, values.shape), strict=True)))
         if isinstance(given, xr.DataArray) and set(given.dims) != set(dims):
-            given = given.rename(dict(zip(given.dims, dims, strict=True)))
+            foreign = [dim for dim in given.dims if dim not in dims]
+            lacking = [dim for dim in dims if dim not in given.dims]
+            given = given.rename(dict(zip(foreign, lacking, strict=True)))
         return cls.of_array(labelled(given, "activation", dims))
 
     @classmethod
@@ -83,7 +85,8 @@ def dims_of(activation: Any, dims: Sequence[str] | None) -> list[str]:
     item = activation
     while is_list(item):
         item = item[0]
-    own = ("time", "neuron") if isinstance(item, pd.DataFrame) else getattr(item, "dims", ())
+    is_table = isinstance(item, pd.DataFrame | Mapping)
+    own = ("time", "neuron") if is_table else getattr(item, "dims", ())
     names = [dims] if isinstance(dims, str) else list(own if dims is None else dims)
     if not {"time", "neuron"} <= set(names) <= set(DIMS) or len(set(names)) < len(names):
         raise InputError(

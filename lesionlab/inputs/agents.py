@@ -65,7 +65,7 @@ class Agents:
         if neurons is None:
             nodes = [labelled(graph, "wiring").get_index("source") for graph in graphs]
             own_ids = several and _are_own(nodes)
-            nodes = nodes[:1] if nodes[0].dtype == object and not own_ids else nodes
+            nodes = nodes[:1] if nodes[0].dtype.kind == "O" and not own_ids else nodes
         else:
             lists = _one_each("neurons", neurons, count) if own_ids else [neurons]
             nodes = [_distinct("neurons", own) for own in lists]
@@ -131,7 +131,7 @@ def _with_neurons(parts: list[Activity], neurons: Any, own_ids: bool) -> list[Ac
     if own_ids and neurons is not None:
         lists = zip(parts, _one_each("neurons", neurons, len(parts)), strict=True)
         return [part.matched("neuron", _distinct("neurons", own)) for part, own in lists]
-    if own_ids or (neurons is None and parts[0].axes["neuron"].dtype != object):
+    if own_ids or (neurons is None and parts[0].axes["neuron"].dtype.kind != "O"):
         return parts
     shared = _distinct("neurons", parts[0].axes["neuron"] if neurons is None else neurons)
     most = max(len(part.axes["neuron"]) for part in parts)
@@ -199,7 +199,7 @@ def _are_own(nodes: Indexes) -> bool:
     """Whether these are the agents' own ids, and neither positions nor names that they share."""
     if all(own.equals(pd.RangeIndex(len(own))) for own in nodes):
         return False
-    return any(own.dtype != object or set(own) != set(nodes[0]) for own in nodes)
+    return any(own.dtype.kind != "O" or set(own) != set(nodes[0]) for own in nodes)
 
 
 def _one_each(name: str, given: Any, count: int | None) -> list[Any]:

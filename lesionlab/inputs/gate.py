@@ -1,6 +1,7 @@
 """Turn whatever a user holds into the variables of the data model."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ import xarray as xr
 from lesionlab.core.errors import InputError
 from lesionlab.inputs.ids import with_ids
 from lesionlab.inputs.links import ENDS, as_links, squared
-from lesionlab.inputs.values import as_index, depth, listed, matched, numbers
+from lesionlab.inputs.values import as_index, depth, is_list, listed, matched, numbers
 from lesionlab.schema import VARIABLES
 
 # Any stands for arrays, edge lists and the graphs of libraries that need not be installed.
@@ -85,7 +86,7 @@ def labelled(
     is_graph = dims[-2:] == ENDS
     if isinstance(value, xr.Dataset):
         (array,) = require(value, name)
-    elif isinstance(value, xr.DataArray) and value.dims[:1] != ("dim_0",):
+    elif _has_names(value) and (is_graph or not set(dims).isdisjoint(value.dims)):
         array = value.rename(value.name or name)
     elif is_graph and (links := as_links(value, name)):
         array = links.matrix(name, labels.get("source"))
@@ -107,10 +108,14 @@ def _with_all_nodes(array: xr.DataArray, name: str) -> xr.DataArray:
     return squared(array) if name in _GRAPHS and not is_ours else array
 
 
+def _has_names(value: Any) -> bool:
+    return isinstance(value, xr.DataArray) and value.dims[:1] != ("dim_0",)
+
+
 def _lone(data: Any, names: Sequence[str]) -> xr.DataArray:
-    if isinstance(data, xr.DataArray) and data.dims[:1] != ("dim_0",):
+    if _has_names(data):
         return data
-    if len(names) > 1 or isinstance(data, str | xr.DataTree) or hasattr(data, "__fspath__"):
+    if len(names) > 1 or isinstance(data, str | PathLike | xr.DataTree | None):
         raise InputError(
             f"Expected an xarray Dataset with {listed(names)}, not {type(data).__name__}. "
             "open_archive() opens a store, read_lesion_table() reads a file or data frame, and "
@@ -136,6 +141,11 @@ def _values(value: Any, name: str = "activation") -> Any:
 
 def _named_axes(value: Any, name: str, dims: tuple[str, ...]) -> xr.DataArray:
     if isinstance(value, Mapping):
+        if (
+            len({np.shape(item) for item in value.values() if is_list(item)}) > 1
+            or "source" in dims
+        ):
+            raise InputError(f"{name} is a mapping, but neither of equal columns nor of links.")
         value = pd.Series(value) if depth(value) == 1 else pd.DataFrame(value)
     elif isinstance(value, list | tuple) and value and isinstance(value[0], Mapping | pd.Series):
         value = pd.DataFrame([dict(row) for row in value])
@@ -165,7 +175,7 @@ def _of_pandas(table: Any, name: str, dims: tuple[str, ...]) -> xr.DataArray:
             table = table.set_index(keys, append=set(table.index.names) <= set(known))
         if dims[-1] in table.index.names and table.shape[1] == 1 and not table.columns.name:
             table = table.iloc[:, 0]
-    if table.index.nlevels > 1:
+    if table.index.nlevels > 1 and not set(known).isdisjoint(table.index.names):
         return _of_levels(table, name, dims)
     given = [axis.name if axis.name in known else None for axis in table.axes]
     free = [dim for dim in dims if dim not in given]

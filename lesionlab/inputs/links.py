@@ -1,6 +1,6 @@
 """Edge lists and other libraries' graphs as ``[source, target]`` matrices."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,8 @@ from lesionlab.inputs.values import (
 )
 
 ENDS = ("source", "target")
+
+_END_COLUMNS = (ENDS, ("from", "to"), ("pre", "post"))
 
 
 @dataclass
@@ -38,21 +40,23 @@ class Links:
         if index.has_duplicates:
             raise InputError(f"{name} repeats the nodes {listed(index[index.duplicated()])}.")
         places = index.get_indexer(
-            pd.Index(list(map(str, ends)) if index.dtype == object else ends, tupleize_cols=False)
+            pd.Index(list(map(str, ends)) if index.dtype.kind == "O" else ends, tupleize_cols=False)
         )
         if unknown := dict.fromkeys(end for end, at in zip(ends, places, strict=True) if at < 0):
             raise InputError(f"{name} links {listed(unknown)}, which the neurons do not include.")
         check_can_be_dense(name, (len(index), len(index)))
-        values = np.zeros((len(index), len(index)))
-        weights = [edge[2] for edge in self.edges if edge[2] is not None]
-        if name == "wiring" or not weights:
-            values[places[::2], places[1::2]] = 1
-            values = np.maximum(values, values.T) if self.directed is False else values
-        elif len(weights) == len(self.edges):
-            np.add.at(values, (places[::2], places[1::2]), numbers(weights, f"{name}'s weights"))
-            values += values.T - np.diag(values.diagonal()) if self.directed is False else 0
-        else:
+        given = [edge[2] for edge in self.edges if edge[2] is not None]
+        if 0 < len(given) < len(self.edges):
             raise InputError(f"Only some links of {name} have a weight. Give all or none one.")
+        weights = numbers(given, f"{name}'s weights") if given else np.ones(len(self.edges))
+        values = np.zeros((len(index), len(index)))
+        # Parallel synapses of opposite signs are still wired.
+        np.add.at(
+            values, (places[::2], places[1::2]), abs(weights) if name == "wiring" else weights
+        )
+        if self.directed is False:
+            values += values.T - np.diag(values.diagonal())
+        values = np.sign(values) if name == "wiring" or not given else values
         facts = {} if self.directed is None else {"directed": self.directed}
         return xr.DataArray(values, dict.fromkeys(ENDS, index) | facts, ENDS, name)
 
@@ -68,12 +72,11 @@ def as_links(value: Any, name: str) -> Links | None:
             value = value.rename_axis(list(ENDS))
         value = value.rename("weight").reset_index()
     if isinstance(value, pd.DataFrame):
-        return _of_frame(value, name) if set(ENDS) <= set(value.columns) else None
+        return _of_frame(value, name)
     if isinstance(value, Mapping) and not isinstance(value, Set):
-        pairs = all(isinstance(ends, tuple) and len(ends) == 2 for ends in value)
-        return Links([(*ends, weight) for ends, weight in value.items()]) if pairs else None
+        return _of_mapping(value)
     if isinstance(value, np.ndarray) and value.shape[1:] == (2,) and len(value) != 2:
-        value = list(map(tuple, value.tolist()))
+        value = value.tolist()
     if not isinstance(value, Iterable) or hasattr(value, "shape") or isinstance(value, str):
         return None
     rows = list(value)
@@ -86,13 +89,13 @@ def is_graph(value: Any) -> bool:
         return isinstance(value, xr.DataArray) and set(ENDS) <= set(value.dims)
     if isinstance(value, pd.DataFrame):
         shares_names = value.columns.dtype.kind == "O" and value.columns.isin(value.index).any()
-        if shares_names or set(ENDS) <= {*value.columns, value.index.name, value.columns.name}:
+        if shares_names or value.index.name in ENDS or _of_frame(value, "wiring"):
             return True
     if hasattr(value, "shape") and not isinstance(value, pd.Series):
         return len(value.shape) == 2 and value.shape[0] == value.shape[1]
     if isinstance(value, list) and all(np.shape(row) == (len(value),) for row in value):
         return True
-    return as_links(value, "wiring") is not None
+    return isinstance(value, Iterator) or as_links(value, "wiring") is not None
 
 
 def _of_igraph(graph: Any) -> Links:
@@ -104,13 +107,27 @@ def _of_igraph(graph: Any) -> Links:
     return Links(named, nodes, graph.is_directed())
 
 
-def _of_frame(frame: pd.DataFrame, name: str) -> Links:
-    weighted = [column for column in ("weight", name) if column in frame]
+def _of_frame(frame: pd.DataFrame, name: str) -> Links | None:
+    frame = frame.rename(columns=lambda column: str(column).strip().casefold())
+    ends = next((pair for pair in _END_COLUMNS if set(pair) <= set(frame.columns)), None)
+    if ends is None:
+        return None
     for dim in frame.columns.intersection(["agent", "run", "network", "stage"]):
         if frame[dim].nunique() > 1:
             raise InputError(f"An edge list holds one graph. Select one {dim} of {name}.")
+    weighted = [column for column in ("weight", name) if column in frame]
     weights = frame[weighted[0]] if weighted else [None] * len(frame)
-    return Links(list(zip(frame["source"], frame["target"], weights, strict=True)))
+    return Links(list(zip(frame[ends[0]], frame[ends[1]], weights, strict=True)))
+
+
+def _of_mapping(links: Mapping[Any, Any]) -> Links | None:
+    """From pairs to weights, or from each source to its targets' weights."""
+    if links and all(isinstance(targets, Mapping) for targets in links.values()):
+        edges = [(s, t, _weight_of((s, t, links[s][t]))) for s in links for t in links[s]]
+        return Links(edges, dict.fromkeys([*links, *(edge[1] for edge in edges)]))
+    if all(isinstance(ends, tuple) and len(ends) == 2 for ends in links):
+        return Links([(*ends, weight) for ends, weight in links.items()])
+    return None
 
 
 def _are_edges(rows: list[Any]) -> bool:
@@ -120,10 +137,12 @@ def _are_edges(rows: list[Any]) -> bool:
     ends = [end for row in rows for end in row[:2]]
     if any(isinstance(end, float | list | np.ndarray) for end in ends):
         return False
-    is_square = all(len(row) == len(rows) for row in rows)
-    if not is_square or not rows or any(isinstance(end, str) for end in ends):
+    if not rows or any(isinstance(end, str) for end in ends):
         return True
-    return isinstance(rows[0], tuple) and not set(ends) <= {0, 1}
+    is_square, is_binary = len(rows) == len(rows[0]), set(ends) <= {0, 1}
+    if isinstance(rows[0], tuple):
+        return not (is_square and is_binary)
+    return not (is_square or is_binary)
 
 
 def _weight_of(edge: Any) -> Any:

@@ -26,7 +26,7 @@ def stack_agents(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
         raise InputError("A list of agents must hold xarray Datasets; recording() makes one.")
     for kind, dims in _FAMILIES.items():
         labels = [_labels(each, dims) for each in datasets if set(dims) & set(each.dims)]
-        shared = all(own.dtype == object and set(own) == set(labels[0]) for own in labels)
+        shared = all(own.dtype.kind == "O" and set(own) == set(labels[0]) for own in labels)
         has_ids = any(f"{kind}_id" in each.variables for each in datasets)
         if has_ids or not (shared or all(map(_counts_up, labels))):
             datasets = [by_position(each, kinds=[kind]) for each in datasets]

@@ -73,7 +73,7 @@ def lesion_table(
             raise InputError(f"{name} holds infinite values. Set them to NaN to drop them.")
     coords = {name: v for array in arrays.values() for name, v in array.coords.variables.items()}
     rows = masks.get_index("configuration")
-    if rows.has_duplicates or rows.dtype != object:
+    if rows.has_duplicates or rows.dtype.kind != "O":
         coords.pop("configuration", None)
     variables = {name: array.variable.astype(np.float64) for name, array in arrays.items()}
     return described(xr.Dataset(variables, coords))

@@ -22,6 +22,9 @@ MATRIX = np.array(GRAPH.get_adjacency().data)
         EDGES,
         FRAME,
         FRAME.value_counts(),
+        FRAME.set_axis(["From", "To"], axis=1),
+        CROSSED.stack(),
+        CROSSED.to_dict("index"),
         FRAME.values,
         CROSSED,
         CROSSED.T,
@@ -68,8 +71,10 @@ def test_a_graph_survives_the_trip_through_igraph():
 @pytest.mark.parametrize(
     ("graph", "message"),
     [
-        (FRAME.set_axis(["from", "to"], axis=1).map(len), "columns 'source' and 'target'"),
+        (FRAME.set_axis(["u", "v"], axis=1).map(len), "columns 'source' and 'target'"),
         (np.ones((3, 4)), "square matrix"),
+        (np.eye(5, 2, dtype=int), "square matrix"),
+        ({"a": ["b"], "b": []}, "neither of equal columns nor of links"),
         ([("a", "b", 1.0), ("b", "c")], "Only some links"),
         ([("a", None)], "lacks its source or its target"),
         (FRAME.assign(agent=[0, 0, 0, 1, 1]), "Select one agent"),

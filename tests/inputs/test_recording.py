@@ -83,6 +83,7 @@ EDGES = [("b", "c"), ("a", "b")]
         CHAIN.values.tolist(),
         EDGES,
         set(EDGES),
+        CHAIN.stack(),
         dict.fromkeys(EDGES, -0.5),
         pd.DataFrame(EDGES, columns=["source", "target"]),
         pd.crosstab(*map(list, zip(*EDGES, strict=True))).rename_axis(index=None, columns=None),
@@ -116,6 +117,7 @@ def test_frames_keep_their_labels_and_are_matched_by_them():
 
 def test_a_labelled_array_is_read_by_its_own_dimensions():
     values = xr.DataArray(np.arange(6).reshape(2, 3), {"neuron": ["x", "y"]}, ("neuron", "time"))
+    assert ll.recording(values.rename(time="t"), dims=DIMS).activation.shape == (3, 2)
     for dims in (None, DIMS):
         assert ll.recording(values, dims=dims).activation.sel(neuron="y", time=0) == 3
 
