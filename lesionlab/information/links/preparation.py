@@ -42,8 +42,6 @@ class Prepared:
         Of each trial, rising from 0.
     ordered
         Each neuron's values at the complete steps, sorted, over [neuron, step].
-    bulk
-        Each neuron's 1st, 50th and 99th percentile.
     values
         Over [row, neuron], less the median, and clipped so that no artefact dominates a fit.
     shared
@@ -55,7 +53,6 @@ class Prepared:
     time: Indices
     classes: Indices
     ordered: Array = field(init=False)
-    bulk: Floats = field(init=False)
     values: Floats = field(init=False)
     shared: dict[Any, Any] = field(init=False, default_factory=dict)
 
@@ -65,8 +62,7 @@ class Prepared:
         self.ordered = (self.life.values[complete] if has_gaps else self.life.values).T.copy()
         self.ordered.sort()
         tail = int(np.ceil(_TAIL * (len(complete) - 1)))
-        self.bulk = self.ordered.T[[tail, len(complete) // 2, -1 - tail]].astype(float)
-        low, middle, high = self.bulk
+        low, middle, high = self.ordered.T[[tail, len(complete) // 2, -1 - tail]].astype(float)
         span = np.where(high > low, high - low, np.inf)
         self.values = self.life.values - middle
         np.maximum(self.values, low - span - middle, out=self.values)
@@ -84,6 +80,10 @@ class Prepared:
         place[order] = np.arange(len(order))
         rows = np.argsort(place[trial], kind="stable")
         return cls(life.of_rows(rows), place[trial[rows]], time[rows], classes)
+
+    @property
+    def median(self) -> Array:
+        return self.ordered[:, self.ordered.shape[1] // 2]
 
     @property
     def run_length(self) -> int:

@@ -18,11 +18,12 @@ from lesionlab.information.series.life import Life, as_floats
 Tested = Literal["te", "mi", "storage"]
 
 _MAX_ORDER = 12
-# Added to a regression's diagonal, over the neuron's variance. The first gives full innovations.
-# The second gives soft ones, which flatten a rhythm but keep some of a slow signal.
-_RIDGES = np.array([1e-9, 0.5])
-_FULL, _SOFT, _VALUE = range(3)
-_ROUNDING = 4  # In units of the last place of a neuron's largest value.
+# Added to a regression's diagonal, over the neuron's variance. Full innovations are targets of
+# transfer entropy. Soft ones flatten a rhythm but keep some of a slow signal, and make mutual
+# information. Softer ones keep more, which is safe for a source whose target is fully whitened.
+_RIDGES = np.array([1e-9, 0.5, 1.5])
+_KINDS = _FULL, _SOFT, _SOFTER, _VALUE = range(4)
+_NEGLIGIBLE = 5e-7  # Of a neuron's range; about the rounding of single precision.
 _LONG_TRIAL = 16
 _N_PHASES = 3
 
@@ -59,7 +60,7 @@ def samples_of(
     if key not in prepared.shared:
         prepared.shared[key] = _whitened(prepared, *key)
     series, rows = prepared.shared[key]
-    flow = series.flow(history, np.concatenate([lags] * 3) if np.ndim(lags) else lags)
+    flow = series.flow(history, np.concatenate([lags] * len(_KINDS)) if np.ndim(lags) else lags)
 
     def part(samples: Array, kind: int) -> Array:
         return samples[:, kind * len(life.neurons) : (kind + 1) * len(life.neurons)]
@@ -67,7 +68,7 @@ def samples_of(
     past = _VALUE if flow.n_levels else _FULL
     flow = replace(
         flow,
-        source=part(flow.source, _SOFT),
+        source=part(flow.source, _SOFTER if measure == "te" else _SOFT),
         target=part(flow.target, _FULL if measure == "te" else _SOFT),
         context=tuple(part(each, past) for each in flow.context),
     )
@@ -102,7 +103,7 @@ def with_telling_context(flow: Flow, prepared: Prepared, rows: Indices, screen_p
 def _whitened(
     prepared: Prepared, order: int, estimator: Estimator, seed: int
 ) -> tuple[Series, Indices]:
-    """Full innovations, soft ones and values side by side; and their rows in the life."""
+    """Each kind of innovation and the values, side by side; and their rows in the life."""
     life = prepared.life
     rows = life.samples(order)
     kinds = _innovations(prepared, rows, order)
@@ -110,14 +111,14 @@ def _whitened(
     if estimator.estimator != "discrete":
         return estimator.series(later, seed), rows
     levels, n_bins = estimator.levels(kinds), int(estimator.n_levels or 0)
-    by_kind, ordered = levels.reshape(len(rows), 3, -1), prepared.ordered
+    by_kind, ordered = levels.reshape(len(rows), len(_KINDS), -1), prepared.ordered
     few = (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1) < n_bins
     symbols = by_kind[:, _VALUE, few]
     if order and n_bins > 2 and n_bins % 2 == 0:
         # Innovations crowd at their median, where a cut would add only noise.
         levels -= levels >= n_bins // 2
     # A neuron that has few values, or that mostly rests at one, has no innovations to speak of.
-    median = ordered[:, ordered.shape[1] // 2]
+    median = prepared.median
     if (resting := 2 * (ordered == median[:, None]).sum(axis=1) > ordered.shape[1]).any():
         values, rest = life.values[rows][:, resting], median[resting]
         by_kind[:, :, resting] = ((values >= rest).view(np.uint8) + (values > rest))[:, None]
@@ -132,8 +133,8 @@ def _innovations(prepared: Prepared, rows: Indices, order: int) -> Singles:
 
     n_rows, n_neurons = prepared.values.shape
     values = np.zeros((n_rows, n_neurons + -n_neurons % LANES))
-    size = np.abs(prepared.bulk).max(axis=0)
-    np.divide(prepared.values, np.where(size > 0, size, 1), out=values[:, :n_neurons])
+    size = np.fmax.reduce(np.abs(prepared.values)) + 1e-300
+    np.divide(prepared.values, size, out=values[:, :n_neurons])
     course = prepared.course(rows)
     innovations = np.empty((len(rows), len(_RIDGES) * values.shape[1]))
     basis = course.left, course.weight, course.scale, course.below
@@ -141,8 +142,8 @@ def _innovations(prepared: Prepared, rows: Indices, order: int) -> Singles:
     course.remove(innovations)
     if 1 < len(prepared.classes) <= len(rows) / _LONG_TRIAL:
         _remove_offsets(innovations, prepared.trial[rows])
-    rounding = _ROUNDING * float(np.finfo(prepared.ordered.dtype).eps)
-    kinds = np.empty((len(rows), 3, n_neurons), np.float32)
+    rounding = _NEGLIGIBLE + 2 * np.spacing(np.abs(prepared.median)) / size
+    kinds = np.empty((len(rows), len(_KINDS), n_neurons), np.float32)
     rescale(innovations.reshape(len(rows), len(_RIDGES), -1), course.leverage, rounding, kinds)
     kinds[:, _VALUE] = values[rows, :n_neurons]
     return as_floats(kinds.reshape(len(rows), -1))

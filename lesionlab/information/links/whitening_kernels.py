@@ -133,11 +133,12 @@ def _solve(gram: Floats, ridge: float, floor: Floats, system: Floats, slopes: Fl
 
 
 @kernel
-def rescale(innovations: Floats, leverage: Floats, rounding: float, scaled: Singles) -> None:
+def rescale(innovations: Floats, leverage: Floats, rounding: Floats, scaled: Singles) -> None:
     """Make up for the variance that the time course took from each sample, and drop rounding."""
     for sample in range(len(innovations)):
         gain = 1 / np.sqrt(max(1 - leverage[sample], 1e-9))
         for ridge in range(innovations.shape[1]):
             row, out = innovations[sample, ridge], scaled[sample, ridge]
             for neuron in range(len(out)):
-                out[neuron] = row[neuron] * gain if abs(row[neuron]) > rounding else 0.0
+                value = row[neuron]
+                out[neuron] = value * gain if abs(value) > rounding[neuron] else 0.0
