@@ -28,12 +28,37 @@ def _count_or_word(value: str) -> int | str:
 @click.option(
     "--ones",
     type=click.Choice(["intact", "lesioned"]),
-    help="What 1, or 100%, means in TABLE. Required for a file.",
+    help="What 1, or 100%, means in TABLE. A file needs this or --intact.",
+)
+@click.option(
+    "--intact",
+    metavar="STATE",
+    multiple=True,
+    help="In place of --ones, for words or letters: the intact one. Once, or once an element.",
 )
 @click.option("--performance", metavar="COLUMN", multiple=True, help="The score. Repeat for tasks.")
 @click.option("--scores", type=_INPUT, help="A second file that holds the scores.")
 @click.option("--deficit", is_flag=True, help="Higher scores are worse.")
-@click.option("--elements", metavar="COLUMN", multiple=True, help="An element. Repeat for each.")
+@click.option(
+    "--elements",
+    metavar="COLUMN",
+    multiple=True,
+    help="An element, or a pattern such as 'pos*'. Repeat for each.",
+)
+@click.option(
+    "--configuration",
+    metavar="COLUMN",
+    help="One column that holds the whole mask: bits, letters or a list of names.",
+)
+@click.option(
+    "--covariate",
+    "covariates",
+    metavar="COLUMN",
+    multiple=True,
+    help="Adjusted for, and not lesioned. Repeat for each.",
+)
+@click.option("--agent", metavar="COLUMN", help="Fit each agent that this column names alone.")
+@click.option("--birth", metavar="COLUMN", help="Each agent's generation or time of birth.")
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="Not an element. May be repeated.")
 @click.option(
     "--percent/--fraction",
@@ -89,7 +114,7 @@ def fca_command(
     """
     import lesionlab as ll
     from lesionlab.core.spreadsheet import as_text
-    from lesionlab.lesions.printing import list_lesions, tabulate, with_shapley
+    from lesionlab.lesions.printing import list_lesions, tabulate
 
     names = ("order", "compounds", "selection", "target_error", "seed")
     options = {name: reading.pop(name) for name in names}
@@ -101,22 +126,35 @@ def fca_command(
         click.echo(list_lesions(ll.suggest_lesions(data, suggest, **options)))
         return
 
-    if resamples:
-        fit = ll.uncertainty(data, resamples=resamples, **options)
-    else:
-        fit = ll.fca(data, **options).assign(cv_nmse=ll.cross_validate(data, **options)["cv_nmse"])
-    text, frame, failures = tabulate(with_shapley(fit, data, options["seed"]) if shapley else fit)
+    fit = _fit(data, resamples, shapley, options)
+    text, frame, failures = tabulate(fit)
     click.echo(text)
     if out and len(frame):
         with replacing(out, overwrite=overwrite) as temporary:
             as_text(frame).to_csv(temporary, sep=_SEPARATORS[out.suffix.lower()], index=False)
         click.echo(f"Wrote {out}.")
-    if plot and len(frame):
+    if plot and fit["contribution"].count():
         from lesionlab.plots.files import save_contributions
 
         click.echo(f"Wrote {save_contributions(fit, plot, overwrite=overwrite)}.")
     if failures:
         raise InputError("\n".join(failures))
+
+
+def _fit(data: "xr.Dataset", resamples: int, shapley: bool, options: Any) -> "xr.Dataset":
+    import lesionlab as ll
+
+    if "agent" not in data.dims:  # As a batch of one, a fit that fails spares the Shapley values.
+        data = data.drop_vars("agent", errors="ignore")
+        batch = data.assign(performance=data["performance"].expand_dims("agent"))
+        return _fit(batch, resamples, shapley, options).isel(agent=0, drop=True)
+    if resamples:
+        fit = ll.uncertainty(data, resamples=resamples, **options)
+    else:
+        fit = ll.fca(data, **options)
+    if shapley:
+        fit["shapley"] = ll.shapley(data, seed=options["seed"]).rename(status="shapley_status")
+    return fit.reset_coords("shapley_se") if shapley else fit
 
 
 def _check_outputs(out: Path | None, plot: Path | None, overwrite: bool, inputs: list[Any]) -> None:
@@ -140,7 +178,7 @@ def _read(path: Path, reading: dict[str, Any]) -> "xr.Dataset":
     given = [name for name in reading if source(name) is not ParameterSource.DEFAULT]
     if path.is_dir() and given:
         raise InputError(f"--{given[0]} is for files, and {path} is a store. Leave it out.")
-    if not path.is_dir() and "ones" not in given:
+    if not path.is_dir() and not {"ones", "intact"}.intersection(given):
         raise click.UsageError(f"Say what 1 means in {path}: --ones intact or --ones lesioned.")
     data = read_lesion_store(path) if path.is_dir() else read_lesion_table(path, **reading)
     click.echo(describe(data))

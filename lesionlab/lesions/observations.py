@@ -56,6 +56,13 @@ class Sample:
     def configuration_of_scores(self) -> Indices:
         return self.row_configuration[self.row_configuration >= 0]
 
+    @property
+    def adjustment_errors(self) -> Floats:
+        """(direction, configuration): how `target` moves with each error of the adjustment."""
+        if self.adjustment is None:
+            return np.empty((0, self.size))
+        return self.by_configuration(self.adjustment.errors @ self.adjustment.values / self.spread)
+
     def by_configuration(self, by_row: Floats) -> Floats:
         """Means over the rows of each configuration, along the last axis."""
         group = self.configuration_of_scores

@@ -66,6 +66,13 @@ def map_samples(
     return map_agents(kernel, inputs, outputs, coords=coords, seed=seed, in_turn=is_small(table))
 
 
+def held_out_errors(fit: Mapping[Any, Any]) -> str:
+    return (
+        f"The held out error is {fit['cv_nmse']:.3g} of the variance, against "
+        f"{fit['baseline_nmse']:.3g} from the size of the lesion alone."
+    )
+
+
 def _analyse(
     analysis: Callable[..., Mapping[str, Any]],
     clean: Cleaner,
@@ -80,5 +87,6 @@ def _analyse(
         check_identifiable(sample)
     values = analysis(sample, seed)
     if is_alone and "status" in values:
-        raise UndefinedError(values["status"])
+        errors = f" {held_out_errors(values)}" if "cv_nmse" in values else ""
+        raise UndefinedError(values["status"] + errors)
     return values

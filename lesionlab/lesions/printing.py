@@ -1,23 +1,26 @@
 """One agent's results as text and tables for people to read."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import pandas as pd
 import xarray as xr
 
-from lesionlab.core.errors import UndefinedError
 from lesionlab.lesions.fca.readings import interactions, localisation, specialisation
-from lesionlab.lesions.shapley.values import shapley
+from lesionlab.lesions.per_table import held_out_errors
+from lesionlab.mapping import OK
 
-_NO_SKILL = 0.95
 _ELEMENT_COLUMNS = {
     "contribution": "contribution",
     "se": "contribution_se",
     "low": "contribution_low",
     "high": "contribution_high",
+    "p": "contribution_p_value",
+    "lesioned": "n_lesioned",
     "net": "net_contribution",
     "corrected": "corrected_contribution",
     "shapley": "shapley",
+    "shapley_se": "shapley_se",
     "specialisation": "specialisation",
 }
 _COMPOUND_COLUMNS = {
@@ -27,38 +30,40 @@ _COMPOUND_COLUMNS = {
     "high": "compound_high",
     "selected": "selection_frequency",
 }
-
-
-def with_shapley(fit: xr.Dataset, table: xr.Dataset, seed: int) -> xr.Dataset:
-    """The fit with the table's Shapley values, or with the reason why there are none."""
-    try:
-        values = shapley(table, seed=seed)
-    except UndefinedError as error:
-        return fit.assign(shapley_status=str(error))
-    return fit.assign(shapley=values.rename(status="shapley_status"))
+_SAVED = ("birth", "shapley_method", "nmse", "cv_nmse", "baseline_nmse", "fit_p_value")
+_FORMATS = {"p": "{:.2g}".format, "lesioned": "{:.0f}".format}
 
 
 def tabulate(fit: xr.Dataset) -> tuple[str, pd.DataFrame, list[str]]:
-    """Each task's results as text, all of them as one table, and why any are missing."""
+    """Each agent's and task's results as text, all as one table, and why any are missing."""
     fit = fit.assign(localisation=localisation(fit))
     if fit.sizes.get("task", 1) > 1:
         fit["specialisation"] = specialisation(fit)
+    dims = [dim for dim in ("agent", "task") if dim in fit.dims]
     lines, frames, failures = [], [], []
-    for task in fit["task"].values if "task" in fit.dims else [None]:
-        one = fit if task is None else fit.sel(task=task)
-        if one["status"].item() != "ok":
-            failures.append(f"{task}: {one['status'].item()}")
-            continue
-        if "shapley_status" in one and (reason := one["shapley_status"].item()) != "ok":
-            failures.append(f"No Shapley values{'' if task is None else f' for {task}'}: {reason}")
+    for labels in product(*(fit[dim].values for dim in dims)):
+        where = dict(zip(dims, labels, strict=True))
+        one, name = fit.sel(where), ", ".join(map(str, labels))
+        failures += [f"{name}: {reason}" if name else reason for reason in _failures(one)]
         frame = _rows(one)
-        printed = frame.to_string(index=False, na_rep="", float_format="{:z.4f}".format)
-        lines += ["" if task is None else f"\nTask: {task}", printed, "", *_remarks(one)]
-        if task is not None:
-            frame.insert(0, "task", task)
-        extras = [name for name in ("shapley_method", "nmse", "cv_nmse") if name in one]
-        frames.append(frame.assign(**{name: one[name].item() for name in extras}))
+        if frame.empty:
+            continue
+        shown = frame.dropna(axis="columns", how="all")
+        printed = shown.to_string(
+            index=False, na_rep="", float_format="{:z.4f}".format, formatters=_FORMATS
+        )
+        lines += ["", *(f"{dim.title()}: {label}" for dim, label in where.items())]
+        lines += [printed, "", *_remarks(one)]
+        frame = frame.assign(**where, **{key: one[key].item() for key in _SAVED if key in one})
+        frames.append(frame[[*dims, *frame.columns.drop(dims)]])
     return "\n".join(lines), pd.concat(frames or [pd.DataFrame()], ignore_index=True), failures
+
+
+def _failures(fit: xr.Dataset) -> Iterator[str]:
+    if (reason := fit["status"].item()) != OK:
+        yield f"{reason} {held_out_errors(fit)}" if fit["cv_nmse"].notnull() else reason
+    if "shapley_status" in fit and (reason := fit["shapley_status"].item()) != OK:
+        yield f"No Shapley values: {reason}"
 
 
 def list_lesions(masks: xr.DataArray) -> str:
@@ -71,26 +76,35 @@ def list_lesions(masks: xr.DataArray) -> str:
 
 
 def _remarks(fit: xr.Dataset) -> Iterator[str]:
+    if "shapley" in fit and fit["shapley"].count():
+        yield f"The Shapley values are {fit['shapley_method'].item()}."
+    if fit["status"] != OK:
+        return
+    yield held_out_errors(fit)
+    rows = f"{fit['n_configurations']:,.0f} distinct configurations"
+    if fit["fit_p_value"].notnull():
+        yield f"Against chance, p = {max(fit['fit_p_value'].item(), 1e-300):.2g} on {rows}."
+        yield "The column p is corrected over the elements; lesioned counts each one's rows."
+    else:
+        yield f"{rows} are too few to test: these values describe the table, noise and all."
     yield (
-        f"Normalised MSE: {fit['nmse']:.3g} fitted, {fit['cv_nmse']:.3g} held out, on "
-        f"{fit['n_configurations']:,.0f} distinct configurations.\n"
         f"Effective elements: {fit['effective_elements']:.1f}. "
         f"Localisation: {fit['localisation']:.2f}."
     )
+    for name in fit["covariate"].values if "covariate_effect" in fit else []:
+        one = fit.sel(covariate=name)
+        yield f"Adjusted for {name}: {one['covariate_effect']:.3g} (se {one['covariate_se']:.2g})."
     if "contribution_low" in fit:
         yield "low and high are 95% bootstrap limits."
     if "slot" in fit.dims and fit["compound_contribution"].count():
         yield "net is an element's importance with its compounds; corrected is the paper's."
-    if "shapley" in fit and fit["shapley"].count():
-        yield f"The Shapley values are {fit['shapley_method'].item()}."
-    if fit["cv_nmse"] > _NO_SKILL:
-        yield "This fit predicts new rows no better than their mean: do not rely on it."
 
 
 def _rows(fit: xr.Dataset) -> pd.DataFrame:
     """A row for each element and then each compound, with the columns that the fit can fill."""
     labels = fit["element"].values.astype(str)
     frame = _columns(fit, _ELEMENT_COLUMNS, list(labels))
+    frame = frame.dropna(subset=frame.columns.intersection(["contribution", "shapley"]), how="all")
     if "slot" not in fit.dims or not fit["compound_contribution"].count():
         return frame.drop(columns=["net", "corrected"])
     types = interactions(fit)["interaction_type"].values

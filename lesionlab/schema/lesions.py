@@ -201,16 +201,19 @@ _UNCERTAINTY = (
 
 _SHAPLEY = (
     _result("shapley", "element", "Shapley value", "In the units of performance."),
-    _result("shapley_se", "element", "standard error", "Of a sampled Shapley value."),
+    _result(
+        "shapley_se",
+        "element",
+        "standard error",
+        "Of a Shapley value: 0 if the table is whole and has no repeats.",
+    ),
     _result(
         "shapley_interaction",
         "element, partner",
         "Shapley interaction",
         "The Shapley interaction index of a pair, not halved. The diagonal is 0.",
     ),
-    _result(
-        "shapley_interaction_se", "element, partner", "standard error", "Of a sampled interaction."
-    ),
+    _result("shapley_interaction_se", "element, partner", "standard error", "Of an interaction."),
     _result("shapley_method", "", "method", "`exact`, `estimated` or `sampled`.", "str"),
 )
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 import lesionlab as ll
 from lesionlab.core.aliases import Floats
-from lesionlab.lesions.designs import full_design
+from lesionlab.lesions.designs import full_design, random_design
 from lesionlab.testing.lesions import planted_lesions
 from scripts.checks.calibration import Row
 
@@ -169,7 +169,56 @@ def pair_rows(studies: int) -> Iterator[Row]:
         yield Row("`interactions`", data, studies, "false positives", float(false), power)
 
 
-PARTS = (chance_rows, element_rows, bootstrap_rows, pair_rows)
+def drawn(
+    seed: int, *, game: Callable[[int], Floats], rows: int, noise: float = 0
+) -> tuple[xr.Dataset, Floats]:
+    """A random design's rows of a whole table of scores, and that table's exact values."""
+    scores = game(seed)
+    n = len(scores).bit_length() - 1
+    masks = random_design(n, rows, seed=seed)
+    known = scores[masks.astype(int) @ 2 ** np.arange(n)]
+    known = known + np.random.default_rng(seed).normal(0, noise * scores.std(), rows)
+    return ll.lesion_table(masks, known), ll.shapley(ll.lesion_table(full_design(n), scores)).values
+
+
+def smooth(seed: int, n_elements: int = 10) -> Floats:
+    table = planted_lesions(seed, noise=0, n_elements=n_elements, n_idle=2).table
+    return table["performance"].values
+
+
+def cliff(seed: int) -> Floats:
+    return (full_design(10).sum(axis=1) >= 6 + seed % 4).astype(np.float64)
+
+
+def circuits(seed: int) -> Floats:
+    """The best of three circuits, each of which needs all of its three elements."""
+    rng = np.random.default_rng(seed)
+    members = [rng.choice(10, 3, replace=False) for _ in range(3)]
+    return (full_design(10)[:, members].prod(axis=2) * rng.uniform(0.5, 1, 3)).max(axis=1)
+
+
+def of_worlds(seed: int) -> tuple[xr.Dataset, Floats]:
+    return sampled(seed, repeats=12, shared=0.4)
+
+
+GAMES: dict[str, Study] = {
+    "Smooth with pairs, 100 of 1,024 rows": partial(drawn, game=smooth, rows=100),
+    "The same with noise": partial(drawn, game=smooth, rows=100, noise=0.3),
+    "A cliff, 100 of 1,024 rows": partial(drawn, game=cliff, rows=100),
+    "Redundant circuits, 100 of 1,024 rows": partial(drawn, game=circuits, rows=100),
+    "12 worlds that differ, whole table": of_worlds,
+}
+
+
+def shapley_rows(studies: int) -> Iterator[Row]:
+    for data, study in GAMES.items():
+        tables, truth = batch(study, studies)
+        values = ll.shapley(tables)
+        value, margin = values.values, 1.96 * values["shapley_se"].values
+        yield covering("`shapley`: `shapley_se`", data, value - margin, value + margin, truth)
+
+
+PARTS = (chance_rows, element_rows, bootstrap_rows, pair_rows, shapley_rows)
 
 
 def calibration(studies: int) -> Iterator[Row]:

@@ -105,7 +105,10 @@ def test_suggestions_name_the_elements_to_lesion(tmp_path):
 def test_a_fit_to_noise_says_so(tmp_path):
     frame = pd.DataFrame(full_design(6)).assign(score=np.random.default_rng(0).normal(size=64))
     frame.to_csv(tmp_path / "noise.csv", index=False)
-    assert "no better than chance" in fca(tmp_path / "noise.csv", "--ones", "intact", "--resamples", 0).output
+    assert (
+        "no better than chance"
+        in fca(tmp_path / "noise.csv", "--ones", "intact", "--resamples", 0).output
+    )
 
 
 def test_every_public_table_goes_through_as_it_is(external):
@@ -117,3 +120,35 @@ def test_every_public_table_goes_through_as_it_is(external):
     for words in calls:
         result = fca(*words, "--resamples", 3)
         assert result.exit_code == 0 and "held out" in result.output
+
+
+def test_a_table_that_needs_pairs_says_so_and_still_gets_shapley_values(tmp_path):
+    m = full_design(4)
+    frame = pd.DataFrame(m, columns=list("abcd")).assign(score=(m[:, 0] == m[:, 1]) + m[:, 2] / 4)
+    frame.to_csv(path := tmp_path / "twins.csv", index=False)
+    result = fca(path, "--ones", "intact", "--shapley")
+    assert result.exit_code == 1 and "Use order=2" in result.output and "0.2500" in result.output
+
+
+def test_each_agent_is_fitted_alone_and_adjusted_for_covariates(tmp_path):
+    rng, m = np.random.default_rng(0), np.tile(full_design(3), (8, 1))
+    frame = pd.DataFrame(m, columns=list("abc")).assign(
+        cat=np.repeat(["Ada", "Bo"], 32), age=rng.uniform(2, 12, 64)
+    )
+    frame["score"] = frame.a.where(frame.cat == "Ada", frame.b) - frame.age / 2
+    frame.to_csv(path := tmp_path / "cats.csv", index=False)
+    options = [
+        "--agent",
+        "cat",
+        "--covariate",
+        "age",
+        "--resamples",
+        3,
+        "--out",
+        tmp_path / "o.csv",
+    ]
+    result = fca(path, "--ones", "intact", *options)
+    assert "Agent: Bo" in result.output and "Adjusted for age: -0.5 " in result.output
+    saved = pd.read_csv(tmp_path / "o.csv")
+    np.testing.assert_allclose(saved.contribution, [1, 0, 0, 0, 1, 0], atol=0.01)
+    assert (saved.lesioned == 16).all() and (saved.cv_nmse < saved.baseline_nmse).all()

@@ -68,5 +68,5 @@ def test_bad_options():
     table = planted_lesions(0)[0]
     with pytest.raises(InputError, match="confidence"):
         ll.uncertainty(table, confidence=95)
-    with pytest.raises(InputError, match="ordre"):
-        ll.cross_validate(table, ordre=2)
+    with pytest.raises(InputError, match="selection"):
+        ll.cross_validate(table, selection="best")

@@ -52,10 +52,8 @@ def errors_of(
     weights = influence**2
     freedom = np.minimum(freedom, weights.sum(axis=1) ** 2 / (np.vecdot(weights, weights) + 1e-300))
     influence *= np.sqrt(sample.weight)
-    if sample.adjustment is not None:
-        shifts = sample.adjustment.errors @ sample.adjustment.values / sample.spread
-        moves = influence @ sample.by_configuration(shifts).T
-        covariance += moves @ moves.T
+    moves = influence @ sample.adjustment_errors.T
+    covariance += moves @ moves.T
     if sample.luck is not None:
         own = own_variance(sample, sample.luck)
         if np.isnan(covariance).any():  # The rows tell nothing, so the repeats tell all.

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.streams import derive_seed
-from lesionlab.lesions.fca.options import N_KNOTS, FcaOptions
+from lesionlab.lesions.fca.options import N_KNOTS, CompoundCount, FcaOptions, Recipe, SelectionRule
 from lesionlab.lesions.observations import Sample
 from lesionlab.lesions.per_table import OPTIONAL, count_elements, map_samples
 from lesionlab.mapping.measures import measure
@@ -54,10 +54,10 @@ def fca(
     table: xr.Dataset,
     *,
     order: int = 1,
-    compounds: int | str = "auto",
-    selection: str = "score",
+    compounds: CompoundCount = "auto",
+    selection: SelectionRule = "score",
     target_error: float | None = None,
-    recipe: str = "default",
+    recipe: Recipe = "default",
     seed: int = 0,
 ) -> xr.Dataset:
     """Fit each element's contribution to performance.
@@ -71,7 +71,8 @@ def fca(
     table
         ``intact`` over (configuration, element) and ``performance`` over (configuration). Each
         agent and task is fitted alone. An element that is NaN throughout is padding, and rows
-        with any other NaN are left out.
+        with any other NaN are left out. If the table has ``covariate_value``, the fit adjusts for
+        it; if it has ``repeat_performance``, the errors include the sampling of the scores.
     order
         The most members that a compound may have. 1 fits no compounds.
     compounds
@@ -84,16 +85,22 @@ def fca(
         Stop adding compounds at this normalised error, which under ``"auto"`` is cross-validated.
     recipe
         ``"paper"`` uses the paper's solver and protocol: ten runs, along ``repeat``, each the best
-        of ten random starts.
+        of ten random starts. It gives contributions even for noise.
     seed
         Seeds the folds and the random starts.
 
     Returns
     -------
-    ``contribution``, its standard error ``contribution_se``, the curve f (``curve_input``,
-    ``curve_performance``), the training error ``nmse``, ``n_configurations``,
-    ``effective_elements`` and ``status``. Above order 1 there are also ``compound_contribution``,
-    ``compound_member`` and their errors over ``slot``, and the error by number of compounds.
+    ``contribution``, with ``contribution_se`` and ``contribution_p_value``, which is corrected over
+    the elements. The held-out error ``cv_nmse``, that of the lesion's size alone ``baseline_nmse``,
+    and the test against chance ``fit_p_value``. Also the curve f (``curve_input``,
+    ``curve_performance``), the training error ``nmse``, ``n_configurations``, ``n_lesioned``,
+    ``effective_elements``, ``noise_share`` and ``status``. Above order 1 there are
+    ``compound_contribution``, ``compound_member`` and their errors over ``slot``, and the error by
+    number of compounds.
+
+    A fit that does not beat chance, or needs a higher order, has no contributions. In a batch they
+    are NaN and ``status`` says why; a lone table raises `UndefinedError`.
 
     ``net_contribution`` credits compounds to their members, and is the measure of an element's
     importance at any order. ``corrected_contribution`` is the paper's version (equation 9), which
@@ -112,19 +119,16 @@ def fca(
     >>> fca(table).contribution.round(2).values
     array([ 0.45,  0.25,  0.15, -0.1 ,  0.05])
     """
-    n_elements = count_elements(table)
-    options = FcaOptions.checked(
-        n_elements,
-        order=order,
-        compounds=compounds,
-        selection=selection,
-        target_error=target_error,
-        recipe=recipe,
-    )
+    options = fit_options(table, order, compounds, selection, target_error, recipe)
     runs = {"repeat": PAPER_RUNS} if recipe == "paper" else {}
     outputs, coords = fit_layout(FIT_VARIABLES, options, table, runs)
     fits = map_samples(partial(_fit, options), table, outputs, coords=coords, seed=seed)
     return with_provenance(fits, "fca", **asdict(options), seed=seed)
+
+
+def fit_options(table: xr.Dataset, *options: Any) -> FcaOptions:
+    """The options, in the order of `FcaOptions`, checked against the table."""
+    return FcaOptions.checked(count_elements(table), **asdict(FcaOptions(*options)))
 
 
 def fit_layout(

@@ -63,6 +63,16 @@ def select(sample: Sample, options: FcaOptions, seed: int) -> Selection:
     return Selection(model, errors, trials)
 
 
+def held_out_predictions(
+    sample: Sample, selection: Selection, options: FcaOptions, seed: int
+) -> Floats:
+    """From the folds that chose the number of compounds, if any did."""
+    if selection.trials:
+        return selection.trials[len(selection.model.compounds)].predicted
+    folds = Folds.drawn(sample, seed)
+    return folds.predictions(fold_models(folds, options, seed))
+
+
 def fold_models(folds: Folds, options: FcaOptions, seed: int) -> list[Model]:
     """A model for each fold, with the whole selection run inside it."""
     return [select(training, options, seed).model for training in folds.training]

@@ -3,13 +3,16 @@
 from dataclasses import dataclass, fields
 from math import comb
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_choice, check_count
 
-SELECTIONS = ("score", "linear-cere", "cere", "greedy", "highest", "random")
-RECIPES = ("default", "paper")
+CompoundCount = int | Literal["auto", "all"]
+SelectionRule = Literal["score", "linear-cere", "cere", "greedy", "highest", "random"]
+Recipe = Literal["default", "paper"]
+
+SELECTIONS, RECIPES = get_args(SelectionRule), get_args(Recipe)
 ALPHA = 0.05
 Z_95 = 1.959964
 MAX_AUTO_COMPOUNDS = 32

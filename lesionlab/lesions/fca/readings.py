@@ -26,6 +26,15 @@ def compounds(fit: xr.Dataset) -> xr.DataArray:
     Slots differ between fits, so this is the form to average. The names depend on the values,
     so a lazy fit is computed.
 
+    Parameters
+    ----------
+    fit
+        A result of `fca` or `bootstrap`, above order 1.
+
+    Returns
+    -------
+    ``compound_contribution`` along ``compound``, with names such as ``"a & b"``.
+
     Examples
     --------
     >>> import lesionlab as ll
@@ -65,6 +74,11 @@ def interactions(fit: xr.Dataset) -> xr.Dataset:
     paradoxical`` if it helps only once its partner is lesioned, and otherwise ``modulating``.
     A pair counts only if it differs from 0 at the 5% level, corrected for all possible pairs.
     A reversal counts only if both of its effects are two standard errors from 0.
+
+    Parameters
+    ----------
+    fit
+        A result of `fca`, above order 1.
 
     Returns
     -------
@@ -156,6 +170,15 @@ def localisation(fit: xr.Dataset) -> xr.DataArray:
 
     For N elements it is std(c) / sqrt((N - 1) / N^2), over the net contributions c.
 
+    Parameters
+    ----------
+    fit
+        A result of `fca`.
+
+    Returns
+    -------
+    ``localisation``, for each agent and task.
+
     Examples
     --------
     >>> fit = xr.Dataset({"net_contribution": ("element", [1.0, 0.0, 0.0])})
@@ -172,6 +195,15 @@ def specialisation(fit: xr.Dataset) -> xr.DataArray:
 
     It is the standard deviation over tasks of the size of the net contribution, divided by
     the most that this can be. So an element that serves all tasks alike, or none, scores 0.
+
+    Parameters
+    ----------
+    fit
+        A result of `fca` with at least two tasks.
+
+    Returns
+    -------
+    ``specialisation`` along ``element``.
 
     Examples
     --------

@@ -100,11 +100,7 @@ def _draw(sample: Sample, rng: np.random.Generator) -> Indices:
 
 def _other_targets(sample: Sample, rng: np.random.Generator) -> Iterator[Floats]:
     """Targets moved by the errors that all rows share, which drawing rows cannot show."""
-    shifts = luck = np.empty((0, sample.size))
-    freedom = 1.0
-    if sample.adjustment is not None:
-        errors = sample.adjustment.errors @ sample.adjustment.values / sample.spread
-        shifts = sample.by_configuration(errors)
+    shifts, luck, freedom = sample.adjustment_errors, np.empty((0, sample.size)), 1.0
     if sample.luck is not None:
         luck, freedom = shared_luck(sample, sample.luck)
     while True:

@@ -9,10 +9,10 @@ import numpy as np
 from lesionlab.core.aliases import Floats
 from lesionlab.lesions.fca.chance import chance_p_value, is_exact, is_testable
 from lesionlab.lesions.fca.errors import Errors, errors_of, holm, normalised
-from lesionlab.lesions.fca.held_out import Folds, baseline_error, stepped
+from lesionlab.lesions.fca.held_out import baseline_error, stepped
 from lesionlab.lesions.fca.misfit import misdescription
 from lesionlab.lesions.fca.model import Model, compound_states, ramps
-from lesionlab.lesions.fca.model_choice import Selection, check_room, fold_models, select
+from lesionlab.lesions.fca.model_choice import Selection, check_room, held_out_predictions, select
 from lesionlab.lesions.fca.options import ALPHA, FEWEST_TO_HOLD_OUT, N_KNOTS, FcaOptions
 from lesionlab.lesions.fca.solver import Tangent, fit_model
 from lesionlab.lesions.fca.solver_kernels import N_RISES
@@ -36,13 +36,10 @@ def fit_and_summarise(
     model = selection.model
     tangent = Tangent(sample, model)
     influence, leverage = tangent.influence()
-    if selection.trials:
-        cv_nmse = sample.nmse(selection.trials[len(model.compounds)].predicted)
-    elif sample.size >= _AMPLE * (len(model.c) + N_RISES):
+    if not selection.trials and sample.size >= _AMPLE * (len(model.c) + N_RISES):
         cv_nmse = sample.nmse(sample.target - tangent.residual / np.maximum(1 - leverage, 0.2))
     elif cv_nmse is None:
-        folds = Folds.drawn(sample, seed)
-        cv_nmse = sample.nmse(folds.predictions(fold_models(folds, options, seed)))
+        cv_nmse = sample.nmse(held_out_predictions(sample, selection, options, seed))
     values = {
         "nmse": selection.errors[len(model.compounds)],
         "cv_nmse": cv_nmse,

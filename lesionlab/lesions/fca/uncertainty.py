@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.errors import InputError, check_count
-from lesionlab.lesions.fca.fitting import FIT_VARIABLES, fit_layout
-from lesionlab.lesions.fca.options import FcaOptions
-from lesionlab.lesions.per_table import OPTIONAL, count_elements, map_samples
+from lesionlab.lesions.fca.fitting import FIT_VARIABLES, fit_layout, fit_options
+from lesionlab.lesions.fca.options import CompoundCount, FcaOptions, Recipe, SelectionRule
+from lesionlab.lesions.per_table import OPTIONAL, map_samples
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 from lesionlab.schema.lesions import INTERVALS
@@ -22,16 +22,35 @@ _INTERVALS = [f"{name}_{end}" for name in INTERVALS for end in ("low", "high")]
 
 
 def cross_validate(
-    table: xr.Dataset, *, folds: int = 5, seed: int = 0, **options: Any
+    table: xr.Dataset,
+    *,
+    folds: int = 5,
+    order: int = 1,
+    compounds: CompoundCount = "auto",
+    selection: SelectionRule = "score",
+    target_error: float | None = None,
+    recipe: Recipe = "default",
+    seed: int = 0,
 ) -> xr.Dataset:
-    """The error of `fca` on configurations that it has not seen.
+    """The error of `fca` on configurations that it has not seen, and its predictions for them.
 
     Repeats of a configuration are held out together, and compounds are selected anew inside each
-    fold. ``options`` are those of `fca`.
+    fold. Unlike `fca`, it answers for noise too.
+
+    Parameters
+    ----------
+    table
+        A lesion table, as for `fca`.
+    folds
+        Into how many parts the configurations are split.
+    order, compounds, selection, target_error, recipe
+        As in `fca`.
+    seed
+        Seeds the folds.
 
     Returns
     -------
-    ``cv_nmse``, and ``held_out_performance`` along ``configuration``.
+    ``cv_nmse``, ``baseline_nmse``, and ``held_out_performance`` along ``configuration``.
 
     Examples
     --------
@@ -44,18 +63,41 @@ def cross_validate(
     from lesionlab.lesions.fca.refits import held_out_error
 
     check_count("folds", folds, minimum=2)
-    checked = FcaOptions.checked(count_elements(table), **options)
+    checked = fit_options(table, order, compounds, selection, target_error, recipe)
     outputs = {"cv_nmse": (), "baseline_nmse": (), "held_out_performance": ("configuration",)}
     return _run("cross_validate", held_out_error, table, (outputs, {}), checked, seed, folds=folds)
 
 
 def bootstrap(
-    table: xr.Dataset, *, resamples: int = 200, seed: int = 0, **options: Any
+    table: xr.Dataset,
+    *,
+    resamples: int = 200,
+    order: int = 1,
+    compounds: CompoundCount = "auto",
+    selection: SelectionRule = "score",
+    target_error: float | None = None,
+    recipe: Recipe = "default",
+    seed: int = 0,
 ) -> xr.Dataset:
-    """Refit `fca` to configurations drawn with replacement, along a new ``resample`` dimension.
+    """Refit `fca` to configurations drawn with replacement.
 
     Each resample selects its own compounds, as many as the whole table has. So
     ``(compounds(result) != 0).mean("resample")`` is how often each one is selected.
+
+    Parameters
+    ----------
+    table
+        A lesion table, as for `fca`.
+    resamples
+        How many times to draw.
+    order, compounds, selection, target_error, recipe
+        As in `fca`.
+    seed
+        Seeds the draws.
+
+    Returns
+    -------
+    The contributions and compounds of `fca`, along a new dimension ``resample``.
 
     Examples
     --------
@@ -67,8 +109,7 @@ def bootstrap(
     from lesionlab.lesions.fca.refits import refits
 
     check_count("resamples", resamples, minimum=2, maximum=MAX_RESAMPLES)
-    n_elements = count_elements(table)
-    checked = FcaOptions.checked(n_elements, **options)
+    checked = fit_options(table, order, compounds, selection, target_error, recipe)
     layout = fit_layout(_RESAMPLED, checked, table, {"resample": resamples})
     return _run("bootstrap", refits, table, layout, checked, seed, resamples=resamples)
 
@@ -79,17 +120,34 @@ def uncertainty(
     *,
     resamples: int = 200,
     confidence: float = 0.95,
+    order: int = 1,
+    compounds: CompoundCount = "auto",
+    selection: SelectionRule = "score",
+    target_error: float | None = None,
+    recipe: Recipe = "default",
     seed: int = 0,
-    **options: Any,
 ) -> xr.Dataset:
-    """`fca`, with its cross-validated error and percentile intervals from `bootstrap`.
+    """`fca`, with intervals from `bootstrap`.
+
+    Parameters
+    ----------
+    table
+        A lesion table, as for `fca`.
+    resamples
+        How many times to draw.
+    confidence
+        How often an interval should hold the true value.
+    order, compounds, selection, target_error, recipe
+        As in `fca`.
+    seed
+        Seeds the draws.
 
     Returns
     -------
-    All that `fca` returns, so it serves as a fit. Beside that are ``cv_nmse`` and the limits
-    ``contribution_low`` and ``contribution_high``, and likewise ``net_`` and ``corrected_``. Above
-    order 1, each selected compound has ``compound_low``, ``compound_high`` and
-    ``selection_frequency``; it counts as 0 in the resamples that do not select it.
+    All that `fca` returns, so it serves as a fit. Beside that are the limits ``contribution_low``
+    and ``contribution_high``, and likewise ``net_`` and ``corrected_``. Above order 1, each
+    selected compound has ``compound_low``, ``compound_high`` and ``selection_frequency``; it counts
+    as 0 in the resamples that do not select it.
 
     Examples
     --------
@@ -105,8 +163,7 @@ def uncertainty(
     check_count("resamples", resamples, minimum=2, maximum=MAX_RESAMPLES)
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}.")
-    n_elements = count_elements(table)
-    checked = FcaOptions.checked(n_elements, **options)
+    checked = fit_options(table, order, compounds, selection, target_error, recipe)
     names = [*FIT_VARIABLES, *_INTERVALS, "selection_frequency"]
     layout = fit_layout(names, checked, table, {})
     arguments = {"resamples": resamples, "confidence": confidence}
@@ -114,12 +171,30 @@ def uncertainty(
 
 
 def dimensionality(
-    table: xr.Dataset, *, max_order: int = 3, seed: int = 0, **options: Any
+    table: xr.Dataset,
+    *,
+    max_order: int = 3,
+    compounds: CompoundCount = "auto",
+    selection: SelectionRule = "score",
+    target_error: float | None = None,
+    recipe: Recipe = "default",
+    seed: int = 0,
 ) -> xr.Dataset:
     """The order past which held-out error no longer falls (Segev et al. 2003, section 6).
 
     It is the lowest order that no higher one beats by both 2% and two standard errors, on the same
-    folds. A result equal to ``max_order`` is only a lower bound. ``options`` are those of `fca`.
+    folds. It is undefined if no order predicts better than the mean.
+
+    Parameters
+    ----------
+    table
+        A lesion table, as for `fca`.
+    max_order
+        The highest order to try. A result equal to it is only a lower bound.
+    compounds, selection, target_error, recipe
+        As in `fca`.
+    seed
+        Seeds the folds.
 
     Returns
     -------
@@ -136,9 +211,7 @@ def dimensionality(
     from lesionlab.lesions.fca.refits import errors_by_order
 
     check_count("max_order", max_order, maximum=16)
-    if "order" in options:
-        raise InputError("dimensionality tries every order. Give max_order in place of order.")
-    checked = FcaOptions.checked(count_elements(table), order=max_order, **options)
+    checked = fit_options(table, max_order, compounds, selection, target_error, recipe)
     outputs = {"order_cv_nmse": ("order",), "dimensionality": ()}
     layout = outputs, {"order": np.arange(1, max_order + 1)}
     return _run("dimensionality", errors_by_order, table, layout, checked, seed)

@@ -7,11 +7,14 @@ Gaussian process through its residuals, and what is left at the observed configu
 import numpy as np
 
 from lesionlab.core.aliases import Floats
+from lesionlab.core.errors import UndefinedError
 from lesionlab.lesions.designs import full_design
 from lesionlab.lesions.fca.model import Model
-from lesionlab.lesions.fca.model_choice import select
+from lesionlab.lesions.fca.model_choice import held_out_predictions, select
 from lesionlab.lesions.fca.options import FcaOptions
+from lesionlab.lesions.fca.solver import converged
 from lesionlab.lesions.observations import Sample
+from lesionlab.lesions.shapley.errors import gap_variance, shared_variance
 from lesionlab.lesions.shapley.exact import weighted_sums, without_diagonal
 
 _MOST_LISTED = 16
@@ -20,25 +23,46 @@ _DECAYS = (2.0, 6.0)
 _NUGGETS = np.geomspace(1e-3, 1e3, 13)
 
 
-def estimate(sample: Sample, seed: int, *, pairs: bool) -> Floats:
-    model = select(sample, FcaOptions(order=2), seed).model
-    if sample.n_elements <= _MOST_LISTED:
-        masks = np.ascontiguousarray(full_design(sample.n_elements).T, np.float64)
-        predicted = model.predict(masks)
-        values = weighted_sums(masks, predicted, pairs=pairs)
-    else:
-        values = _sampled(model, sample.n_elements, np.random.default_rng(seed), pairs=pairs)
-
-    residual = sample.target - model.predict(sample.intact)
+def estimate(sample: Sample, seed: int, *, pairs: bool) -> tuple[Floats, Floats]:
+    """The values and their variances."""
+    options = FcaOptions(order=2)
+    selection = select(sample, options, seed)
+    model = selection.model
+    held_out = held_out_predictions(sample, selection, options, seed)
+    if sample.nmse(held_out) >= 1:
+        raise UndefinedError(
+            "The model behind an estimate of Shapley values predicts held-out configurations no "
+            "better than their mean does. Add configurations, or use sample_shapley."
+        )
     # The most and least lesioned configurations weigh most in Shapley values.
     extremity = np.abs(sample.intact.mean(axis=0) - 0.5)
     kept = np.argsort(-extremity, kind="stable")[:_MOST_PROCESS_ROWS]
-    centres = sample.intact[:, kept]
-    decay, amounts = _gaussian_process(centres, residual[kept], _relevance(model, sample))
-    residual -= np.exp(-_distances(sample.intact, centres, decay)) @ amounts
-    binary = (sample.intact % 1 == 0).all(axis=0)
-    values += _of_process(centres, decay, amounts, pairs=pairs)
-    return values + weighted_sums(sample.intact[:, binary], residual[binary], pairs=pairs)
+    centres, binary = sample.intact[:, kept], (sample.intact % 1 == 0).all(axis=0)
+    residual = sample.target - model.predict(sample.intact)
+    decay, smoother = _gaussian_process(centres, residual[kept], _relevance(model, sample))
+    nearness = np.exp(-_distances(sample.intact, centres, decay))
+
+    def values_of(table: Sample) -> Floats:
+        fit = model if table is sample else converged(table, model)
+        residual = table.target - fit.predict(table.intact)
+        amounts = smoother @ residual[kept]
+        left = (residual - nearness @ amounts)[binary]
+        return (
+            _of_model(fit, sample.n_elements, seed, pairs=pairs)
+            + _of_process(centres, decay, amounts, pairs=pairs)
+            + weighted_sums(sample.intact[:, binary], left, pairs=pairs)
+        )
+
+    values = values_of(sample)
+    variance = gap_variance(sample, sample.target - held_out, 2 if pairs else 1)
+    return values, variance + shared_variance(sample, values, values_of)
+
+
+def _of_model(model: Model, n: int, seed: int, *, pairs: bool) -> Floats:
+    if n > _MOST_LISTED:
+        return _sampled(model, n, np.random.default_rng(seed), pairs=pairs)
+    masks = np.ascontiguousarray(full_design(n).T, np.float64)
+    return weighted_sums(masks, model.predict(masks), pairs=pairs)
 
 
 def _relevance(model: Model, sample: Sample) -> Floats:
@@ -57,7 +81,10 @@ def _distances(first: Floats, second: Floats, decay: Floats) -> Floats:
 def _gaussian_process(
     centres: Floats, residual: Floats, relevance: Floats
 ) -> tuple[Floats, Floats]:
-    """Each element's rate of decay and each centre's coefficient, by least leave-one-out error."""
+    """Each element's rate of decay, and the matrix from residuals to the centres' coefficients.
+
+    Both are those of the least leave-one-out error.
+    """
     distances = _distances(centres, centres, relevance)
     fits = []
     for decay in _DECAYS:
@@ -65,9 +92,9 @@ def _gaussian_process(
         inverse = 1 / (values[:, None] + _NUGGETS)
         amounts = vectors @ (inverse * (residual @ vectors)[:, None])
         errors = ((amounts / (vectors**2 @ inverse)) ** 2).sum(axis=0)
-        fits.append((errors.min(), decay, amounts[:, errors.argmin()]))
-    _, decay, amounts = min(fits, key=lambda fit: fit[0])
-    return decay * relevance, amounts
+        fits.append((errors.min(), decay, vectors, inverse[:, errors.argmin()]))
+    _, decay, vectors, inverse = min(fits, key=lambda fit: fit[0])
+    return decay * relevance, (vectors * inverse) @ vectors.T
 
 
 def _of_process(centres: Floats, decay: Floats, amounts: Floats, *, pairs: bool) -> Floats:

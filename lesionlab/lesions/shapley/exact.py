@@ -16,16 +16,22 @@ def weighted_sums(intact: Floats, performance: Floats, *, pairs: bool) -> Floats
     """
     size = intact.sum(axis=0).astype(np.intp)
     if not pairs:
-        lesioned, kept = _weights(len(intact), 1)[:, size] * performance
+        lesioned, kept = size_weights(len(intact), 1)[:, size] * performance
         return intact @ (kept + lesioned) - lesioned.sum()
-    neither, one, both = _weights(len(intact), 2)[:, size] * performance
+    neither, one, both = size_weights(len(intact), 2)[:, size] * performance
     single = intact @ (one + neither)
     index = (intact * (neither + 2 * one + both)) @ intact.T
     return without_diagonal(index - single - single[:, None] + neither.sum())
 
 
+def weight_matrix(intact: Floats) -> Floats:
+    """Over (element, configuration): the values are its product with the performances."""
+    lesioned, kept = size_weights(len(intact), 1)[:, intact.sum(axis=0).astype(np.intp)]
+    return intact * (kept + lesioned) - lesioned
+
+
 @cache
-def _weights(n: int, group: int) -> Floats:
+def size_weights(n: int, group: int) -> Floats:
     """The size of the weight, by the group's intact members and by all intact elements."""
     others = n - group
     by_others = [1 / ((others + 1) * comb(others, size)) for size in range(others + 1)]
