@@ -145,16 +145,15 @@ def _fit(data: "xr.Dataset", resamples: int, shapley: bool, options: Any) -> "xr
     import lesionlab as ll
 
     if "agent" not in data.dims:  # As a batch of one, a fit that fails spares the Shapley values.
-        data = data.drop_vars("agent", errors="ignore")
-        batch = data.assign(performance=data["performance"].expand_dims("agent"))
-        return _fit(batch, resamples, shapley, options).isel(agent=0, drop=True)
+        return _fit(data.expand_dims("agent"), resamples, shapley, options).isel(agent=0, drop=True)
     if resamples:
         fit = ll.uncertainty(data, resamples=resamples, **options)
     else:
         fit = ll.fca(data, **options)
     if shapley:
-        fit["shapley"] = ll.shapley(data, seed=options["seed"]).rename(status="shapley_status")
-    return fit.reset_coords("shapley_se") if shapley else fit
+        values = ll.shapley(data, seed=options["seed"]).rename(status="shapley_status")
+        return fit.assign(values.reset_coords(["shapley_se", "shapley_method", "shapley_status"]))
+    return fit
 
 
 def _check_outputs(out: Path | None, plot: Path | None, overwrite: bool, inputs: list[Any]) -> None:
