@@ -13,6 +13,7 @@ from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
 from lesionlab.inputs import labelled, require
+from lesionlab.lesions.experiments.elements import listed
 from lesionlab.lesions.experiments.rounds import ADAPTIVE_DESIGNS, MAX_BATCH
 from lesionlab.lesions.fca.options import FcaOptions
 from lesionlab.lesions.observations import Sample, configuration_keys
@@ -134,7 +135,7 @@ def learning_curve(
     >>> learning_curve(table, sizes=[10, 20], repeats=2).table_nmse.shape
     (3, 2, 2)
     """
-    designs = [designs] if isinstance(designs, str) else list(dict.fromkeys(designs))
+    designs = list(dict.fromkeys(listed(designs)))
     for design in designs:
         check_choice("Each design", design, ("random", *ADAPTIVE_DESIGNS))
     sizes = np.ravel(sizes).tolist()
@@ -151,7 +152,7 @@ def learning_curve(
 
 
 def _replay_all(
-    designs: list[str],
+    designs: Sequence[str],
     repeats: int,
     sizes: list[int],
     options: FcaOptions,

@@ -33,7 +33,7 @@ class AgentReader:
                 "A brain needs the same labels along neuron, source and target, in the same order. "
                 "Select agents only, and name the neurons to study in `elements`."
             )
-        indexes = {d: agents.variables[d] for d in agents.indexes if d not in _BATCH}
+        indexes = {n: v for n, v in agents.variables.items() if v.dims == (n,) and n not in _BATCH}
         variables = {str(n): v for n, v in agents.variables.items() if n not in indexes}
         own = {name for name, v in variables.items() if set(v.dims).intersection(_BATCH)}
         return cls(

@@ -141,6 +141,12 @@ def run_lesions(
         return log.table(labels, plan.run(fixed, log, score)).assign_attrs(attrs)
 
 
+def element_labels(evaluate: Evaluate, elements: Any) -> Array:
+    """The labels of the elements that `run_lesions` would lesion."""
+    experiment = Experiment(*_model(evaluate, elements, 1), Design("auto"))
+    return Layout.of([experiment.elements(xr.Dataset())], {}, 1).labels
+
+
 def _model(evaluate: Any, elements: Any, repeats: int) -> tuple[LesionModel, ElementChoice]:
     if isinstance(evaluate, Evaluator) and repeats != 1:
         raise InputError("An evaluator keeps its own repeats. Make it with more worlds instead.")
