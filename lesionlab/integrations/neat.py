@@ -17,14 +17,23 @@ import xarray as xr
 from lesionlab.archive.opening import open_archive
 from lesionlab.archive.writing.writer import ArchiveWriter
 from lesionlab.core.errors import InputError, StoreError, UnfinishedWarning, check_count
-from lesionlab.integrations.neat_brains import Play, Record, as_dataset, keep_parents
+from lesionlab.integrations.neat_brains import (
+    Play,
+    Record,
+    as_dataset,
+    as_generations,
+    keep_parents,
+)
 from lesionlab.schema import to_json
 
 Mode = Literal["create", "append", "overwrite"]
 
 # A commit costs as much as a generation of a quick task, so several generations share one.
 _SECONDS_BETWEEN_COMMITS = 10.0
-_MOST_WAITING = 2000
+_MOST_VALUES_WAITING = 2**23
+# Brains are small and many, so fewer and smaller chunks than usual are quicker to write.
+_AGENTS_A_BLOCK = 128
+_SPARE_NEURONS = 16
 
 
 def brains(
@@ -113,7 +122,15 @@ class ArchiveReporter(neat.reporting.BaseReporter):  # type: ignore[misc]
             check_count("recorded", recorded, minimum=0)
         self._population, self._path = population, path
         self._play, self._recorded, self._recurrent = play, recorded, recurrent
-        self._writer = ArchiveWriter(path, mode=mode, attrs=_facts(population.config, attrs))
+        layout = population.config.genome_config
+        neurons = layout.num_inputs + layout.num_outputs + layout.num_hidden + _SPARE_NEURONS
+        self._writer = ArchiveWriter(
+            path,
+            mode=mode,
+            attrs=_facts(population.config, attrs),
+            block_size=_AGENTS_A_BLOCK if neurons <= 64 else None,
+            tiles={"neuron": neurons},
+        )
         self._stored = _stored_fitness(path) if self._writer.sizes else {}
         self._waiting: dict[int, list[Record]] = {}
         self._fitness: dict[int, float] = {}
@@ -182,7 +199,8 @@ class ArchiveReporter(neat.reporting.BaseReporter):  # type: ignore[misc]
             record.species = population.species.genome_to_species.get(record.key, np.nan)
         self._waiting[generation], self._last_generation = records, generation
         is_due = time.monotonic() - self._last_commit > _SECONDS_BETWEEN_COMMITS
-        if is_due or sum(map(len, self._waiting.values())) >= _MOST_WAITING:
+        largest = max(record.size for record in records)
+        if is_due or largest * sum(map(len, self._waiting.values())) >= _MOST_VALUES_WAITING:
             self._commit()
 
     def _check_same_course(self, generation: int, fitness: Any) -> None:
@@ -196,7 +214,7 @@ class ArchiveReporter(neat.reporting.BaseReporter):  # type: ignore[misc]
 
     def _commit(self) -> None:
         if self._waiting:
-            self._writer.append(_generations(self._waiting))
+            self._writer.append(as_generations(self._waiting))
         self._waiting, self._last_commit = {}, time.monotonic()
 
 
@@ -254,23 +272,6 @@ def archive_population(
                 evaluate(list(each.population.items()), each.config)
             reporter._add(each)
     return open_archive(path)
-
-
-def _generations(records: Mapping[int, list[Record]]) -> xr.Dataset:
-    agents = [record for generation in records.values() for record in generation]
-    sizes = [len(generation) for generation in records.values()]
-    scores = np.full((len(records), max(sizes)), np.nan)
-    scores[np.arange(max(sizes)) < np.array(sizes)[:, None]] = [each.fitness for each in agents]
-    return (
-        as_dataset(agents)
-        .drop_vars("agent")
-        .assign(population_fitness=(("generation", "individual"), scores))
-        .assign_coords(
-            generation=list(records),
-            birth=("agent", np.repeat(list(records), sizes), {"units": "generation"}),
-            species=("agent", np.array([each.species for each in agents], float)),
-        )
-    )
 
 
 def _stored_fitness(path: str | PathLike[str]) -> dict[int, Any]:

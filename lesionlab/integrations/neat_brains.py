@@ -10,7 +10,7 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
-from lesionlab.core.padding import stack_padded
+from lesionlab.core.padding import corner, stack_padded
 from lesionlab.schema import described
 
 Play = Callable[[Any], object]
@@ -65,6 +65,11 @@ class Record:
         activation = None if play is None else _Watched(net, list(place)).during(play)
         fitness = np.nan if genome.fitness is None else float(genome.fitness)
         return cls(genome.key, fitness, getattr(genome, _PARENTS, ()), neurons, links, activation)
+
+    @property
+    def size(self) -> int:
+        """Roughly the values that it holds, to which the other agents of a dataset are padded."""
+        return len(self.neurons) ** 2 + (1000 if self.activation is None else self.activation.size)
 
 
 class _Watched:
@@ -133,9 +138,30 @@ def as_dataset(records: Sequence[Record]) -> xr.Dataset:
         "fitness": ("agent", [record.fitness for record in records]),
         "parents": (("agent", "parent"), np.array(parents, float)),
     }
-    if any(record.activation is not None for record in records):
-        unrecorded = np.empty((0, 0, sizes.max()))
-        lives = [unrecorded if each.activation is None else each.activation for each in records]
-        activation = stack_padded([*lives, unrecorded])[:-1]
+    lives = {
+        row: each.activation for row, each in enumerate(records) if each.activation is not None
+    }
+    if lives:
+        trials, steps, _ = np.max([life.shape for life in lives.values()], axis=0)
+        activation = np.full((len(records), trials, steps, sizes.max()), np.nan, np.float32)
+        for row, life in lives.items():
+            activation[row][corner(life.shape)] = life
         variables["activation"] = (("agent", "trial", "time", "neuron"), activation)
     return described(xr.Dataset(variables).set_coords(["neuron_id", "genome_id"]))
+
+
+def as_generations(records: Mapping[int, list[Record]]) -> xr.Dataset:
+    agents = [record for generation in records.values() for record in generation]
+    sizes = [len(generation) for generation in records.values()]
+    scores = np.full((len(records), max(sizes)), np.nan)
+    scores[np.arange(max(sizes)) < np.array(sizes)[:, None]] = [each.fitness for each in agents]
+    return (
+        as_dataset(agents)
+        .drop_vars("agent")
+        .assign(population_fitness=(("generation", "individual"), scores))
+        .assign_coords(
+            generation=list(records),
+            birth=("agent", np.repeat(list(records), sizes), {"units": "generation"}),
+            species=("agent", np.array([each.species for each in agents], float)),
+        )
+    )

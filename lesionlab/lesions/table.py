@@ -8,7 +8,6 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.inputs import Data, labelled, matched
 from lesionlab.inputs.values import depth, is_unlabelled
@@ -154,13 +153,3 @@ def labels_of(what: str, names: int | Sequence[Any]) -> NDArray[Any]:
             f"Two {what}s are named {str(index[index.duplicated()][0])!r}. Rename one."
         )
     return index.to_numpy()
-
-
-def numbers(name: str, values: Any, dims: Sequence[str] = ()) -> Floats:
-    """A copy as floats. A labelled array is put in the order of ``dims``."""
-    if isinstance(values, xr.DataArray):
-        values = values.transpose(*dims, ..., missing_dims="ignore")
-    try:
-        return np.array(values, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a rectangular array of numbers: {error}") from None
