@@ -14,30 +14,9 @@ import xarray as xr
 
 import lesionlab as ll
 from lesionlab.archive.format.catalogue import FORMAT_VERSION
+from lesionlab.testing.archives import write_polyworld_run
 
 FOLDER = Path(__file__).parents[1] / "archives" / f"format-{FORMAT_VERSION}"
-
-
-def write_polyworld_run(folder: Path) -> Path:
-    """Two made-up lives in Polyworld's text formats."""
-    for name in ("function", "anatomy"):
-        (folder / "brain" / name).mkdir(parents=True)
-    (folder / "endStep.txt").write_text("50\n")
-    for agent in (1, 2):
-        rng = np.random.default_rng(agent)
-        rows = "".join(f"{i} {v:.3f}\n" for row in rng.random((40, 12)) for i, v in enumerate(row))
-        (folder / f"brain/function/brainFunction_{agent}.txt").write_text(
-            f"version 1\nbrainFunction {agent} 12 5 7 9 {agent} 2-2 3-3 4-4\n{rows}"
-            f"end fitness = {agent / 2}\n"
-        )
-        cells = np.zeros((13, 13))
-        cells[5:12, :5] = rng.uniform(-1, 1, (7, 5)) * (rng.random((7, 5)) < 0.5)
-        (folder / f"brain/anatomy/brainAnatomy_{agent}_birth.txt").write_text(
-            f"brain {agent} fitness=0 numneurons+1=13 maxWeight=8 maxBias=8 redinput=2-2 "
-            "greeninput=3-3 blueinput=4-4\n"
-            + "".join("".join(f"{cell:+.4f} " for cell in row) + ";\n" for row in cells)
-        )
-    return folder
 
 
 def write_stores(folder: Path) -> None:
@@ -53,6 +32,12 @@ def write_stores(folder: Path) -> None:
         for size in (2, 3):
             values = np.arange(size * size).reshape(size, size)
             writer.append(ll.recording(values, dims=("time", "neuron"), birth=size))
+    # Among many small runs, results share their groups.
+    with tempfile.TemporaryDirectory(dir=folder) as sweep:
+        for seed in range(33):
+            with ll.ArchiveWriter(f"{sweep}/{seed}.zarr", attrs={"seed": seed}) as writer:
+                writer.append(xr.Dataset({"fitness": ("agent", [seed, seed + 0.5])}))
+        ll.analyse(sweep, folder / "packed.zarr")
 
 
 def digest(dataset: xr.Dataset) -> dict[str, Any]:
@@ -75,6 +60,8 @@ def main() -> None:
     for store in sorted(FOLDER.glob("*.zarr")):
         (store / "writer.lock").unlink(missing_ok=True)
         groups = xr.open_groups(store, engine="zarr", chunks=None)
+        if store.stem == "packed":
+            groups = ll.open_results(store).to_dict()
         expected[store.name] = {path: digest(dataset) for path, dataset in groups.items()}
     (FOLDER / "expected.json").write_text(json.dumps(expected, indent=1, sort_keys=True) + "\n")
 

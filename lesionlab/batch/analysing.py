@@ -114,7 +114,7 @@ def plan_analysis(
             raise UndefinedError(
                 f"{archive.location} holds no agents yet, so there is nothing to do."
             )
-    positions = {run: positions_of(archive, agents) for run, archive in runs.items()}
+    positions = {run: positions_of(archive, agents, run) for run, archive in runs.items()}
     n_agents = sum(map(len, positions.values())) // every
     defaults = partial(
         _defaults,

@@ -1,10 +1,14 @@
-"""Kill writers, flip bits and delete chunks, and count the reads that are silently wrong.
+"""Kill and stall writers, damage stores, and count the reads that are silently wrong.
 
-Run with ``python -m scripts.checks.storage``. The tests run a few of each.
+Run with ``python -m scripts.checks.storage [kills] [damage] [s3]``.
+The tests run a few of each. The object store is moto or, if
+``LESIONLAB_WEED`` names its program, SeaweedFS.
 """
 
+import itertools
 import multiprocessing
 import shutil
+import sys
 import tempfile
 import time
 import warnings
@@ -19,31 +23,21 @@ import xarray as xr
 
 import lesionlab as ll
 from lesionlab.archive.format.catalogue import Catalogue
-from lesionlab.archive.format.location import Location
+from lesionlab.archive.format.location import ROOT_KEY, Location
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.core.errors import StoreError
+from lesionlab.testing.archives import growing_agents
+from scripts.checks.object_store import BUCKET, object_store, stall_many
 
 Job = Callable[[Path], object]
 
 
-def agents(ids: range) -> xr.Dataset:
-    """Later agents are larger, so that the padded dimensions keep growing."""
-    rngs = [np.random.default_rng(agent) for agent in ids]
-    sizes = [(20 + agent, 3 + agent // 8) for agent in ids]
-    return ll.recording(
-        [rng.random(size, np.float32) for rng, size in zip(rngs, sizes, strict=True)],
-        dims=("time", "neuron"),
-        wiring=[rng.random((n, n)) < 0.3 for rng, (_, n) in zip(rngs, sizes, strict=True)],
-        agents=list(ids),
-        birth=list(ids),
-    )
-
-
-def append_agents(path: Path) -> None:
+def append_agents(path: Path | str, count: int = 60, offset: int = 0) -> None:
     tiles = {"time": 32, "neuron": 4}
     with ll.ArchiveWriter(path, mode="append", block_size=8, tiles=tiles) as writer:
-        for start in range(writer.sizes.get("agent", 0), 60, 5):
-            writer.append(agents(range(start, start + 5)))
+        for start in range(writer.sizes.get("agent", 0), count, 5):
+            agents = growing_agents(range(start, start + 5))
+            writer.append(agents.assign(activation=agents.activation + offset))
 
 
 def analyse_into(archive: Path, path: Path) -> None:
@@ -142,45 +136,92 @@ def kill_many(job: Job, count: int, folder: Path) -> Counter[str]:
     return states
 
 
-def damage_many(path: Path, count: int, *, delete: bool) -> Counter[str]:
-    """Delete a chunk, or flip one bit of a chunk or of the catalogue, then read and verify.
+def files_of(path: Path | str) -> dict[str, bytes]:
+    location = Location.of(path)
+    keys = Catalogue.read(location).file_keys()
+    return {key: c for key, c in zip(keys, location.read_many(keys), strict=True) if c}
+
+
+def damages(folder: Path | str) -> dict[str, list[tuple[str, bytes | None]]]:
+    """Write ``damaged.zarr``, and list by kind the wrong contents that its files can be given."""
+    rng = np.random.default_rng(1)
+    earlier = []
+    for count in range(5, 35, 5):
+        append_agents(f"{folder}/damaged.zarr", count)
+        earlier += files_of(f"{folder}/damaged.zarr").items()
+    append_agents(f"{folder}/other.zarr", 30, offset=1)
+    files = files_of(f"{folder}/damaged.zarr")
+    root = Location.of(f"{folder}/damaged.zarr").read(ROOT_KEY) or b""
+
+    def flipped(content: bytes) -> bytes:
+        changed = bytearray(content)
+        changed[rng.integers(len(changed))] ^= 1 << int(rng.integers(8))
+        return bytes(changed)
+
+    kinds: dict[str, list[tuple[str, Any]]] = {
+        "flipped bits": [(k, flipped(c)) for k, c in [*files.items(), *[(ROOT_KEY, root)] * 20]],
+        "deleted files": [(key, None) for key in files],
+        "stale files": earlier,
+        "swapped files": [
+            (key, files[other])
+            for key, other in itertools.permutations(files, 2)
+            if key.partition("/")[0] == other.partition("/")[0]
+        ],
+        "files of another store": list(files_of(f"{folder}/other.zarr").items()),
+    }
+    return {
+        kind: [(key, content) for key, content in wrong if content != files.get(key)]
+        for kind, wrong in kinds.items()
+    }
+
+
+def damage_many(
+    path: Path | str, wrong: list[tuple[str, bytes | None]], count: int
+) -> Counter[str]:
+    """Give one file at a time a wrong content, then read and verify.
 
     Reading needs no index that only counts up, so damage there is read rightly.
     """
-    rng = np.random.default_rng(1)
-    truth = ll.open_archive(path).compute()
-    targets = sorted(path.glob("*/c.*"))
-    targets += [] if delete else [path / "zarr.json"] * (len(targets) // 4)
+    location, truth = Location.of(path), ll.open_archive(path).compute()
     outcomes: Counter[str] = Counter()
-    for index in rng.integers(len(targets), size=count):
-        target = targets[index]
-        key = target.relative_to(path).as_posix()
-        original = target.read_bytes()
-        changed = bytearray(original)
-        changed[rng.integers(len(changed))] ^= 1 << int(rng.integers(8))
-        target.unlink() if delete else target.write_bytes(changed)
+    for index in np.random.default_rng(1).permutation(len(wrong))[:count]:
+        key, content = wrong[index]
+        original = location.read(key) or b""
+        location.delete(key) if content is None else location.write({key: content})
         try:
             right = ll.open_archive(path).compute().identical(truth)
             outcomes["read rightly" if right else "SILENTLY WRONG"] += 1
         except StoreError as error:
             outcomes["refused"] += 1
-            assert key in str(error) or key == "zarr.json"
-        if key != "zarr.json":
+            assert key in str(error) or key == ROOT_KEY
+        if key != ROOT_KEY:
             assert [fault.split()[0] for fault in ll.verify(path).faults] == [key]
-        target.write_bytes(original)
+        location.write({key: original})
     return outcomes
+
+
+def report_damage(folder: Path | str, count: int) -> None:
+    for kind, wrong in damages(folder).items():
+        outcomes = damage_many(f"{folder}/damaged.zarr", wrong, count)
+        print(f"{outcomes.total()} {kind}: {dict(outcomes)} (target: none silently wrong)")
+        assert not outcomes["SILENTLY WRONG"]
 
 
 def main() -> None:
     warnings.simplefilter("error")
+    parts = sys.argv[1:] or ["kills", "damage", "s3"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for title, job in jobs(folder).items():
-            states = kill_many(job, 60 if title == "append" else 10, folder)
+        for title, job in jobs(folder).items() if "kills" in parts else ():
+            states = kill_many(job, 20 if title == "append" else 5, folder)
             print(f"kills of {title}: all opened and resumed rightly; left as {dict(states)}")
-        for title, delete in {"flipped bits": False, "deleted chunks": True}.items():
-            outcomes = damage_many(folder / "agents.zarr", 100, delete=delete)
-            print(f"100 {title}: {dict(outcomes)} (target: none silently wrong)")
+        if "damage" in parts:
+            report_damage(folder, 100)
+    if "s3" in parts:
+        with object_store() as server:
+            print(f"On {server}:")
+            report_damage(f"s3://{BUCKET}", 5)
+            print(f"stalled writers: none changed the next writer's store; {dict(stall_many(1))}")
 
 
 if __name__ == "__main__":

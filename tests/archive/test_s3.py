@@ -6,34 +6,18 @@ import pytest
 import xarray as xr
 
 import lesionlab as ll
+from lesionlab.archive.format import s3
+from lesionlab.archive.format.location import Location
 from lesionlab.archive.writing import locking
 from lesionlab.core.errors import StoreError
+from scripts.checks.object_store import object_store, stall_many
 from tests.archive.agents import make_agents, write_agents
 
 
 @pytest.fixture(scope="module")
 def bucket():
-    import s3fs
-    from moto.server import ThreadedMotoServer
-
-    server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
-    server.start()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("AWS_PROFILE", raising=False)
-        patch.delenv("AWS_ENDPOINT_URL_S3", raising=False)
-        for name, value in {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-            "AWS_ACCESS_KEY_ID": "dummy",
-            "AWS_SECRET_ACCESS_KEY": "dummy",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "NO_PROXY": "127.0.0.1",
-        }.items():
-            patch.setenv(name, value)
-        files = s3fs.S3FileSystem(use_listings_cache=False)
-        files.mkdir("study")
-        yield files
-    server.stop()
+    with object_store():
+        yield Location.of("s3://study").filesystem
 
 
 def test_an_archive_is_written_extended_and_read(bucket):
@@ -50,15 +34,50 @@ def test_a_second_writer_is_refused_until_the_lease_lapses(bucket, monkeypatch):
     first = ll.ArchiveWriter("s3://study/leased.zarr")
     with pytest.raises(StoreError, match="Another writer holds"):
         ll.ArchiveWriter("s3://study/leased.zarr", mode="append")
-    later = time.time() + 2 * locking.LEASE_SECONDS
     with monkeypatch.context() as patch:
-        patch.setattr(locking, "time", lambda: later)
+        # This machine's clock has no say.
+        now = time.time()
+        patch.setattr(time, "time", lambda: now + 2 * locking.LEASE_SECONDS)
+        assert Location.of("s3://study/leased.zarr").object("writer.lock").version().age < 10
+    with monkeypatch.context() as patch:
+        real = s3.Object.version
+        patch.setattr(s3.Object, "version", lambda o: (v := real(o)) and s3.Version(v.tag, 99))
         second = ll.ArchiveWriter("s3://study/leased.zarr", mode="append")
     with second:
         second.append(make_agents([1]))
         with pytest.raises(StoreError, match="taken over"), first:
             first.append(make_agents([2]))
     xr.testing.assert_equal(ll.open_archive("s3://study/leased.zarr").compute(), make_agents([1]))
+
+
+def test_a_lease_that_is_renewed_is_kept(bucket, monkeypatch):
+    monkeypatch.setattr(locking, "LEASE_SECONDS", 0.2)
+    lock = Location.of("s3://study/renewed.zarr").object("writer.lock")
+    with ll.ArchiveWriter("s3://study/renewed.zarr"):
+        first = lock.version()
+        while lock.version().tag == first.tag:
+            time.sleep(0.05)
+        assert not lock.put_if(first, b"a takeover that saw the old lease")
+    assert lock.version() is None
+
+
+def test_a_stalled_writer_cannot_change_the_next_writers_store(bucket):
+    assert stall_many(every=9).total() >= 2
+
+
+def test_a_conflict_is_tried_again(bucket, monkeypatch):
+    from botocore.exceptions import ClientError
+
+    real, conflicts = bucket.call_s3, iter([True, True])
+
+    def conflict_twice(method, **parameters):
+        if next(conflicts, False):
+            raise OSError from ClientError({"ResponseMetadata": {"HTTPStatusCode": 409}}, method)
+        return real(method, **parameters)
+
+    monkeypatch.setattr(bucket, "call_s3", conflict_twice)
+    assert s3.Object(bucket, "s3://study/contested").put_if(None, b"mine")
+    assert bucket.cat("study/contested") == b"mine"
 
 
 def test_other_objects_are_never_overwritten(bucket):
@@ -69,11 +88,14 @@ def test_other_objects_are_never_overwritten(bucket):
 
 def test_a_missing_bucket_is_named(bucket):
     with pytest.raises(StoreError, match="s3://absent/run"):
-        ll.ArchiveWriter("s3://absent/run.zarr")
+        ll.open_archive("s3://absent/run.zarr")
 
 
 def test_results_are_written_and_exported_by_url(bucket, tmp_path):
     write_agents("s3://study/source.zarr", range(6))
-    results = ll.analyse("s3://study/source.zarr", "s3://study/results.zarr", only=["topology"])
-    xr.testing.assert_equal(results["topology"].to_dataset(), ll.topology(make_agents(range(6))))
-    assert ll.export("s3://study/results.zarr", tmp_path)[0].name == "results_topology.csv"
+    results = ll.analyse("s3://study/source.zarr", "s3://study/results.zarr", only=["entropy"])
+    xr.testing.assert_equal(
+        results["entropy"].entropy,
+        ll.entropy(make_agents(range(6))).drop_vars("status", errors="ignore"),
+    )
+    assert ll.export("s3://study/results.zarr", tmp_path)[0].name.startswith("results_entropy")

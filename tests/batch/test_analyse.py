@@ -15,8 +15,8 @@ from lesionlab.batch.cluster import cluster
 from lesionlab.batch.sources import source_archives
 from lesionlab.cli import main
 from lesionlab.core.errors import InputError, StoreError, UnfinishedWarning
+from lesionlab.testing.archives import growing_agents as agents
 from scripts.checks import storage
-from scripts.checks.storage import agents
 
 
 def write(path, ids, **options):
