@@ -107,11 +107,3 @@ def _array(values: Sequence[Any]) -> NDArray[Any]:
     if any(isinstance(value, str) for value in numbers):
         return np.array(["" if value is None else str(value) for value in values], object)
     return np.array(numbers)
-
-
-def join_runs(groups: Any, facts: Facts) -> Any:
-    from lesionlab.archive.joining import (
-        join_runs,  # Until the NetCDF export imports it from there.
-    )
-
-    return join_runs(groups, facts)

@@ -180,7 +180,7 @@ def damage_many(
 ) -> Counter[str]:
     """Give one file at a time a wrong content, then read and verify.
 
-    Reading needs no index that only counts up, so damage there is read rightly.
+    Reading needs neither an index that only counts up nor a chunk that is all padding.
     """
     location, truth = Location.of(path), ll.open_archive(path).compute()
     outcomes: Counter[str] = Counter()
@@ -190,12 +190,15 @@ def damage_many(
         location.delete(key) if content is None else location.write({key: content})
         try:
             right = ll.open_archive(path).compute().identical(truth)
-            outcomes["read rightly" if right else "SILENTLY WRONG"] += 1
+            outcome = "read rightly" if right else "SILENTLY WRONG"
         except StoreError as error:
-            outcomes["refused"] += 1
-            assert key in str(error) or key == ROOT_KEY
+            outcome = "refused"
+            assert key in str(error) or key == ROOT_KEY, (key, error)
+        outcomes[outcome] += 1
         if key != ROOT_KEY:
-            assert [fault.split()[0] for fault in ll.verify(path).faults] == [key]
+            named = [fault.split()[0] for fault in ll.verify(path).faults]
+            was_padding = content is None and outcome == "read rightly" and not named
+            assert named == [key] or was_padding, (key, named)
         location.write({key: original})
     return outcomes
 

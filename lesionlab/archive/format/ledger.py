@@ -70,7 +70,8 @@ class Ledger:
         ledgers = []
         for key, content in zip(stamps, location.read_many(list(stamps)), strict=True):
             fault = chunk_fault(content)
-            entries = json.loads(content[:-4]) if content and not fault else []
+            text = content[:-4] if content and not fault else b""
+            entries = json.loads(text) if text.startswith(b"[") else []
             ends = [end for end, entry in enumerate(entries, 1) if entry[0] == stamps[key] != ""]
             if stamps[key] and not ends:
                 raise damage(location, key, fault or f"{STALE}, or from another store")

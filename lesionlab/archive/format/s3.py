@@ -35,9 +35,7 @@ class Object:
         answer = self._request("head_object")
         if answer is None:
             return None
-        now = parsedate_to_datetime(
-            answer["ResponseMetadata"]["HTTPHeaders"]["date"].rsplit(", ", 1)[-1]
-        )
+        now = parsedate_to_datetime(answer["ResponseMetadata"]["HTTPHeaders"]["date"])
         return Version(answer["ETag"], (now - answer["LastModified"]).total_seconds())
 
     def put_if(self, version: Version | None, content: bytes) -> bool:
