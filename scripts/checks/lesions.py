@@ -14,7 +14,11 @@ import xarray as xr
 
 import lesionlab as ll
 from lesionlab.core.aliases import Floats
+from lesionlab.lesions.fca.solver import fit_model
+from lesionlab.lesions.observations import Cleaner
 from lesionlab.testing.lesions import Curve, random_rows, table_error
+from lesionlab.lesions.fca.solver import fit_model
+from lesionlab.lesions.observations import Cleaner
 from lesionlab.testing.lesions import planted_lesions as planted
 from scripts.baselines import literal_fca
 from scripts.benchmarks.timing import external_data
@@ -81,7 +85,9 @@ def error_against_literal(table: xr.Dataset, splits: int = 3) -> float:
     for seed in range(splits):
         fold = (np.random.default_rng(seed).permutation(group.max() + 1) % 5)[group]
         for held in (fold == index for index in range(5)):
-            predicted = ll.predict(ll.fca(table.isel(configuration=~held)), masks[held]).values
+            # The solver alone, since `fca` would refuse some parts of the Diaz-Colunga table.
+            sample = Cleaner(table["element"].values)(masks[~held], scores[~held])
+            predicted = sample.in_units(fit_model(sample).predict(masks[held].T))
             literal = literal_fca.fit(masks[~held], scores[~held], seed)[1](masks[held])
             ours += ((predicted - scores[held]) ** 2).sum()
             theirs += ((literal - scores[held]) ** 2).sum()

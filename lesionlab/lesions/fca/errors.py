@@ -9,11 +9,12 @@ from scipy.special import stdtr, stdtrit
 from lesionlab.core.aliases import Floats
 from lesionlab.lesions.covariates import without
 from lesionlab.lesions.fca.model import Model
-from lesionlab.lesions.fca.options import ALPHA, Z_95, normalising_bias
+from lesionlab.lesions.fca.options import Z_95, with_normalising_bias
 from lesionlab.lesions.fca.solver import Tangent, converged, fit_model
 from lesionlab.lesions.observations import Sample
 
-_MOST_NOISE = 0.8
+_SURE = 0.01
+_MOST_NOISE = 0.75
 _MOST_LINEAR = 0.1  # The summed errors up to which c follows the scores in a straight line.
 
 
@@ -26,7 +27,7 @@ class Errors(NamedTuple):
 
     def standard_errors(self, c: Floats) -> Floats:
         """With the bias: noise adds to the sum of sizes, so dividing by it shrinks every term."""
-        return np.sqrt(self.covariance.diagonal()) + normalising_bias(c, self.noise_share) / Z_95
+        return with_normalising_bias(np.sqrt(self.covariance.diagonal()), c, self.noise_share)
 
 
 def normalised(values: Floats) -> Floats:
@@ -67,7 +68,7 @@ def errors_of(
     freedom = np.maximum(freedom, 1)
     widening = stdtrit(freedom, 0.975) / Z_95
     p_values = 2 * stdtr(freedom, -np.abs(c) / deviations)
-    doubtful = ~(holm(p_values) < ALPHA)
+    doubtful = ~(p_values < _SURE)
     noise_share = _noise_share(np.abs(c[doubtful]), deviations[doubtful])
     return Errors(covariance * np.outer(widening, widening), p_values, noise_share)
 
@@ -122,7 +123,7 @@ def shared_luck(sample: Sample, luck: Floats) -> tuple[Floats, float]:
 def _noise_share(sizes: Floats, deviations: Floats) -> float:
     """The sum of the sizes of doubtful terms, but no more than noise alone could give them."""
     # The size of a normal deviate has a mean of 0.8 and a deviation of 0.6.
-    most = 0.8 * deviations.sum() + 2 * 0.6 * np.linalg.norm(deviations)
+    most = 0.8 * deviations.sum() + 0.6 * np.linalg.norm(deviations)
     return float(min(sizes.sum(), most, _MOST_NOISE))
 
 

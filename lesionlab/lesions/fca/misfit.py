@@ -14,6 +14,7 @@ from lesionlab.lesions.observations import Sample
 # As shares of the variance of performance.
 _NEGLIGIBLE = 0.005
 _MOST_LEFT_TO_A_PAIR = 0.25
+_LARGE = 0.1  # Of the contributions. A smaller one with an arbitrary sign is left to its error.
 
 
 def misdescription(sample: Sample, model: Model, error: float) -> str | None:
@@ -50,6 +51,7 @@ def _arbitrary_signs(sample: Sample, model: Model) -> Mask:
     """
     claimed, seen = (mean_effects(sample, p) for p in (model.predict(sample.intact), sample.target))
     unfounded = (claimed**2 > _NEGLIGIBLE * sample.size) & (seen * claimed < claimed**2 / 2)
+    unfounded &= np.abs(model.c) > _LARGE * np.abs(model.c).sum()
     if unfounded.sum() > 2:  # A reversal between three elements is the same with two reversed.
         unfounded &= claimed**2 >= np.sort(claimed[unfounded] ** 2)[-2]
     if not unfounded.any():

@@ -25,9 +25,13 @@ def count_candidates(n_elements: int, order: int) -> int:
     return sum(comb(n_elements, size) for size in range(2, min(order, n_elements) + 1))
 
 
-def normalising_bias(c: Floats, noise_share: float) -> Floats:
-    """How far contributions fall short when they are divided by a sum that is partly noise."""
-    return abs(c) * noise_share / (1 - noise_share)
+def with_normalising_bias(errors: Floats, c: Floats, noise_share: float) -> Floats:
+    """Standard errors that reach the values which c would have if its sum held no noise."""
+    return (errors + abs(c) * noise_share / Z_95) / (1 - noise_share)
+
+
+def without_normalising_bias(errors: Floats, c: Floats, noise_share: float) -> Floats:
+    return errors * (1 - noise_share) - abs(c) * noise_share / Z_95
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError
 from lesionlab.inputs import require
-from lesionlab.lesions.fca.options import ALPHA, FEWEST_TO_HOLD_OUT, Z_95, normalising_bias
+from lesionlab.lesions.fca.options import ALPHA, FEWEST_TO_HOLD_OUT, without_normalising_bias
 from lesionlab.lesions.fca.prediction import fit_inputs
 from lesionlab.mapping import map_agents
 from lesionlab.schema import VARIABLES, with_provenance
@@ -136,8 +136,8 @@ def _classify(
     from scipy.special import stdtrit
 
     # The bias of normalising shrinks every term alike, so it has no bearing on signs.
-    contribution_se = contribution_se - normalising_bias(contribution, noise_share) / Z_95
-    compound_se = compound_se - normalising_bias(compound_contribution, noise_share) / Z_95
+    contribution_se = without_normalising_bias(contribution_se, contribution, noise_share)
+    compound_se = without_normalising_bias(compound_se, compound_contribution, noise_share)
     present = ~np.isnan(contribution)
     values = np.where(np.outer(present, present), 0.0, np.nan)
     types = np.full(values.shape, "", object)

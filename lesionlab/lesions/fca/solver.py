@@ -206,5 +206,8 @@ class Tangent:
         return influence[: len(self._model.c)], np.einsum("ij,ij->j", influence, self._jacobian)
 
     def left_open(self) -> Floats:
-        """The covariance of c that the ridge hides from the residuals."""
-        return self._model.noise * self._ridge * (self.inverse_on_c @ self.inverse_on_c)
+        """The covariance of c that the penalties hide from the residuals, as they bias it."""
+        n = len(self._model.c)
+        on_c, on_rises = self.inverse_on_c, self._inverse[:n, n:]
+        bias = self._ridge * on_c @ on_c + self._smoothing * on_rises @ ROUGHNESS @ on_rises.T
+        return self._model.noise * bias

@@ -13,9 +13,8 @@ from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.errors import check_count
 from lesionlab.lesions.designs import check_design_size
 from lesionlab.lesions.experiments.elements import ElementChoice
-from lesionlab.lesions.experiments.running import Evaluate, run_lesions
+from lesionlab.lesions.experiments.running import Evaluate, element_labels, run_lesions
 from lesionlab.lesions.shapley.errors import widening
-from lesionlab.lesions.table import labels_of
 from lesionlab.schema import described, with_provenance
 
 # From scores over (..., order, configuration) and a sample's number, the effects that it shows.
@@ -60,7 +59,7 @@ def sample_shapley(
     >>> sample_shapley(lambda mask: mask[0] * mask[1], 4).shapley.values
     array([0.5, 0.5, 0. , 0. ])
     """
-    n = _count(evaluate, elements)
+    n = len(element_labels(evaluate, elements))
     check_count("samples", samples, minimum=2)
     check_count("seed", seed, minimum=0)
     check_design_size(n, 2 * samples * (n + 1 + pairs * (1 + n * (n + 1) // 2)))
@@ -86,12 +85,6 @@ def sample_shapley(
     result = described(xr.Dataset(variables, coords, {"evaluations": len(design)}))
     arguments = {"samples": samples, "pairs": pairs, "repeats": repeats, "seed": seed}
     return with_provenance(result, "sample_shapley", **arguments)
-
-
-def _count(evaluate: Any, elements: Any) -> int:
-    if elements is None and hasattr(evaluate, "elements"):
-        return len(evaluate.elements)
-    return len(labels_of("element", elements))
 
 
 def _flips(n: int) -> Mask:
