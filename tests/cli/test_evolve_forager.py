@@ -15,7 +15,7 @@ def test_options_win_over_the_file_and_the_preset(tmp_path):
     file.write_text("generations = 9\nlesion_worlds = 2\nchampions = 2\ntrials = 3\n")
     options = ["--preset", "paper", "--settings", file, "--generations", 4, "--set", "trials=1"]
     result = evolve(tmp_path / "a.zarr", *options)
-    assert "4 generations and 2 champions" in result.output
+    assert "4 generations and 2 agents" in result.output
     run = open_archive(tmp_path / "a.zarr")
     assert (run.sizes["individual"], run.sizes["trial"]) == (100, 1)
     assert json.loads(run.attrs["settings"])["selection"] == "proportional"

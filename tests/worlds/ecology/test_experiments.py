@@ -192,7 +192,7 @@ def test_lesion_and_fca_run_on_workers(path, agents, tmp_path, on_workers):
     )
     direct = lesion_brains(agents, **QUICK)
     xr.testing.assert_equal(stored.performance.sel(agent=agents.agent), direct.performance)
-    contribution = ll.fca(stored.sel(task="thrift")).contribution
+    contribution = ll.fca(stored.sel(task="thrift").drop_dims("repeat")).contribution
     assert contribution.sel(agent=agents.agent).count("element").values.tolist() == [12, 13, 13]
 
 
