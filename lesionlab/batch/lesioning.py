@@ -20,7 +20,6 @@ from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import (
     InputError,
     blaming_options,
-    check_choice,
     check_count,
     check_keywords,
 )
@@ -236,10 +235,7 @@ def _positions(run: str, source: StoredGroup, agents: Agents | None, sample: int
         raise InputError(f"{source.location} holds no agents yet, so there is nothing to lesion.")
     if agents is None:
         return np.unique(_spread(source, sample))
-    if isinstance(agents, xr.Dataset | xr.DataArray) and "run" in agents.dims:
-        check_choice("The run of the selected agents", run, agents["run"].values.tolist())
-        agents = agents["agent"][agents["present"].sel(run=run).values]
-    return positions_of(source, agents)
+    return positions_of(source, agents, run)
 
 
 def _spread(source: StoredGroup, sample: int) -> Indices:

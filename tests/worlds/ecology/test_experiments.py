@@ -187,12 +187,11 @@ def test_it_is_lazy(agents, never_compute):
 
 
 def test_lesion_and_fca_run_on_workers(path, agents, tmp_path, on_workers):
-    stored = ll.lesion(
-        path, tmp_path / "lesions.zarr", agents=agents.agent.values.tolist(), **QUICK
-    )
-    direct = lesion_brains(agents, **QUICK)
+    options = {"worlds": 10, "steps": 20, "budget": 100, "method": "silence"}
+    stored = ll.lesion(path, tmp_path / "lesions.zarr", agents=agents, **options)
+    direct = lesion_brains(agents, **options)
     xr.testing.assert_equal(stored.performance.sel(agent=agents.agent), direct.performance)
-    contribution = ll.fca(stored.sel(task="thrift").drop_dims("repeat")).contribution
+    contribution = ll.fca(stored.sel(task="thrift")).contribution
     assert contribution.sel(agent=agents.agent).count("element").values.tolist() == [12, 13, 13]
 
 
