@@ -110,7 +110,8 @@ class _Variable:
         first = [group.layout.arrays[name] for group in appended[:1]]
         dims = list(dict.fromkeys(dim for array in (*first, *arrays) for dim in array.dims))
         sizes = {dim: len(labels) for dim, labels in axes.items()}
-        rows = appended[0].rows_at_once(dims[0], sizes) if appended else 0
+        largest = max(appended, key=lambda group: group.layout.sizes[dims[0]], default=None)
+        rows = largest.rows_at_once(dims[0], sizes) if largest else 0
         types = {(array.dtype, array.masked) for array in arrays}
         layout = replace(arrays[0], dims=dims)
         if len(types) > 1:

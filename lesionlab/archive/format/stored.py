@@ -154,7 +154,8 @@ class StoredGroup:
         """A block's rows, or fewer if one giant agent pads the rest to too much memory.
 
         Small blocks of results go together, since a task costs more than reading one. Those of an
-        archive stay apart, because their analysis may be slow.
+        archive stay apart, because their analysis may be slow, unless the ``sizes`` of joined runs
+        make most rows padding.
         """
         sizes = sizes or self.layout.sizes
         arrays = [self.layout.arrays[name] for name in self.layout.names_along(dim)]
@@ -162,7 +163,9 @@ class StoredGroup:
         rows = self.layout.block_size(dim)
         while rows > 1 and rows * row > _MOST_BYTES_AT_ONCE:
             rows //= 2
-        while self.layout.path and 0 < 2 * rows * row <= _BYTES_WORTH_A_TASK:
+        spread = sizes[dim] / max(self.layout.sizes[dim], 1)
+        most = math.inf if self.layout.path else rows * spread
+        while 2 * rows <= most and 0 < 2 * rows * row <= _BYTES_WORTH_A_TASK:
             rows *= 2
         return rows
 
