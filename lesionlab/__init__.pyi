@@ -39,7 +39,6 @@ from .inputs.recording import recording as recording
 from .lesions.experiments.adaptive import learning_curve as learning_curve
 from .lesions.experiments.adaptive import suggest_lesions as suggest_lesions
 from .lesions.experiments.model import LesionModel as LesionModel
-from .lesions.experiments.random_orders import sample_shapley as sample_shapley
 from .lesions.experiments.running import run_lesions as run_lesions
 from .lesions.fca.fitting import fca as fca
 from .lesions.fca.prediction import predict as predict
@@ -53,6 +52,7 @@ from .lesions.fca.uncertainty import dimensionality as dimensionality
 from .lesions.fca.uncertainty import uncertainty as uncertainty
 from .lesions.knockouts import lesion_effects as lesion_effects
 from .lesions.knockouts import robustness as robustness
+from .lesions.shapley.sampling import sample_shapley as sample_shapley
 from .lesions.shapley.values import shapley as shapley
 from .lesions.shapley.values import shapley_interactions as shapley_interactions
 from .lesions.table import lesion_table as lesion_table

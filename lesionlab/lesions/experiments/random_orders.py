@@ -1,1 +1,0 @@
-from lesionlab.lesions.shapley.sampling import sample_shapley as sample_shapley
