@@ -27,6 +27,7 @@ def require(data: Data, *names: str) -> tuple[xr.DataArray, ...]:
 
     Anything but a dataset stands for the first name.
     """
+    data = data.to_dataset() if isinstance(data, xr.DataTree) else data
     available: Mapping[Any, xr.DataArray] = (
         data if isinstance(data, xr.Dataset) else {names[0]: _lone(data, names)}
     )
@@ -115,7 +116,7 @@ def _has_names(value: Any) -> bool:
 def _lone(data: Any, names: Sequence[str]) -> xr.DataArray:
     if _has_names(data):
         return data
-    if len(names) > 1 or isinstance(data, str | PathLike | xr.DataTree | None):
+    if len(names) > 1 or isinstance(data, str | PathLike | None):
         raise InputError(
             f"Expected an xarray Dataset with {listed(names)}, not {type(data).__name__}. "
             "open_archive() opens a store, read_lesion_table() reads a file or data frame, and "

@@ -51,6 +51,7 @@ def align_labels(
     if isinstance(data, xr.DataArray):
         aligned = align_labels(data.to_dataset(name="_"), neurons=neurons, elements=elements)
         return aligned["_"].rename(data.name)
+    data = data.to_dataset() if isinstance(data, xr.DataTree) else data
     if not isinstance(data, xr.Dataset):
         raise InputError(f"Expected an xarray Dataset or DataArray, not {type(data).__name__}.")
     dataset = with_ids(data, data)

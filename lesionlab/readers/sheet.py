@@ -49,7 +49,7 @@ class Sheet:
 
     def refuse(self, name: str, wrong: ArrayLike, problem: str) -> None:
         """Name the first wrong cell, if there is one."""
-        for row in np.flatnonzero(wrong):
+        for row in np.flatnonzero(wrong).tolist():
             line, cell = self.cells.index[row], self.cells[name].iloc[row]
             raise InputError(f"{self.path}, line {line}, column {name!r}: {cell!r:.60} {problem}")
 

@@ -65,7 +65,8 @@ def test_names_that_all_agents_share_stay_labels():
 def test_elements_of_different_agents_are_followed_by_name():
     masks = [[0, 0], [1, 0], [0, 1], [1, 1]]
     tables = [ll.lesion_table(masks, [0, 1, 2, 3], elements=list(own)) for own in ("ab", "ca")]
-    values = align_labels(ll.shapley(stack_agents(tables)))
+    results = ll.shapley(xr.DataTree(stack_agents(tables))).to_dataset()
+    values = align_labels(xr.DataTree(results)).shapley
     np.testing.assert_allclose(values.sel(element=list("abc")), [[1, 2, np.nan], [2, np.nan, 1]])
 
 

@@ -6,7 +6,6 @@ import pytest
 import xarray as xr
 
 import lesionlab as ll
-from lesionlab.lineages.descent import line_of_descent
 
 neat = pytest.importorskip("neat")
 from lesionlab.integrations.neat import ArchiveReporter, archive_population, brains  # noqa: E402
@@ -87,7 +86,7 @@ def test_recording_leaves_evolution_alone_and_the_line_passes_every_generation(t
     with ArchiveReporter(evolving, tmp_path / "run.zarr", play=play):
         evolving.run(evaluate, 8)
     run = ll.open_archive(tmp_path / "run.zarr").compute()
-    line = line_of_descent(run)
+    line = ll.line_of_descent(run)
     assert line.birth.values.tolist() == list(range(8)) and line.reaches_founder
     assert (line.genome_id[-1], line.fitness[-1]) == (plain.key, plain.fitness)
     assert len(set(run.genome_id.values)) < run.sizes["agent"]
@@ -99,9 +98,6 @@ def test_recording_leaves_evolution_alone_and_the_line_passes_every_generation(t
 
 @pytest.mark.parametrize("stop", [4, 5])
 def test_a_restored_checkpoint_carries_on_the_archive(tmp_path, stop):
-    whole = population()
-    with ArchiveReporter(whole, tmp_path / "whole.zarr"):
-        whole.run(evaluate, stop)
     first = population()
     first.add_reporter(neat.Checkpointer(4, filename_prefix=str(tmp_path / "saved-")))
     with ArchiveReporter(first, tmp_path / "run.zarr"):
@@ -109,12 +105,12 @@ def test_a_restored_checkpoint_carries_on_the_archive(tmp_path, stop):
     second = neat.Checkpointer.restore_checkpoint(tmp_path / "saved-4")
     with ArchiveReporter(second, tmp_path / "run.zarr", mode="append"):
         second.run(evaluate, 3)
-    line = line_of_descent(ll.open_archive(tmp_path / "run.zarr"))
+    line = ll.line_of_descent(ll.open_archive(tmp_path / "run.zarr"))
     assert line.birth.values.tolist() == list(range(7)) and line.reaches_founder
     other = population(seed=1)
     with (
         pytest.raises(ll.StoreError, match="another path"),
-        ArchiveReporter(other, tmp_path / "whole.zarr", mode="append"),
+        ArchiveReporter(other, tmp_path / "run.zarr", mode="append"),
     ):
         other.run(evaluate, 1)
 

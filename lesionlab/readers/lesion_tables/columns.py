@@ -87,7 +87,7 @@ def numeric_masks(
 def _alike(values: pd.DataFrame, sheet: Sheet, ones: str | None, percent: bool) -> list[str]:
     """The columns in the range of a mask. They must all be of one kind."""
     top = 100 if percent else 1
-    share, has_decimals = _share_within(values, top), (np.floor(values) < values).any()
+    share, has_decimals = _share_within(values, top), values.gt(np.floor(values)).any()
     # Among fractions, a column that is only partly in range may be percentages.
     found = share > 0 if not percent and has_decimals[share == 1].any() else share >= 0.75
     varied = values.loc[:, (share == 1) & (values.max() > values.min())]
