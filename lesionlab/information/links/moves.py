@@ -16,6 +16,8 @@ from lesionlab.information.links.preparation import Prepared
 
 # Over a longer stretch than twice this, a drifting rate would pass for a link.
 _STRETCH = 200
+# The first steps of a long trial make a stretch of their own, so that an onset stays in place.
+_ONSET = 24
 # With m trials in each of c classes, a sure link stands about (m - 1) sqrt(c) deviations above its
 # surrogates, because some trials stay in place. It must stand clear of the best of many false ones.
 _CLEARANCE = 7
@@ -90,6 +92,8 @@ def _stretches(rotates: Mask, firsts: Indices) -> Indices:
     for of_class, (first, stop) in zip(stretches, pairwise(firsts), strict=True):
         trials = rotates[first:stop][rotates[first:stop].any(axis=1)]
         breaks = {*trials.argmax(axis=1).tolist(), *(n_times - trials[:, ::-1].argmax(axis=1))}
+        if breaks and max(breaks) - min(breaks) >= 6 * _ONSET:
+            breaks.add(min(breaks) + _ONSET)
         for begin, end in pairwise(sorted(breaks)):
             n_parts = max((end - begin) // _STRETCH, 1)
             edges = [begin + (end - begin) * part // n_parts for part in range(n_parts + 1)]
