@@ -160,7 +160,7 @@ def _usual_options(n_agents: int, given: Mapping[str, Any]) -> dict[str, Any]:
 
 @measure(
     one_of=["activation", "wiring"],
-    optional=[*_OPTIONAL, "weight"],
+    optional=lambda given: [*_OPTIONAL, "weight"] if given.get("weighted") else _OPTIONAL,
     seconds=lambda used: 0.005 + 0.001 * used.get("nulls", 0),
     usual=True,
     usual_options=_usual_options,

@@ -36,9 +36,10 @@ def direct_links(
     correction: Correction,
 ) -> DirectLinks:
     """``lags`` is the number of steps after which each neuron first acts, which may be 0."""
-    from lesionlab.information.links.direct.algebra import padded
+    from lesionlab.information.links.direct.algebra import aligned, padded
     from lesionlab.information.links.direct.regression import Regression
-    from lesionlab.information.links.direct.search import Search, scales_of
+    from lesionlab.information.links.direct.scales import scales_of
+    from lesionlab.information.links.direct.search import Search
     from lesionlab.information.links.direct.terms import N_FUNCTIONS, Strip, Terms, expand
     from lesionlab.information.links.direct.verdict import Verdicts, weigh_sources
     from lesionlab.information.links.direct.whitening import Whitener
@@ -54,13 +55,13 @@ def direct_links(
     if course is None or (freedom := len(rows) - course.leverage.sum()) < MIN_FREEDOM:
         raise UndefinedError("the life is too short to look for direct links")
 
-    normal, base = np.empty_like(values), np.zeros((n_steps, padded(N_FUNCTIONS * n_neurons)))
+    normal, base = np.empty_like(values), aligned(n_steps, padded(N_FUNCTIONS * n_neurons))
     expand(values, values.argsort(), _normal_scores(n_steps), lags == 0, normal, base)
     strip = Strip.of(course)
     terms = Terms.of(base, n_neurons, rows, n_lags, strip)
     model = Regression.of(terms, freedom)
     verdicts = Verdicts.of(terms, model, course.leverage)
-    space = model, terms, strip, Search.of(terms, model), Whitener.of(terms, age[rows] - n_lags)
+    space = model, terms, strip, Search.of(terms, model, can_receive), Whitener.of(terms, age[rows] - n_lags)
     n_tests = max(np.count_nonzero(can_receive) * (n_neurons - 1), 1)
     cut = _cut(alpha / n_tests if correction == "max" else alpha)
 

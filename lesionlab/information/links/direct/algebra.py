@@ -3,6 +3,10 @@
 Every array is contiguous, and its rows are padded with zeros to a multiple of `WIDTH`.
 """
 
+import math
+
+import numpy as np
+
 from lesionlab.core.aliases import Floats
 from lesionlab.core.vectors import WIDTH, load, repeat, store, total
 from lesionlab.information.links.direct.compiling import subroutine
@@ -10,6 +14,14 @@ from lesionlab.information.links.direct.compiling import subroutine
 
 def padded(length: int) -> int:
     return -(-length // WIDTH) * WIDTH
+
+
+def aligned(*shape: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    space = np.zeros(size + 8)
+    start = -space.ctypes.data // 8 % 8
+    return space[start : start + size].reshape(shape)
 
 
 @subroutine

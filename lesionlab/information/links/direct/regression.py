@@ -1,13 +1,14 @@
 """One target's regression, to which terms are added while their evidence exceeds their price."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lesionlab.core.aliases import Floats, Indices
-from lesionlab.core.vectors import WIDTH, load, store
+from lesionlab.core.aliases import Array, Floats
+from lesionlab.core.vectors import WIDTH, bits, load, store
 from lesionlab.information.links.direct.algebra import (
     add_scaled,
+    aligned,
     clear,
     dot,
     padded,
@@ -17,6 +18,7 @@ from lesionlab.information.links.direct.algebra import (
 )
 from lesionlab.information.links.direct.compiling import subroutine
 from lesionlab.information.links.direct.terms import (
+    N_FUNCTIONS,
     Strip,
     Terms,
     copy_series,
@@ -29,6 +31,8 @@ PLAIN_PRICE, PRICE = 4.0, 9.0
 MAX_TERMS = 127
 # A term with less of its variance left than this repeats those already chosen.
 REDUNDANT = 1e-6
+# The novelty of a term that may not be chosen.
+BARRED = -4.0
 NOBODY = -1
 
 _TOTALS = np.dtype(
@@ -62,8 +66,8 @@ class Regression(NamedTuple):
         terms leave. Adding a term would explain ``matches ** 2 / novelty``.
     """
 
-    totals: np.recarray
-    chosen: np.recarray
+    totals: Array
+    chosen: Array
     target: Floats
     residual: Floats
     series: Floats
@@ -82,27 +86,38 @@ class Regression(NamedTuple):
         n_samples, n_terms = terms.plain.shape[1], terms.factors.size
         totals = np.zeros(1, _TOTALS)
         totals["freedom"] = freedom
-        return cls(
-            totals,  # type: ignore[arg-type]
-            np.zeros(room, _CHOSEN),  # type: ignore[arg-type]
-            target=np.zeros(n_samples),
-            residual=np.zeros(n_samples),
-            series=np.empty((room, n_samples)),
-            overlaps=np.empty((room, n_terms)),
-            inverse=np.zeros((room, padded(room))),
-            slopes=np.zeros(padded(room)),
-            matches=np.empty(n_terms),
-            novelty=np.empty(n_terms),
-            dots=np.zeros(padded(room)),
-            weights=np.zeros(padded(room)),
-            change=np.empty(n_terms),
+        (target, residual), series = aligned(2, n_samples), aligned(room, n_samples)
+        overlaps, inverse = aligned(room, n_terms), aligned(room, padded(room))
+        (matches, novelty, change), (slopes, dots, weights) = (
+            aligned(3, n_terms), aligned(3, padded(room))
         )
+        chosen = np.zeros(room, _CHOSEN)
+        fit = series, overlaps, inverse, slopes, matches, novelty
+        return cls(totals, chosen, target, residual, *fit, dots, weights, change)
 
 
 @subroutine
 def evidence(gain: float, unexplained: float, freedom: float) -> float:
     """Twice the log likelihood ratio: about chi-square, with one degree of freedom."""
     return freedom * np.log1p(gain / unexplained)
+
+
+@subroutine
+def restart(model: Regression) -> None:
+    """Drop all terms, and lift all bars."""
+    totals = model.totals[0]
+    for row in range(totals.count):
+        clear(model.inverse[row])
+    for term in range(0, len(model.novelty), WIDTH):
+        store(model.novelty, term, 1.0)
+    totals.count, totals.paid, totals.floor = 0, 0.0, 1e-12
+
+
+@subroutine
+def bar(model: Regression, terms: Terms, neuron: int, back: int) -> None:
+    """Keep a neuron's terms at one lag from being chosen."""
+    for function in range(N_FUNCTIONS):
+        model.novelty[back * terms.base.shape[1] + function * len(terms.plain) + neuron] = BARRED
 
 
 @subroutine
@@ -124,32 +139,44 @@ def refit(model: Regression, terms: Terms) -> None:
 
 
 @subroutine
-def grow(model: Regression, terms: Terms, strip: Strip, offered: Indices) -> bool:
-    """Add the best of the offered terms until none pays. Says whether any did."""
-    totals, matches, novelty = model.totals[0], model.matches, model.novelty
-    n_neurons, before = len(terms.plain), totals.count
-    while True:
-        plain = other = NOBODY
-        plain_gain = other_gain = 0.0
-        for term in offered:
-            square, share = matches[np.uintp(term)] ** 2, novelty[np.uintp(term)]
-            if term < n_neurons:
-                if square > plain_gain * share and share > REDUNDANT:
-                    plain, plain_gain = term, square / share
-            elif square > other_gain * share and share > REDUNDANT:
-                other, other_gain = term, square / share
+def grow(model: Regression, terms: Terms, strip: Strip, plain: Floats, others: Floats) -> bool:
+    """Add the best term until none pays, and say whether any did.
+
+    ``plain`` and ``others`` are 1 for the terms on offer at each price, and may be cut short.
+    """
+    totals, before = model.totals[0], model.totals[0].count
+    while totals.count < len(model.chosen) - 1:
+        plain_term, plain_gain = _strongest(model, plain, 0.0)
+        least = max(plain_gain, PRICE * totals.unexplained / (totals.freedom + PRICE))
+        other_term, other_gain = _strongest(model, others, least)
         plain_profit = _profit(totals, plain_gain, PLAIN_PRICE)
         other_profit = _profit(totals, other_gain, PRICE)
-        if max(plain_profit, other_profit) <= 0 or totals.count == len(model.chosen) - 1:
-            return totals.count > before
-        if plain_profit >= other_profit:
-            add_term(model, terms, strip, plain, PLAIN_PRICE)
+        if other_term != NOBODY and other_profit > max(plain_profit, 0.0):
+            add_term(model, terms, strip, other_term, PRICE)
+        elif plain_profit > 0:
+            add_term(model, terms, strip, plain_term, PLAIN_PRICE)
         else:
-            add_term(model, terms, strip, other, PRICE)
+            break
+    return totals.count > before
 
 
 @subroutine
-def _profit(totals: np.record, gain: float, price: float) -> float:
+def _strongest(model: Regression, offered: Floats, least: float) -> tuple[int, float]:
+    """The term that would explain most, if that is over ``least``, and how much."""
+    matches, novelty, best = model.matches, model.novelty, NOBODY
+    for first in range(0, len(offered), WIDTH):
+        squares = load(matches, first) * load(matches, first) * load(offered, first)
+        shares = load(novelty, first)
+        if bits((squares > shares * least) & (shares > REDUNDANT)):
+            for term in range(first, first + WIDTH):
+                share = novelty[term]
+                if matches[term] ** 2 * offered[term] > share * least and share > REDUNDANT:
+                    best, least = term, matches[term] ** 2 / share
+    return best, least
+
+
+@subroutine
+def _profit(totals: Any, gain: float, price: float) -> float:
     """Prices count as lost degrees of freedom, which stops a short life from fitting its noise."""
     freedom = totals.freedom - 1 - totals.count - totals.paid
     unexplained = max(totals.unexplained - gain, 0.0) + totals.floor
@@ -167,7 +194,6 @@ def add_term(model: Regression, terms: Terms, strip: Strip, term: int, price: fl
         set_scaled(model.overlaps[at], terms.overlaps[term], 1.0)
     else:
         read_terms(terms, term - term % WIDTH, strip)
-        store(model.series, (at + 1) * model.series.shape[1] - WIDTH, 0.0)
         copy_series(strip.values, term % WIDTH, model.series[at])
         correlate(terms, model.series[at], model.overlaps[at])
     _admit(model, False)
@@ -175,13 +201,13 @@ def add_term(model: Regression, terms: Terms, strip: Strip, term: int, price: fl
 
 
 @subroutine
-def offer(model: Regression, terms: Terms, owner: int, partner: int, price: float) -> bool:
-    """Add the series in the first free row, which is not among the terms, if it pays."""
+def offer(model: Regression, terms: Terms, like: int, owner: int, partner: int, price: float) -> bool:
+    """Add the series in the first free row, if it pays. It has the lag of the term ``like``."""
     at = model.totals[0].count
     if at == len(model.chosen) - 1:
         return False
     new = model.chosen[at]
-    new.term, new.owner, new.partner, new.price = NOBODY, owner, partner, price
+    new.term, new.owner, new.partner, new.price = like, owner, partner, price
     correlate(terms, model.series[at], model.overlaps[at])
     return _admit(model, True)
 

@@ -1,34 +1,36 @@
-"""The search for each target's regression: its terms, and the scale on which it is linear."""
+"""The search for a target's terms, including some that are made for that target alone."""
 
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from lesionlab.core.aliases import Floats, Indices
-from lesionlab.core.vectors import WIDTH, load, store
+from lesionlab.core.aliases import Floats, Mask
+from lesionlab.core.vectors import WIDTH, bits, load, maximum, repeat, store
 from lesionlab.information.links.direct.algebra import (
+    aligned,
+    clear,
     dot,
     invert,
     multiply,
     padded,
     row_dots,
-    set_scaled,
-    subtract_rows,
 )
 from lesionlab.information.links.direct.compiling import subroutine
 from lesionlab.information.links.direct.regression import (
+    BARRED,
     NOBODY,
-    PLAIN_PRICE,
     PRICE,
     Regression,
     add_term,
+    bar,
     drop,
     grow,
     offer,
     prune,
-    refit,
     update_residual,
 )
+from lesionlab.information.links.direct.scales import Family, adopt, mix, regress, rescale
 from lesionlab.information.links.direct.terms import (
     N_FUNCTIONS,
     Strip,
@@ -37,202 +39,148 @@ from lesionlab.information.links.direct.terms import (
     standardise,
 )
 
-N_SCALES = WIDTH // 2
-_NORMAL, _RAW = 0, 1
-_MARGINS = 1e-4, 1e-2, 0.2
-_ROUNDS = 5
-# A mixture of scales must leave less than this share of what the better single scale leaves.
-_MIXTURE_LEAVES = 0.7
+_ROUNDS = 6
 # No source is linked for less than this share of what the target's own past leaves.
 _LEAST_SHARE = 1e-3
-
-
-def scales_of(values: Floats, normal: Floats) -> Floats:
-    """Over [target, scale, step]: normal scores, values, and logarithms that undo saturation."""
-    scales = np.empty((len(values), N_SCALES, values.shape[1]))
-    scales[:, _NORMAL], scales[:, _RAW] = normal, values
-    above = values - values.min(axis=1, keepdims=True)
-    above /= np.maximum(above.max(axis=1, keepdims=True), 1e-300)
-    margins = np.array(_MARGINS)[:, None]
-    np.log(above[:, None] + margins, out=scales[:, 2:5])
-    np.log(1 + margins - above[:, None], out=scales[:, 5:])
-    return scales
+# Products, which are costly to find, are not sought once this little of that is left.
+_SETTLED = 0.02
+# Hinges at the sixteenths of a neuron's normal scores. The first is a straight line.
+_KNOTS = np.array([-9.0, *(NormalDist().inv_cdf(place / WIDTH) for place in range(1, WIDTH))])
+# A term may be a stand-in for an earlier one with which it shares this much of its variance.
+_RESEMBLANCE = 0.3
 
 
 class Search(NamedTuple):
-    """Working space. A target's *forms* are its scales, and then those at the step before.
+    """Which neurons can be driven by others, and working space."""
 
-    Attributes
-    ----------
-    forms, forms_by_sample
-        Over [form, sample], and the same transposed.
-    gram, unexplained
-        The products of the forms with each other, and of what the chosen terms leave of them.
-    mixture
-        The weight of each form in the target.
-    """
-
-    every_term: Indices
-    own_terms: Indices
-    forms: Floats
-    forms_by_sample: Floats
-    gram: Floats
-    unexplained: Floats
-    crossed: Floats
-    solved: Floats
-    mixture: Floats
-    trial: Floats
-    pulled: Floats
+    can_receive: Mask
+    forms: Family
+    hinges: Family
+    knots: Floats
+    plain: Floats
+    others: Floats
+    own: Floats
     plain_by_sample: Floats
     weighted: Floats
     pairs: Floats
 
     @classmethod
-    def of(cls, terms: Terms, model: Regression) -> Self:
-        (n_neurons, length), n_samples = terms.plain.shape, len(terms.rows)
-        plain_by_sample = np.zeros((length, padded(n_neurons)))
+    def of(cls, terms: Terms, model: Regression, can_receive: Mask) -> Self:
+        n_neurons, length = terms.plain.shape
+        plain_by_sample = aligned(length, padded(n_neurons))
         plain_by_sample[:, :n_neurons] = terms.plain.T
         return cls(
-            every_term=np.arange(terms.factors.size),
-            own_terms=np.empty(N_FUNCTIONS * len(terms.factors), np.intp),
-            forms=np.zeros((WIDTH, length)),
-            forms_by_sample=np.empty((n_samples, WIDTH)),
-            gram=np.empty((WIDTH, WIDTH)),
-            unexplained=np.empty((WIDTH, WIDTH)),
-            crossed=np.empty((len(model.chosen), WIDTH)),
-            solved=np.empty((len(model.chosen), WIDTH)),
-            mixture=np.zeros(WIDTH),
-            trial=np.zeros(WIDTH),
-            pulled=np.zeros(WIDTH),
+            can_receive,
+            forms=Family.of(terms, model),
+            hinges=Family.of(terms, model),
+            knots=_KNOTS,
+            plain=1.0 * (np.arange(padded(n_neurons)) < n_neurons),
+            others=1.0 * (np.arange(terms.factors.size) >= n_neurons),
+            own=np.empty(terms.factors.size),
             plain_by_sample=plain_by_sample,
-            weighted=np.empty((5, length)),
-            pairs=np.empty((5, padded(n_neurons))),
+            weighted=aligned(5, length),
+            pairs=aligned(5, padded(n_neurons)),
         )
 
 
 @subroutine
-def begin(model: Regression, terms: Terms, strip: Strip, search: Search, scales: Floats) -> None:
-    """Start again, with no terms, for a target whose scales these are."""
-    rows, values = terms.rows, strip.values
-    for sample in range(len(rows)):
-        for scale in range(N_SCALES):
-            values[sample, scale] = scales[scale, np.uintp(rows[sample])]
-            values[sample, N_SCALES + scale] = scales[scale, np.uintp(rows[sample] - 1)]
-    standardise(strip)
-    for sample in range(len(rows)):
-        store(search.forms_by_sample, sample * WIDTH, load(values, sample * WIDTH))
-    for form in range(WIDTH):
-        copy_series(values, form, search.forms[form])
-        search.mixture[form] = form == _NORMAL
-    multiply(search.forms, WIDTH, len(rows), values, search.gram, 0)
-    totals = model.totals[0]
-    for at in range(0, totals.count * model.inverse.shape[1], WIDTH):
-        store(model.inverse, at, 0.0)
-    totals.count, totals.paid, totals.floor = 0, 0.0, 1e-12
-    set_scaled(model.target, search.forms[_NORMAL], 1.0)
-    refit(model, terms)
-
-
-@subroutine
 def select(
-    model: Regression,
-    terms: Terms,
-    strip: Strip,
-    search: Search,
-    target: int,
-    previous: int,
-    cut: float,
+    model: Regression, terms: Terms, strip: Strip, search: Search, previous: int, cut: float
 ) -> None:
     """Choose the target's own past, from the term ``previous``, then plain values, then any."""
     totals, n_neurons, width = model.totals[0], len(terms.plain), terms.base.shape[1]
+    target = previous % width
     add_term(model, terms, strip, previous, 0.0)
-    for at in range(len(search.own_terms)):
-        search.own_terms[at] = at // N_FUNCTIONS * width + at % N_FUNCTIONS * n_neurons + target
-    grow(model, terms, strip, search.own_terms)
-    totals.floor = _LEAST_SHARE * max(totals.unexplained, 1e-9) * totals.freedom / cut
-    grow(model, terms, strip, search.every_term[:n_neurons])
-    seeks_products = True
+    clear(search.own)
+    for first in range(target, len(search.own), width):
+        for function in range(N_FUNCTIONS):
+            search.own[first + function * n_neurons] = 1.0
+    grow(model, terms, strip, search.plain[:0], search.own)
+    to_explain = max(totals.unexplained, 1e-9)
+    totals.floor = _LEAST_SHARE * to_explain * totals.freedom / cut
+    grow(model, terms, strip, search.plain, search.others[:0])
+    may_invent = True
     for turn in range(_ROUNDS):
-        changed = _rescale(model, terms, search, target)
-        changed |= grow(model, terms, strip, search.every_term)
+        changed = rescale(model, terms, search.forms)
+        changed |= grow(model, terms, strip, search.plain, search.others)
         changed |= prune(model)
-        if seeks_products and (turn > 0 or not changed):
-            seeks_products = _offer_product(model, terms, strip, search, target)
-            changed |= seeks_products
+        if may_invent and (turn > 0 or not changed):
+            may_invent = _unmask(model, terms, strip, search, target)
+            if not may_invent and totals.unexplained > _SETTLED * to_explain:
+                may_invent = _offer_product(model, terms, strip, search)
+            changed |= may_invent
         if not changed:
             break
     update_residual(model)
 
 
 @subroutine
-def leave_unexplained(model: Regression, search: Search, values: Floats) -> None:
-    """Take from ``search.unexplained``, a strip's Gram matrix, what the chosen terms explain."""
-    count, crossed, solved = model.totals[0].count, search.crossed, search.solved
-    multiply(model.series, count, len(values), values, crossed, 0)
-    multiply(model.inverse, count, count, crossed, solved, 0)
-    for form in range(WIDTH):
-        sums = load(search.unexplained, form * WIDTH)
-        for row in range(count):
-            sums = sums - load(solved, row * WIDTH) * crossed[row, form]
-        store(search.unexplained, form * WIDTH, sums)
+def _unmask(model: Regression, terms: Terms, strip: Strip, search: Search, target: int) -> bool:
+    """Replace a source that merely stands in for a curved effect of an earlier neuron.
 
-
-@subroutine
-def _rescale(model: Regression, terms: Terms, search: Search, target: int) -> bool:
-    """Move the target to the scale, or mixture of scales, that the chosen terms explain best."""
-    totals, gram, left = model.totals[0], search.gram, search.unexplained
-    trial, pulled = search.trial, search.pulled
-    for form in range(WIDTH):
-        store(left, form * WIDTH, load(gram, form * WIDTH))
-    leave_unexplained(model, search, search.forms_by_sample)
-    single = _RAW if left[_RAW, _RAW] < left[_NORMAL, _NORMAL] else _NORMAL
-    single_leaves = left[single, single]
-    # Inverse iteration finds the mixture that leaves least, given the forms of the step before.
-    invert(left, 1e-10)
-    set_scaled(trial, search.mixture, 1.0)
-    mixture_leaves = 1.0
-    for _ in range(12):
-        row_dots(gram, N_SCALES, trial, pulled)
-        row_dots(left, N_SCALES, pulled, trial)
-        row_dots(gram, N_SCALES, trial, pulled)
-        mixture_leaves = 1 / np.sqrt(dot(trial, 0, pulled, 0, WIDTH))
-        set_scaled(trial, trial, mixture_leaves)
-    freedom = totals.freedom - totals.count
-    fair = freedom / max(freedom - 3 * N_SCALES, 1e-9)
-    mixed = mixture_leaves * fair < _MIXTURE_LEAVES * single_leaves
-    if not (mixed and abs(pulled[_NORMAL]) * mixture_leaves > 0.5):
-        mixed = False
-        for form in range(N_SCALES):
-            trial[form] = form == single
-    row_dots(gram, N_SCALES, trial, pulled)
-    if 1 - dot(search.mixture, 0, pulled, 0, WIDTH) ** 2 < 1e-7 + 0.02 * totals.unexplained:
-        return False
-    set_scaled(search.mixture, trial, 1.0)
-    set_scaled(trial, trial, -1.0)
-    _mix(search.forms, trial, model.target)
-    for row in range(totals.count - 1, -1, -1):
-        if model.chosen[row].term == NOBODY and model.chosen[row].owner == NOBODY:
-            drop(model, row)
-    refit(model, terms)
-    if mixed:
-        _mix(search.forms[N_SCALES:], trial, model.series[totals.count])
-        offer(model, terms, NOBODY, NOBODY, PLAIN_PRICE)
-    return True
-
-
-@subroutine
-def _mix(forms: Floats, negated: Floats, out: Floats) -> None:
-    for at in range(0, len(out), WIDTH):
-        store(out, at, 0.0)
-    subtract_rows(out, negated, forms, N_SCALES)
-
-
-@subroutine
-def _offer_product(
-    model: Regression, terms: Terms, strip: Strip, search: Search, target: int
-) -> bool:
-    """Offer the product of two plain values that best matches the residual."""
+    If a driver reaches two neurons through the same saturation, the one that it reaches first
+    predicts the other better than any of the driver's terms. Given a free curve of the driver, such
+    a stand-in loses most of its slope, while a true source keeps it.
+    """
+    totals, hinges, n_neurons = model.totals[0], search.hinges, len(terms.plain)
+    width = terms.base.shape[1]
     update_residual(model)
+    noise = (totals.unexplained + totals.floor) / (totals.freedom - totals.count)
+    if totals.freedom - totals.count < 4 * WIDTH:
+        return False
+    for row in range(totals.count):
+        term, source = model.chosen[row].term, model.chosen[row].owner
+        slope, variance = model.slopes[row], model.inverse[row, row]
+        if term == NOBODY or source == target or not search.can_receive[source]:
+            continue
+        if slope**2 < 2 * PRICE * noise * variance:
+            continue
+        rival = _most_alike(model.overlaps[row], (term // width + 1) * width)
+        back, driver = rival // width, rival % width % n_neurons
+        if rival == NOBODY or driver == source or driver == target:
+            continue
+        for sample in range(len(terms.rows)):
+            score = terms.base[terms.rows[sample] - back - 1, n_neurons + driver]
+            store(strip.values, sample * WIDTH, maximum(repeat(score), load(search.knots, 0)))
+        adopt(hinges, strip)
+        regress(hinges, model)
+        invert(hinges.unexplained, 1e-8)
+        row_dots(hinges.series, WIDTH, model.residual, hinges.pulled)
+        row_dots(hinges.unexplained, WIDTH, hinges.pulled, hinges.mixture)
+        row_dots(hinges.unexplained, WIDTH, hinges.slopes[row], hinges.trial)
+        loss = dot(hinges.slopes, row * WIDTH, hinges.mixture, 0, WIDTH)
+        spread = noise * dot(hinges.slopes, row * WIDTH, hinges.trial, 0, WIDTH)
+        if loss / slope > 0.5 and loss**2 > PRICE * spread:
+            # The curve is fitted again without the stand-in.
+            for other in range(totals.count - 1, -1, -1):
+                if model.chosen[other].owner == source:
+                    drop(model, other)
+            bar(model, terms, source, term // width)
+            update_residual(model)
+            regress(hinges, model)
+            invert(hinges.unexplained, 1e-8)
+            row_dots(hinges.series, WIDTH, model.residual, hinges.pulled)
+            row_dots(hinges.unexplained, WIDTH, hinges.pulled, hinges.mixture)
+            mix(hinges.series, WIDTH, hinges.mixture, model.series[totals.count])
+            offer(model, terms, back * width + n_neurons + driver, driver, NOBODY, PRICE + WIDTH)
+            return True
+    return False
+
+
+@subroutine
+def _most_alike(overlaps: Floats, first: int) -> int:
+    best, most = NOBODY, _RESEMBLANCE
+    for at in range(first, len(overlaps), WIDTH):
+        if bits(load(overlaps, at) * load(overlaps, at) > most):
+            for term in range(at, at + WIDTH):
+                if overlaps[term] ** 2 > most:
+                    best, most = term, overlaps[term] ** 2
+    return best
+
+
+@subroutine
+def _offer_product(model: Regression, terms: Terms, strip: Strip, search: Search) -> bool:
+    """Offer the product of two plain values that best matches the residual."""
     totals, plain, weighted, pairs = model.totals[0], terms.plain, search.weighted, search.pairs
     (n_neurons, length), n_samples = plain.shape, len(terms.rows)
     price = PRICE + 2 * np.log(n_neurons)
@@ -248,14 +196,14 @@ def _offer_product(
         multiply(weighted, count, n_samples, search.plain_by_sample, pairs, start)
         for row in range(count):
             for other in range(first + row + 1, n_neurons):
-                allowed = min(model.novelty[first + row], model.novelty[other]) > -0.5
-                if pairs[row, other] ** 2 > best and allowed:
+                if pairs[row, other] ** 2 > best and (
+                    min(model.novelty[first + row], model.novelty[other]) > BARRED / 2
+                ):
                     owner, partner, best = first + row, other, pairs[row, other] ** 2
     if owner == NOBODY:
         return False
     for sample in range(n_samples):
         store(strip.values, sample * WIDTH, plain[owner, sample] * plain[partner, sample])
     standardise(strip)
-    store(model.series, (totals.count + 1) * length - WIDTH, 0.0)
     copy_series(strip.values, 0, model.series[totals.count])
-    return offer(model, terms, owner, partner, price)
+    return offer(model, terms, NOBODY, owner, partner, price)

@@ -12,7 +12,7 @@ import numpy as np
 from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.jit import kernel
 from lesionlab.core.vectors import WIDTH, load, repeat, store
-from lesionlab.information.links.direct.algebra import multiply, padded
+from lesionlab.information.links.direct.algebra import aligned, multiply, padded
 from lesionlab.information.links.direct.compiling import subroutine
 from lesionlab.information.links.time_course import TimeCourse
 
@@ -32,9 +32,9 @@ class Strip(NamedTuple):
 
     @classmethod
     def of(cls, course: TimeCourse) -> Self:
-        values, fit = (np.empty((len(each), WIDTH)) for each in (course.left, course.scale))
+        values, fit = (aligned(len(each), WIDTH) for each in (course.left, course.scale))
         basis = course.left, course.weight, course.scale, course.below
-        return cls(values, np.empty(WIDTH), fit, *basis)
+        return cls(values, aligned(WIDTH), fit, *basis)
 
 
 class Terms(NamedTuple):
@@ -64,11 +64,11 @@ class Terms(NamedTuple):
         terms = cls(
             base,
             rows,
-            factors=np.empty(shape),
-            plain=np.zeros((n_neurons, padded(len(rows)))),
-            overlaps=np.empty((n_neurons, n_lags * base.shape[1])),
+            factors=aligned(*shape),
+            plain=aligned(n_neurons, padded(len(rows))),
+            overlaps=aligned(n_neurons, n_lags * base.shape[1]),
             shifted=np.zeros((n_lags, len(base))),
-            products=np.empty(shape),
+            products=aligned(*shape),
         )
         _describe(terms, strip)
         return terms

@@ -9,6 +9,8 @@ from lesionlab.core.jit import kernel
 from lesionlab.core.vectors import WIDTH, load, store
 from lesionlab.information.links.direct.algebra import (
     add_scaled,
+    aligned,
+    clear,
     dot,
     multiply,
     row_dots,
@@ -20,11 +22,13 @@ from lesionlab.information.links.direct.regression import (
     PLAIN_PRICE,
     REDUNDANT,
     Regression,
+    bar,
     evidence,
 )
-from lesionlab.information.links.direct.search import Search, begin, select
+from lesionlab.information.links.direct.scales import begin
+from lesionlab.information.links.direct.search import Search, select
 from lesionlab.information.links.direct.terms import Strip, Terms
-from lesionlab.information.links.direct.whitening import Whitener, whiten
+from lesionlab.information.links.direct.whitening import Whitener, best_echo, whiten
 
 
 class Verdicts(NamedTuple):
@@ -48,6 +52,8 @@ class Verdicts(NamedTuple):
     unexplained: Floats
     leverage: Floats
     errors: Floats
+    alone: Indices
+    n_alone: Indices
     contribution: Floats
     gains: Floats
     charges: Floats
@@ -64,13 +70,15 @@ class Verdicts(NamedTuple):
             back=np.zeros((n_neurons, n_neurons), np.intp),
             unexplained=np.ones(n_neurons),
             leverage=leverage,
-            errors=np.zeros(length),
-            contribution=np.empty(length),
+            errors=aligned(length),
+            alone=np.empty(length, np.intp),
+            n_alone=np.zeros(1, np.intp),
+            contribution=aligned(length),
             gains=np.empty(len(model.chosen)),
             charges=np.empty(len(model.chosen)),
             group=np.empty(len(model.chosen), np.intp),
             directions=np.empty_like(model.inverse),
-            projected=np.empty_like(model.series),
+            projected=aligned(*model.series.shape),
         )
 
 
@@ -92,17 +100,12 @@ def weigh_sources(
     n_neurons, width = len(lags), terms.base.shape[1]
     for at in range(len(targets)):
         target = targets[at]
-        for term in range(0, len(model.novelty), WIDTH):
-            store(model.novelty, term, 1.0)
+        begin(model, terms, strip, search.forms, scales[at])
         for source in range(n_neurons):
-            too_soon = (
-                int(barred[source]) if source == target else max(lags[source] - 1, barred[source])
-            )
-            for back in range(min(too_soon, len(terms.factors))):
-                for column in range(source, 3 * n_neurons, n_neurons):
-                    model.novelty[back * width + column] = -1.0
-        begin(model, terms, strip, search, scales[at])
-        select(model, terms, strip, search, target, target + width * (lags[target] == 0), cut)
+            too_soon = 0 if source == target else min(lags[source] - 1, len(terms.factors))
+            for back in range(max(too_soon, int(barred[source]))):
+                bar(model, terms, source, back)
+        select(model, terms, strip, search, target + width * (lags[target] == 0), cut)
         verdicts.unexplained[target] = model.totals[0].unexplained
         _weigh(model, terms, whitener, verdicts, target, cut)
 
@@ -160,8 +163,12 @@ def _jackknife(model: Regression, verdicts: Verdicts) -> None:
                 at,
                 load(errors, at) + load(model.series, row) * load(verdicts.projected, row),
             )
+    verdicts.n_alone[0] = 0
     for sample in range(len(verdicts.leverage)):
         free = 1 - verdicts.leverage[sample]
+        if errors[sample] > 0.9 * free:
+            verdicts.alone[verdicts.n_alone[0]] = sample
+            verdicts.n_alone[0] += 1
         errors[sample] = free * (model.residual[sample] / max(free - errors[sample], 0.02)) ** 2
 
 
@@ -176,11 +183,12 @@ def _robust_evidence(
     """
     totals, group, directions = model.totals[0], verdicts.group, verdicts.directions
     news, weights, length = verdicts.contribution, model.weights, len(verdicts.contribution)
-    for at in range(0, length, WIDTH):
-        store(news, at, 0.0)
+    clear(news)
+    is_rhythmic = False
     for row in group[:size]:
         slot = whiten(whitener, model.series[row], model.chosen[row].term)
         add_scaled(news, whitener.whitened[slot], model.slopes[row])
+        is_rhythmic |= whitener.is_rhythmic[slot]
     # Regress it on all chosen terms, and then take the group's own terms out of that regression.
     row_dots(model.series, totals.count, news, model.dots)
     row_dots(model.inverse, totals.count, model.dots, weights)
@@ -194,10 +202,26 @@ def _robust_evidence(
             )
         add_scaled(weights, direction, -weights[row] / direction[row])
     subtract_rows(news, weights, model.series, totals.count)
-    gain = max(dot(news, 0, model.target, 0, length), 0.0) ** 2
+    match = dot(news, 0, model.target, 0, length)
+    if is_rhythmic:
+        # What a shared period makes comes back a period later, and what a link makes does not.
+        rest = verdicts.projected[0]
+        set_scaled(rest, model.target, 1.0)
+        set_scaled(weights, model.slopes, 1.0)
+        for at in range(size):
+            add_scaled(weights, directions[at], -weights[group[at]] / directions[at, group[at]])
+        subtract_rows(rest, weights, model.series, totals.count)
+        shortest = len(terms.factors) + 1
+        match -= max(best_echo(whitener, news, rest, shortest), best_echo(whitener, rest, news, shortest))
+    gain = max(match, 0.0) ** 2
     square = dot(news, 0, news, 0, length) + 1e-300
     for at in range(0, length, WIDTH):
         store(news, at, load(news, at) * load(news, at))
-    uneven = dot(news, 0, verdicts.errors, 0, length) / square * (totals.freedom - totals.count)
+    uneven = dot(news, 0, verdicts.errors, 0, length)
+    peaked = max(dot(news, 0, news, 0, length) / square**2 - 3 / len(verdicts.leverage), 0.0)
+    uneven += gain * peaked * (totals.unexplained / (totals.unexplained + gain / square)) ** 8
+    for sample in verdicts.alone[: verdicts.n_alone[0]]:
+        uneven += gain * (news[sample] / square) ** 2
+    uneven *= (totals.freedom - totals.count) / square
     unexplained = max(totals.unexplained, uneven) + totals.floor * left / totals.freedom
     return evidence(gain / square, unexplained, left)

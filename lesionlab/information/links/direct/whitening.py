@@ -6,7 +6,7 @@ import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.vectors import WIDTH, load, store
-from lesionlab.information.links.direct.algebra import dot, padded
+from lesionlab.information.links.direct.algebra import aligned, dot, padded, set_scaled
 from lesionlab.information.links.direct.compiling import subroutine
 from lesionlab.information.links.direct.terms import Terms
 
@@ -14,6 +14,8 @@ from lesionlab.information.links.direct.terms import Terms
 _ORDER, _LONGEST = 12, 96
 # This share of the variance is added to the diagonal, which leaves some of a slow signal in.
 _SOFTENING = 0.2
+# A series has a rhythm if a longer order than the usual brings this much evidence.
+_RHYTHM = 4.0
 
 
 class Whitener(NamedTuple):
@@ -22,6 +24,7 @@ class Whitener(NamedTuple):
     least_order: int
     unsettled: Indices
     is_known: Mask
+    is_rhythmic: Mask
     whitened: Floats
     delayed: Floats
     covariances: Floats
@@ -38,7 +41,8 @@ class Whitener(NamedTuple):
             order,
             unsettled=np.flatnonzero(depth < order),
             is_known=np.zeros(n_neurons + 1, bool),
-            whitened=np.empty((n_neurons + 1, length)),
+            is_rhythmic=np.zeros(n_neurons + 1, bool),
+            whitened=aligned(n_neurons + 1, length),
             delayed=np.zeros(padded(longest) + length),
             covariances=np.empty(longest + 1),
             filters=np.empty((longest + 1, longest + 1)),
@@ -48,7 +52,7 @@ class Whitener(NamedTuple):
 @subroutine
 def whiten(whitener: Whitener, series: Floats, term: int) -> int:
     """The row of ``whitened`` that holds the result, until the next call."""
-    least_order, unsettled, is_known, whitened, delayed, covariances, filters = whitener
+    least_order, unsettled, is_known, is_rhythmic, whitened, delayed, covariances, filters = whitener
     is_plain = 0 <= term < len(whitened) - 1
     slot = term if is_plain else len(whitened) - 1
     out = whitened[slot]
@@ -56,13 +60,12 @@ def whiten(whitener: Whitener, series: Floats, term: int) -> int:
         return slot
     is_known[slot] = is_plain
     length, start = len(series), len(delayed) - len(series)
-    for at in range(0, length, WIDTH):
-        store(delayed, start + at, load(series, at))
+    set_scaled(delayed[start:], series, 1.0)
     for lag in range(len(covariances)):
         covariances[lag] = dot(series, 0, delayed, start - lag, length)
     # Levinson's recursion, with Akaike's choice among the longer orders.
     variance = covariances[0] * (1 + _SOFTENING)
-    filters[0, 0], order, profit, best = 1.0, 0, 0.0, 0.0
+    filters[0, 0], order, profit, best, usual = 1.0, 0, 0.0, 0.0, 0.0
     for lag in range(1, len(covariances)):
         missed = filters[lag - 1, lag] = 0.0
         for back in range(lag):
@@ -74,6 +77,9 @@ def whiten(whitener: Whitener, series: Floats, term: int) -> int:
         profit += length * reflection * reflection - 2
         if lag <= least_order or profit > best:
             order, best = lag, profit
+        if lag <= least_order:
+            usual = profit
+    is_rhythmic[slot] = best - usual > _RHYTHM
     for at in range(0, length, WIDTH):
         sums = load(series, at)
         for lag in range(1, order + 1):
@@ -82,3 +88,14 @@ def whiten(whitener: Whitener, series: Floats, term: int) -> int:
     for sample in unsettled:
         out[sample] = 0.0
     return slot
+
+
+@subroutine
+def best_echo(whitener: Whitener, source: Floats, target: Floats, shortest: int) -> float:
+    """The largest product of the target with the source, at longer lags than a link has."""
+    delayed, length = whitener.delayed, len(source)
+    start, best = len(delayed) - length, 0.0
+    set_scaled(delayed[start:], source, 1.0)
+    for lag in range(shortest, len(whitener.covariances)):
+        best = max(best, dot(target, 0, delayed, start - lag, length) * length / (length - lag))
+    return best
