@@ -1,7 +1,6 @@
 """The structural and functional networks of one agent."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -107,29 +106,33 @@ class _Activity:
     input_lag: Array | None
     stimulus: Array | None
     seed: int
+    prepared: Prepared | None = None
+    series: Series | None = None
+    direct: DirectLinks | None = None
 
     def network(self, kind: Kind, structure: Network | None) -> Network:
         nodes, rule, directed = self.life.neurons, self.options.rule, DIRECTED[kind]
         wiring = None if structure is None else structure.links
         if structure is not None and len(nodes) < len(structure.nodes):
             wiring = among(structure.links, np.isin(structure.nodes, nodes).nonzero()[0])
-        candidates = candidate_links(self._can_receive, directed)
+        can_receive = self.options.can_receive(self.is_input[nodes])
+        candidates = candidate_links(can_receive, directed)
         links, facts, delay = np.zeros_like(candidates), {}, None
         if not candidates.any():
             return Network(nodes, links, {"n_tied": 0, "shortfall": 0})
         if kind == "direct" or (kind == "te" and rule.rule == "conditional"):
-            links, scores, delay = self._direct
+            links, scores, delay = self._direct(can_receive)
         elif rule.tests_links:
             lags = self._lags(self.options.estimator) if directed else 0
             verdict = self.options.test.links(
-                self._prepared, self.options.estimator, kind, candidates, lags, self.seed
+                self._prepared(), self.options.estimator, kind, candidates, lags, self.seed
             )
             links, scores = verdict.significant, verdict.score
         else:
-            scores = self._bits(directed)
+            scores = self._bits(directed, can_receive)
             # Transposed, a target's candidates stand together, which is the order of the lot.
             bits = scores.T[candidates.T]
-            links.T[candidates.T], facts = rule.choose(bits, self._can_receive, wiring, self.seed)
+            links.T[candidates.T], facts = rule.choose(bits, can_receive, wiring, self.seed)
         if wiring is not None:
             wired = wiring if directed else wiring | wiring.T
             facts |= against_wiring(scores[candidates], links[candidates], wired[candidates])
@@ -138,35 +141,32 @@ class _Activity:
     def _lags(self, estimator: Estimator) -> Indices:
         return estimator.source_lags(self.life.neurons, self.is_input, self.input_lag)
 
-    @cached_property
-    def _can_receive(self) -> Mask:
-        return self.options.can_receive(self.is_input[self.life.neurons])
-
-    @cached_property
     def _prepared(self) -> Prepared:
-        return Prepared.of(self.life, self.stimulus)
+        self.prepared = self.prepared or Prepared.of(self.life, self.stimulus)
+        return self.prepared
 
-    @cached_property
-    def _series(self) -> Series:
-        return self.options.estimator.series(self.life, self.seed)
-
-    @cached_property
-    def _direct(self) -> DirectLinks:
+    def _direct(self, can_receive: Mask) -> DirectLinks:
         options, test = self.options, self.options.test
-        lags = self._lags(replace(options.estimator, lag=1))
-        return direct_links(
-            self._prepared, self._can_receive, lags, options.max_lag, test.alpha, test.correction
+        self.direct = self.direct or direct_links(
+            self._prepared(),
+            can_receive,
+            self._lags(replace(options.estimator, lag=1)),
+            options.max_lag,
+            test.alpha,
+            test.correction,
         )
+        return self.direct
 
-    def _bits(self, directed: bool) -> Floats:
+    def _bits(self, directed: bool, can_receive: Mask) -> Floats:
         """The plain estimates over [source, target], for the targets that can receive."""
-        estimator, series = self.options.estimator, self._series
+        estimator = self.options.estimator
+        series = self.series = self.series or estimator.series(self.life, self.seed)
         if directed:
             flow = estimator.transfer(series, self.is_input, self.input_lag)
         else:
             flow = series.flow(0, 0)
-        targets = self._can_receive.nonzero()[0]
-        bits = np.empty((len(self._can_receive),) * 2)
+        targets = can_receive.nonzero()[0]
+        bits = np.empty((len(can_receive),) * 2)
         # Rounding makes ties of values that are equal but come from different counts.
         bits[targets] = estimate(flow.into(targets), estimator.corrected, self.seed).round(12)
         return bits.T

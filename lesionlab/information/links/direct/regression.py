@@ -89,7 +89,8 @@ class Regression(NamedTuple):
         (target, residual), series = aligned(2, n_samples), aligned(room, n_samples)
         overlaps, inverse = aligned(room, n_terms), aligned(room, padded(room))
         (matches, novelty, change), (slopes, dots, weights) = (
-            aligned(3, n_terms), aligned(3, padded(room))
+            aligned(3, n_terms),
+            aligned(3, padded(room)),
         )
         chosen = np.zeros(room, _CHOSEN)
         fit = series, overlaps, inverse, slopes, matches, novelty
@@ -201,7 +202,9 @@ def add_term(model: Regression, terms: Terms, strip: Strip, term: int, price: fl
 
 
 @subroutine
-def offer(model: Regression, terms: Terms, like: int, owner: int, partner: int, price: float) -> bool:
+def offer(
+    model: Regression, terms: Terms, like: int, owner: int, partner: int, price: float
+) -> bool:
     """Add the series in the first free row, if it pays. It has the lag of the term ``like``."""
     at = model.totals[0].count
     if at == len(model.chosen) - 1:

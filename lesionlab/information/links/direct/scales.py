@@ -142,7 +142,7 @@ def rescale(model: Regression, terms: Terms, forms: Family) -> bool:
     for _ in range(12):
         row_dots(left, _N_SCALES, pulled, trial)
         row_dots(gram, _N_SCALES, trial, pulled)
-        mixture_leaves = 1 / np.sqrt(dot(trial, 0, pulled, 0, WIDTH))
+        mixture_leaves = 1 / np.sqrt(max(dot(trial, 0, pulled, 0, WIDTH), 1e-200))
         set_scaled(trial, trial, mixture_leaves)
         set_scaled(pulled, pulled, mixture_leaves)
     freedom = totals.freedom - totals.count

@@ -22,6 +22,7 @@ class Whitener(NamedTuple):
     """Working space, and the whitened plain values that have been asked for so far."""
 
     least_order: int
+    n_lags: int
     unsettled: Indices
     is_known: Mask
     is_rhythmic: Mask
@@ -39,6 +40,7 @@ class Whitener(NamedTuple):
         longest = min(_LONGEST, run // 3)
         return cls(
             order,
+            n_lags=len(terms.factors),
             unsettled=np.flatnonzero(depth < order),
             is_known=np.zeros(n_neurons + 1, bool),
             is_rhythmic=np.zeros(n_neurons + 1, bool),
@@ -52,7 +54,9 @@ class Whitener(NamedTuple):
 @subroutine
 def whiten(whitener: Whitener, series: Floats, term: int) -> int:
     """The row of ``whitened`` that holds the result, until the next call."""
-    least_order, unsettled, is_known, is_rhythmic, whitened, delayed, covariances, filters = whitener
+    least_order, _, unsettled, is_known, is_rhythmic, whitened, delayed, covariances, filters = (
+        whitener
+    )
     is_plain = 0 <= term < len(whitened) - 1
     slot = term if is_plain else len(whitened) - 1
     out = whitened[slot]
@@ -91,11 +95,11 @@ def whiten(whitener: Whitener, series: Floats, term: int) -> int:
 
 
 @subroutine
-def best_echo(whitener: Whitener, source: Floats, target: Floats, shortest: int) -> float:
+def best_echo(whitener: Whitener, source: Floats, target: Floats) -> float:
     """The largest product of the target with the source, at longer lags than a link has."""
     delayed, length = whitener.delayed, len(source)
     start, best = len(delayed) - length, 0.0
     set_scaled(delayed[start:], source, 1.0)
-    for lag in range(shortest, len(whitener.covariances)):
+    for lag in range(whitener.n_lags + 1, len(whitener.covariances)):
         best = max(best, dot(target, 0, delayed, start - lag, length) * length / (length - lag))
     return best

@@ -1,0 +1,125 @@
+"""The test of a chosen source, by what is new at each step in its contribution to the target.
+
+A slow or rhythmic source resembles a target by chance far more often than its news does.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lesionlab.core.aliases import Floats, Indices
+from lesionlab.core.vectors import WIDTH, load, store
+from lesionlab.information.links.direct.algebra import (
+    add_scaled,
+    aligned,
+    clear,
+    dot,
+    multiply,
+    row_dots,
+    set_scaled,
+    subtract_rows,
+)
+from lesionlab.information.links.direct.compiling import subroutine
+from lesionlab.information.links.direct.regression import Regression, evidence
+from lesionlab.information.links.direct.whitening import Whitener, best_echo, whiten
+
+# A sample with this much leverage is fitted whatever its value, and so its residual says nothing.
+_ALONE = 0.9
+# How quickly the allowance for a few large samples fades as a source explains more.
+_FADING = 8
+
+
+class News(NamedTuple):
+    """
+    Attributes
+    ----------
+    leverage
+        Each sample's, from the time course.
+    errors, is_alone
+        Each sample's squared error when it is left out of the fit, and 1 where that is unknown.
+    """
+
+    leverage: Floats
+    errors: Floats
+    is_alone: Floats
+    series: Floats
+    rest: Floats
+    directions: Floats
+    projected: Floats
+
+    @classmethod
+    def of(cls, model: Regression, leverage: Floats) -> Self:
+        errors, is_alone, series, rest = aligned(4, len(model.target))
+        spaces = np.empty_like(model.inverse), aligned(*model.series.shape)
+        return cls(leverage, errors, is_alone, series, rest, *spaces)
+
+
+@subroutine
+def jackknife(news: News, model: Regression) -> None:
+    """Find the ``errors`` of a finished regression."""
+    count, errors, length = model.totals[0].count, news.errors, len(news.errors)
+    multiply(model.inverse, count, count, model.series, news.projected, 0)
+    clear(errors)
+    for first in range(0, count * length, length):
+        for at in range(0, length, WIDTH):
+            leverage = load(model.series, first + at) * load(news.projected, first + at)
+            store(errors, at, load(errors, at) + leverage)
+    for sample in range(len(news.leverage)):
+        free = 1 - news.leverage[sample]
+        news.is_alone[sample] = errors[sample] > _ALONE * free
+        errors[sample] = free * (model.residual[sample] / max(free - errors[sample], 0.02)) ** 2
+
+
+@subroutine
+def weigh_news(
+    news: News, model: Regression, whitener: Whitener, group: Indices, freedom: float
+) -> float:
+    """The evidence for a source whose chosen terms are in the rows ``group``."""
+    totals, series, length = model.totals[0], news.series, len(news.series)
+    clear(series)
+    is_rhythmic = False
+    for at in range(len(group)):
+        row, direction = group[at], news.directions[at]
+        slot = whiten(whitener, model.series[row], model.chosen[row].term)
+        add_scaled(series, whitener.whitened[slot], model.slopes[row])
+        is_rhythmic |= whitener.is_rhythmic[slot]
+        set_scaled(direction, model.inverse[row], 1.0)
+        _leave_out(direction, news.directions, group[:at])
+    _given_others(series, news, model, group)
+    match = dot(series, 0, model.target, 0, length)
+    if is_rhythmic:
+        # What a shared period makes comes back a period later, and what a link makes does not.
+        set_scaled(news.rest, model.target, 1.0)
+        _given_others(news.rest, news, model, group)
+        match -= max(best_echo(whitener, series, news.rest), best_echo(whitener, news.rest, series))
+    square = dot(series, 0, series, 0, length) + 1e-300
+    gain = max(match, 0.0) ** 2 / square
+
+    # Noise may be uneven, so each sample's error counts by its share of the news.
+    shares = series
+    for at in range(0, length, WIDTH):
+        store(shares, at, load(series, at) * load(series, at) * (1 / square))
+    # Where a few samples hold most of it, the fit has hidden their errors in the gain.
+    peaked = max(dot(shares, 0, shares, 0, length) - 3 / len(news.leverage), 0.0)
+    hidden = peaked * (totals.unexplained / (totals.unexplained + gain + 1e-300)) ** _FADING
+    hidden += dot(shares, 0, news.is_alone, 0, length) ** 2
+    uneven = dot(shares, 0, news.errors, 0, length) + gain * hidden
+    unexplained = max(totals.unexplained, uneven * (totals.freedom - totals.count))
+    return evidence(gain, unexplained + totals.floor * freedom / totals.freedom, freedom)
+
+
+@subroutine
+def _given_others(series: Floats, news: News, model: Regression, group: Indices) -> None:
+    """Subtract from a series what the chosen terms outside the group explain."""
+    count = model.totals[0].count
+    row_dots(model.series, count, series, model.dots)
+    row_dots(model.inverse, count, model.dots, model.weights)
+    _leave_out(model.weights, news.directions, group)
+    subtract_rows(series, model.weights, model.series, count)
+
+
+@subroutine
+def _leave_out(slopes: Floats, directions: Floats, rows: Indices) -> None:
+    """Turn a regression's slopes into those that it has without the terms in some rows."""
+    for at in range(len(rows)):
+        add_scaled(slopes, directions[at], -slopes[rows[at]] / directions[at, rows[at]])

@@ -1,0 +1,53 @@
+"""Seeded systems that tempt a search for direct links into false ones."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit
+
+from lesionlab.core.aliases import Array, Floats
+from lesionlab.testing.systems import System, ar, drive, truth
+
+
+def _siblings(rng: Generator, effect: Callable[[Floats], Array]) -> System:
+    """One driver reaches two neurons through the same curve, after one step and after three."""
+    links, values = {(0, 1): 1, (0, 2): 3}, rng.normal(0, 0.2, (1000, 8))
+    values[:, 0] = ar(rng, (1000,), 0.5)
+    return truth(drive(values, links, effect), links, memory=[0])
+
+
+def _square_waves(rng: Generator, n_periods: int) -> System:
+    """Eight oscillators, with a period each or with one for all."""
+    phase = np.arange(500)[:, None] / rng.uniform(15, 30, n_periods) + rng.random(8)
+    return truth(np.sign(phase % 1 - 0.5) + rng.normal(0, 0.3, (500, 8)), {})
+
+
+def _noise_free(rng: Generator, step: Callable[[Floats, Floats], Array]) -> System:
+    """Eight random inputs, and twelve neurons that ``step`` updates from their state and drive."""
+    values, weight = expit(ar(rng, (300, 20), 0.7)), np.zeros((20, 20))
+    for target in range(8, 20):
+        sources = rng.choice(np.delete(range(20), target), 4, replace=False)
+        weight[sources, target] = rng.choice([-1, 1], 4) * rng.uniform(2, 5, 4)
+    for time in range(1, 300):
+        values[time, 8:] = step(values[time - 1, 8:], (values[time - 1] - 0.5) @ weight[:, 8:])
+    return truth(values, dict.fromkeys(map(tuple, np.argwhere(weight)), 1), memory=range(20))
+
+
+def _fading_noise(rng: Generator) -> System:
+    return truth(rng.normal(size=(500, 8)) * (1 + 6 * np.exp(-np.arange(500)[:, None] / 30)), {})
+
+
+HARD_SYSTEMS: dict[str, Callable[[Generator], System]] = {
+    "saturating_siblings": partial(_siblings, effect=lambda source: np.tanh(3 * source)),
+    "rectified_siblings": partial(_siblings, effect=lambda source: np.maximum(source, 0)),
+    "threshold_siblings": partial(_siblings, effect=lambda source: source > 0.7),
+    "square_waves": partial(_square_waves, n_periods=8),
+    "square_waves_of_one_period": partial(_square_waves, n_periods=1),
+    "rare_spikes": lambda rng: truth(rng.random((500, 20)) < 0.006, {}),
+    "fading_noise": _fading_noise,
+    "rectified": partial(_noise_free, step=lambda _, drive: np.clip(0.15 * drive + 0.3, 0, 5)),
+    "leaky": partial(_noise_free, step=lambda state, drive: 0.7 * state + 0.3 * expit(drive)),
+    "threshold": partial(_noise_free, step=lambda _, drive: drive > 0),
+}
