@@ -30,23 +30,38 @@ validation:
   anchors: warn
 nav:
   - index.md
+  - which-method.md
   - Tutorials:
-      - tutorials/demo.md
-      - tutorials/polyworld.md
-      - tutorials/lesions.md
       - tutorials/recordings.md
+      - tutorials/lesions.md
+      - tutorials/tables.md
+      - tutorials/neat.md
+      - tutorials/trials.md
+      - tutorials/pytorch.md
+      - tutorials/polyworld.md
+      - tutorials/demo.md
   - Guides:
       - data-model.md
+      - stores.md
       - extending.md
       - figures.md
+      - gallery.md
       - clusters.md
       - exports.md
+      - equivalents.md
   - Methods:
+      - methods/experiments.md
       - methods/lesions.md
       - methods/information.md
+      - methods/estimators.md
+      - methods/synergy.md
+      - methods/summary.md
+      - methods/links.md
       - methods/networks.md
+      - methods/graphs.md
       - methods/views.md
       - methods/trends.md
+      - methods/calibration.md
       - methods/forager.md
       - methods/ecology.md
   - The papers:

@@ -18,6 +18,13 @@ _SECTIONS = {
     "Trends": ("trends",),
     "Worlds": ("worlds",),
 }
+_ADAPTERS = (
+    "neat.ArchiveReporter",
+    "neat.archive_population",
+    "neat.brains",
+    "gymnasium.GymnasiumModel",
+    "torch.TorchModel",
+)
 
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
@@ -44,10 +51,15 @@ def _analyses() -> Iterator[str]:
 
 
 def _functions() -> Iterator[str]:
-    public = [getattr(ll, name) for name in sorted(ll.__all__)]
+    public = [getattr(ll, name) for name in sorted(ll.__all__) if name != "testing"]
     for title, packages in _SECTIONS.items():
         yield f"## {title}"
         yield from (_entry(one) for one in public if one.__module__.split(".")[1] in packages)
+    yield "## Adapters"
+    yield from (f"::: lesionlab.integrations.{name}" for name in _ADAPTERS)
+    yield "## Test data"
+    makers = [getattr(ll.testing, name) for name in sorted(ll.testing.__all__)]
+    yield from (_entry(one) for one in makers if callable(one))
     yield "## Figures"
     yield from (_entry(one) for name, one in sorted(vars(PlotAccessor).items()) if name[0] != "_")
 
