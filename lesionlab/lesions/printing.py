@@ -30,6 +30,7 @@ _COMPOUND_COLUMNS = {
     "high": "compound_high",
     "selected": "selection_frequency",
 }
+_MUCH_NOISE = 0.25
 _SAVED = ("birth", "shapley_method", "nmse", "cv_nmse", "baseline_nmse", "fit_p_value")
 _FORMATS = {"p": "{:.2g}".format, "lesioned": "{:.0f}".format}
 
@@ -91,6 +92,8 @@ def _remarks(fit: xr.Dataset) -> Iterator[str]:
         f"Effective elements: {fit['effective_elements']:.1f}. "
         f"Localisation: {fit['localisation']:.2f}."
     )
+    if fit["noise_share"] > _MUCH_NOISE:
+        yield f"Up to {fit['noise_share']:.0%} of the contributions' sum is noise, which widens se."
     for name in fit["covariate"].values if "covariate_effect" in fit else []:
         one = fit.sel(covariate=name)
         yield f"Adjusted for {name}: {one['covariate_effect']:.3g} (se {one['covariate_se']:.2g})."

@@ -16,7 +16,12 @@ PAGE = Path(__file__).parents[2] / "docs" / "methods" / "calibration.md"
 STUDIES = 200
 MOST_FALSE_POSITIVES = 0.08
 LEAST_COVERAGE = 0.9
-TOPICS = {"lesion_errors": "Lesion tables"}
+TOPICS = {
+    "lesion_errors": "Lesion tables",
+    "sampled_scores": "Scores that are sampled",
+    "estimators": "Estimators and synergy",
+    "trends": "Trends over evolution",
+}
 _HEADER = (
     "| Test or interval | Data | Studies | False positives | Coverage | Power |\n" + "|---" * 6
 )

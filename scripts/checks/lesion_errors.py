@@ -92,6 +92,7 @@ KINDS: dict[str, Study] = {
 RESAMPLED = (
     "Noise equal to signal, 100 rows",
     "Two of 12 elements matter",
+    "Patients, with age",
     "12 worlds that differ",
 )
 
@@ -197,16 +198,12 @@ def circuits(seed: int) -> Floats:
     return (full_design(10)[:, members].prod(axis=2) * rng.uniform(0.5, 1, 3)).max(axis=1)
 
 
-def of_worlds(seed: int) -> tuple[xr.Dataset, Floats]:
-    return sampled(seed, repeats=12, shared=0.4)
-
-
 GAMES: dict[str, Study] = {
     "Smooth with pairs, 100 of 1,024 rows": partial(drawn, game=smooth, rows=100),
     "The same with noise": partial(drawn, game=smooth, rows=100, noise=0.3),
     "A cliff, 100 of 1,024 rows": partial(drawn, game=cliff, rows=100),
     "Redundant circuits, 100 of 1,024 rows": partial(drawn, game=circuits, rows=100),
-    "12 worlds that differ, whole table": of_worlds,
+    "12 worlds that differ, whole table": KINDS["12 worlds that differ"],
 }
 
 
@@ -215,10 +212,45 @@ def shapley_rows(studies: int) -> Iterator[Row]:
         tables, truth = batch(study, studies)
         values = ll.shapley(tables)
         value, margin = values.values, 1.96 * values["shapley_se"].values
-        yield covering("`shapley`: `shapley_se`", data, value - margin, value + margin, truth)
+        yield covering("`shapley`", data, value - margin, value + margin, truth)
 
 
-PARTS = (chance_rows, element_rows, bootstrap_rows, pair_rows, shapley_rows)
+def other_rows(studies: int) -> Iterator[Row]:
+    fit = ll.fca(batch(patients, studies)[0])
+    value, margin = fit["covariate_effect"].values, 1.96 * fit["covariate_se"].values
+    truth = np.full(value.shape, -0.08)
+    yield covering("`covariate_se`", "Patients, with age", value - margin, value + margin, truth)
+
+    study = partial(with_pairs, n_elements=6, noise=0.2)
+    orders = (ll.dimensionality(batch(partial(study, n_pairs=n), studies)[0]) for n in (0, 1))
+    null, real = (float((found["dimensionality"] > 1).mean()) for found in orders)
+    data = "Sigmoid, 64 rows"
+    yield Row("`dimensionality` above 1", data, studies, "false positives", null, real)
+
+    wholes = [ll.lesion_table(full_design(10), circuits(seed)) for seed in range(studies)]
+    data, upper = "Redundant circuits, 100 of 1,024 rows", np.triu_indices(10, 1)
+    pairs = ll.shapley_interactions(batch(GAMES[data], studies)[0])
+    value, error = (v.values[:, *upper] for v in (pairs, pairs["shapley_interaction_se"]))
+    truth = np.array([ll.shapley_interactions(whole).values[upper] for whole in wholes])
+    yield covering(
+        "`shapley_interactions`", data, value - 1.96 * error, value + 1.96 * error, truth
+    )
+
+    found = []
+    for seed, whole in enumerate(wholes):
+        score = partial(looked_up, whole["performance"].values)
+        sample = ll.sample_shapley(score, 10, seed=seed)
+        found.append([sample["shapley"], 1.96 * sample["shapley_se"], ll.shapley(whole)])
+    value, margin, truth = np.array(found).swapaxes(0, 1)
+    data = "Redundant circuits, 100 orders"
+    yield covering("`sample_shapley`", data, value - margin, value + margin, truth)
+
+
+def looked_up(scores: Floats, mask: Floats) -> float:
+    return float(scores[int(mask @ 2 ** np.arange(len(mask)))])
+
+
+PARTS = (chance_rows, element_rows, bootstrap_rows, pair_rows, shapley_rows, other_rows)
 
 
 def calibration(studies: int) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from lesionlab.lesions.fca.options import Z_95, with_normalising_bias
 from lesionlab.lesions.fca.solver import Tangent, converged, fit_model
 from lesionlab.lesions.observations import Sample
 
-_SURE = 0.01
+_CLEAR = 2.5
 _MOST_NOISE = 0.75
 _MOST_LINEAR = 0.1  # The summed errors up to which c follows the scores in a straight line.
 
@@ -68,8 +68,7 @@ def errors_of(
     freedom = np.maximum(freedom, 1)
     widening = stdtrit(freedom, 0.975) / Z_95
     p_values = 2 * stdtr(freedom, -np.abs(c) / deviations)
-    doubtful = ~(p_values < _SURE)
-    noise_share = _noise_share(np.abs(c[doubtful]), deviations[doubtful])
+    noise_share = _noise_share(np.abs(c), deviations * widening)
     return Errors(covariance * np.outer(widening, widening), p_values, noise_share)
 
 
@@ -121,10 +120,12 @@ def shared_luck(sample: Sample, luck: Floats) -> tuple[Floats, float]:
 
 
 def _noise_share(sizes: Floats, deviations: Floats) -> float:
-    """The sum of the sizes of doubtful terms, but no more than noise alone could give them."""
+    """The sum of the sizes of doubtful terms, but little more than the idle among them can have."""
+    z = sizes / deviations
+    idle = np.sqrt(2) * np.exp(-(z**2) / 2)  # On average 1 for an idle term, and 0 for a clear one.
     # The size of a normal deviate has a mean of 0.8 and a deviation of 0.6.
-    most = 0.8 * deviations.sum() + 0.6 * np.linalg.norm(deviations)
-    return float(min(sizes.sum(), most, _MOST_NOISE))
+    most = 0.8 * idle @ deviations + 0.6 * np.sqrt(idle @ deviations**2)
+    return float(min(sizes[z < _CLEAR].sum(), most, _MOST_NOISE))
 
 
 def holm(p_values: Floats) -> Floats:
