@@ -16,6 +16,8 @@ from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import corner
 
+_MOST_COMPARED_IN_ALL_PAIRS = 16
+
 
 def mark_of(group: StoredGroup) -> str:
     """A short record of an archive's agents as they are now, for `holds`."""
@@ -66,16 +68,14 @@ def ids_of(group: StoredGroup) -> set[str]:
 def refuse_copies(groups: Mapping[str, StoredGroup]) -> None:
     """Two copies of one run would count as independent replicates."""
     kin = defaultdict(list)
-    for group in groups.values():
+    for group in (one for one in groups.values() if one.layout.sizes.get("agent")):
         layout = group.layout
-        facts = digest([layout.attrs.get(name) for name in FACTS_OF_A_RUN])
+        facts = digest([layout.attrs.get(name) for name in (*FACTS_OF_A_RUN, "archive_id")])
         stamps = [list(map(origin, stamps)) for stamps in layout.stamps.values()]
         content = [] if group.guests or not stamps else [digest([stamps, layout.digests])]
         for key in [*ids_of(group), *content]:
             kin[facts, key].append(group)
-    for first, second in (
-        pair for same in kin.values() for pair in itertools.combinations(same, 2)
-    ):
+    for first, second in itertools.chain.from_iterable(map(_pairs, kin.values())):
         if _share_an_agent(first, second):
             raise InputError(
                 f"{first.location} and {second.location} hold the same run, so they would count "
@@ -83,16 +83,26 @@ def refuse_copies(groups: Mapping[str, StoredGroup]) -> None:
             )
 
 
+def _pairs(kin: list[StoredGroup]) -> Iterator[tuple[StoredGroup, StoredGroup]]:
+    if len(kin) <= _MOST_COMPARED_IN_ALL_PAIRS:
+        return itertools.combinations(kin, 2)
+    return itertools.pairwise(sorted(kin, key=lambda g: sorted(_agent_digests(g, 0).items())))
+
+
 def _share_an_agent(first: StoredGroup, second: StoredGroup) -> bool:
     """Whether they have the same values for the last agent that both have."""
-    if not all("agent" in group.layout.extents for group in (first, second)):
-        return False
     shared = first.labels("agent").intersection(second.labels("agent"))[-1:]
-    names = set(first.layout.names_along("agent")) & set(second.layout.names_along("agent"))
-    if shared.empty or names == {"agent"}:
+    if shared.empty:
         return False
-    ours, theirs = (group.agents(group.positions_of(shared), names) for group in (first, second))
-    return all(_unpadded(ours[name].values) == _unpadded(theirs[name].values) for name in names)
+    ours, theirs = (_agent_digests(g, g.positions_of(shared)[0]) for g in (first, second))
+    names = ours.keys() & theirs.keys()
+    return len(names) > 1 and all(ours[name] == theirs[name] for name in names)
+
+
+def _agent_digests(group: StoredGroup, position: int) -> dict[str, str]:
+    names = group.layout.names_along("agent")
+    agent = group.agents(np.array([position]), names)
+    return {name: _unpadded(agent[name].values) for name in names}
 
 
 def _unpadded(values: NDArray[Any]) -> str:
@@ -129,7 +139,7 @@ def _digest(group: StoredGroup, name: str, shape: list[int]) -> str:
 
 def _parts(group: StoredGroup, name: str, shape: list[int]) -> Iterator[NDArray[Any]]:
     if name in group.layout.fixed_shapes:
-        yield group.fixed(name)[(*corner(shape), ...)]
+        yield np.asarray(group.fixed(name)[corner(shape)])
         return
     dim = group.layout.arrays[name].dims[0]
     positions, rows = np.arange(min(shape[0], group.layout.sizes[dim])), group.rows_at_once(dim)

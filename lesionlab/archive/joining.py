@@ -16,8 +16,9 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.archive.format.codec import digest
+from lesionlab.archive.format.datasets import labelled, lazily
 from lesionlab.archive.format.layout import TEXT, ArrayLayout
-from lesionlab.archive.format.stored import StoredGroup, labelled, lazily
+from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.runs import Facts, check_same_units, run_coordinates, shared_attrs
 from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import InputError

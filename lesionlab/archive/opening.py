@@ -114,6 +114,8 @@ def locations_of(paths: Paths) -> list[Location]:
 
 
 def _stores_at(location: Location) -> list[Location]:
+    if location.address.endswith(".zarr"):
+        return [location]
     folders, files = location.entries()
     names = [name for name in sorted(folders + files) if name.endswith(".zarr")]
     if not names or {ROOT_KEY, SPARE_KEY, ".zgroup"} & set(files):

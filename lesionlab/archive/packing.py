@@ -62,7 +62,7 @@ def _unpacked(pack: StoredGroup) -> Iterator[tuple[str, StoredGroup]]:
     layout.arrays["agent"] = layout.arrays[AGENT_ID]
     layout.remove(AGENT_ID)
     layout.remove(SLOT)
+    guests = {**pack.guests, "agent": xr.Variable("agent", ids, fastpath=True)}
     for slot, rows in pd.Series(slots).groupby(slots).indices.items():
         own = replace(layout, sizes=layout.sizes | {"agent": len(rows)})
-        guests = {"agent": xr.Variable("agent", ids[rows], fastpath=True)}
         yield str(slot), StoredGroup(pack.location, own, guests, np.asarray(rows))

@@ -4,17 +4,11 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from lesionlab.archive.format.attributes import plain_attrs
-from lesionlab.archive.format.catalogue import (
-    Catalogue,
-    RewrittenError,
-    consolidated,
-    is_ours,
-    is_unedited,
-    parsed,
-)
+from lesionlab.archive.format.catalogue import Catalogue, RewrittenError, is_ours
 from lesionlab.archive.format.guests import read_plain
 from lesionlab.archive.format.layout import is_our_array
 from lesionlab.archive.format.location import ROOT_KEY, SPARE_KEY, Location, StorePath
+from lesionlab.archive.format.nodes import folders_in, is_unedited, node_files, parsed
 from lesionlab.archive.writing.transaction import LockedStore
 from lesionlab.archive.writing.writer import ArchiveWriter
 from lesionlab.batch.verification import verify
@@ -81,7 +75,8 @@ def _mend(location: Location) -> list[str]:
         except StoreError as error:
             if isinstance(error, RewrittenError) or not (spare := Catalogue.read_spare(location)):
                 raise
-            store.catalogue, is_damaged = spare, True
+            store.load(spare)
+            is_damaged = True
         if is_damaged:
             changes.append("Restored the catalogue from its spare copy.")
         elif not is_unedited(root):
@@ -98,8 +93,8 @@ def _mend(location: Location) -> list[str]:
 
 def _has_lost_its_catalogue(location: Location) -> bool:
     """Whether it was a store of format 1, which has no spare copy."""
-    nodes = consolidated(parsed(location.read(ROOT_KEY)) or {})
-    return any(is_our_array(node) for key, node in nodes.items() if "/" not in key)
+    files = node_files(location, folders_in(location, [""]))
+    return any(is_our_array(parsed(content) or {}) for content in files.values())
 
 
 def _write_anew(location: Location) -> list[str]:
@@ -120,6 +115,7 @@ def _write_anew(location: Location) -> list[str]:
             for dim, length in dataset[name].encoding["preferred_chunks"].items()
             if name in old.groups[""].arrays or not old.attrs
         }
+        dataset = dataset.set_coords([n for n in old.groups[""].coordinates if n in dataset])
         attrs = plain_attrs(old.attrs | dataset.attrs)
         with ArchiveWriter(
             beside.address, attrs=attrs, tiles=tiles, along=along or ["configuration"]

@@ -13,7 +13,6 @@ from lesionlab.archive.format.location import Location, StorePath
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.identity import holds, ids_of
 from lesionlab.archive.opening import Paths, stored_archive, stored_archives
-from lesionlab.archive.writing.jobs import refuse_as_output  # noqa: F401
 from lesionlab.core.errors import InputError, StoreError
 
 

@@ -7,11 +7,12 @@ from operator import call
 
 import numpy as np
 
-from lesionlab.archive.format.catalogue import Catalogue, is_ours, is_unedited, parsed
+from lesionlab.archive.format.catalogue import Catalogue, is_ours
 from lesionlab.archive.format.chunks import checked, read_fixed
 from lesionlab.archive.format.layout import ArrayLayout, GroupLayout
 from lesionlab.archive.format.ledger import DamageError, Ledger
 from lesionlab.archive.format.location import ROOT_KEY, Location, StorePath
+from lesionlab.archive.format.nodes import is_unedited, parsed
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.opening import root_group
 from lesionlab.archive.writing.transaction import read_checkpoint

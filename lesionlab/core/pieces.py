@@ -39,4 +39,5 @@ class Pieces(Lookup):
 
 
 def _part(values: NDArray[Any], slices: tuple[slice, ...]) -> NDArray[Any]:
-    return values[(*slices, ...)]
+    index: Any = (*slices, ...)
+    return values[index]

@@ -59,6 +59,11 @@ JOBS: dict[str, tuple[Job, str, Job | None]] = {
         lambda _, archive, __: xr.open_zarr(archive).load(),
     ),
     "`verify`": (lambda _, archive, __: ll.verify(archive), "reading the files", read_files),
+    "`repair` of a whole store, which verifies it": (
+        lambda _, archive, __: ll.repair(archive),
+        "",
+        None,
+    ),
     **{
         f"`export` to {format}": (
             partial(export, format),

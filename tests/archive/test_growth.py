@@ -63,6 +63,13 @@ def test_a_refused_append_undoes_its_widening(path):
         assert run.birth.values.tolist() == [*range(0, 90, 10), 0.5]
 
 
+def test_a_dataset_that_was_opened_before_a_widening_says_so(path):
+    early = ll.open_archive(write_agents(path, [1]))
+    write(path, make_agents([2]).pipe(lambda one: one.assign(wiring=one.wiring / 2)), mode="append")
+    with pytest.raises(StoreError, match="Reopen it"):
+        early.load()
+
+
 def test_parallel_blocks_may_outgrow_the_first(path):
     def build(ids):
         rows = xr.Dataset(

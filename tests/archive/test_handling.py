@@ -249,6 +249,22 @@ def test_edits_that_were_not_consolidated_survive_an_append(path):
     assert zarr.open_array(path / "unlabelled")[:].tolist() == [0, 1]
 
 
+def test_a_job_does_not_overwrite_a_variable_that_was_added(path):
+    entropies(path)
+    group = zarr.open_group("results.zarr/entropy", mode="a")
+    group.create_array("rank", data=np.arange(6.0), dimension_names=["agent"])
+    for _ in ("as added", "as repaired"):
+        with pytest.raises(InputError, match="data of your own"):
+            entropies(path, overwrite=True)
+        assert repair("results.zarr")
+
+
+def test_an_archive_that_is_replaced_takes_its_additions_with_it(path):
+    add_with_zarr(path)
+    write_agents(path, [9], mode="overwrite")
+    assert_holds(write_agents(path, [10], mode="append"), [9, 10])
+
+
 def test_a_variable_added_to_results_leaves_them_open(path):
     results = entropies(path)
     extra = xr.Dataset({"mean": results.entropy.mean("neuron").compute()}).drop_encoding()
@@ -265,7 +281,7 @@ def test_changes_are_kept_only_when_asked(path, change):
         xr.open_zarr(path).load().isel(agent=[1]).assign_coords(agent=[9]).to_zarr(
             path, append_dim="agent"
         )
-    expected = plain(path)
+    expected = plain(path).set_coords("birth")
     with pytest.raises(StoreError, match="repair --keep-changes"):
         ll.open_archive(path)
     assert repair(path, keep_changes=True)
@@ -276,7 +292,7 @@ def test_changes_are_kept_only_when_asked(path, change):
 
 def test_edits_to_format_1(path):
     noted, stripped = (shutil.copytree(FIRST / "recordings.zarr", name) for name in "ab")
-    zarr.open_group(noted, mode="a").attrs["lab"] = "north"
+    zarr.open_group(noted, mode="a", use_consolidated=False).attrs["lab"] = "north"
     xr.Dataset({"rank": ("agent", [2, 1])}).to_zarr(stripped, mode="a")
     for _ in range(2):
         assert ll.open_archive(noted).lab == "north"

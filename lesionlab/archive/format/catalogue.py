@@ -16,17 +16,21 @@ from lesionlab.archive.format.codec import digest, encode_json
 from lesionlab.archive.format.guests import read_guests
 from lesionlab.archive.format.layout import ArrayLayout, GroupLayout, is_our_array
 from lesionlab.archive.format.location import ROOT_KEY, SPARE_KEY, Location
+from lesionlab.archive.format.nodes import (
+    Node,
+    consolidated,
+    folders_in,
+    is_unedited,
+    node_files,
+    parsed,
+)
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.core.errors import StoreError
 
 FORMAT_VERSION = 2
 
-Node = dict[str, Any]
-
 _VERSION, _STATE, _CHECKSUM = "lesionlab_format", "lesionlab_layout", "lesionlab_checksum"
 _GROUP_STATE = ("extents", "fixed_shapes", "positional", "stamps", "digests")
-# Zarr writes its metadata with line breaks and in another order.
-_OUR_START = b'{"zarr_format":3,"node_type":"'
 
 
 class NotOursError(StoreError):
@@ -59,6 +63,12 @@ class Catalogue:
     def version(self) -> int:
         return FORMAT_VERSION if self.groups[""].sealed else 1
 
+    @property
+    def added(self) -> list[str]:
+        """The paths of the arrays that other programs added to our groups."""
+        arrays = (key for key, node in self.guests.items() if node["node_type"] == "array")
+        return [key for key in arrays if _parent(key) in self.groups]
+
     def stored(self, location: Location, path: str = "") -> StoredGroup:
         place = replace(location, store_id=self.attrs["id"])
         group = StoredGroup(place, self.groups[path])
@@ -67,10 +77,10 @@ class Catalogue:
 
     def guest_arrays(self, path: str) -> list[str]:
         """The names of the variables that other programs added to a group."""
+        nodes = {key: self.guests[key] for key in self.added if _parent(key) == path}
         return [
             key.rpartition("/")[2]
-            for key, node in self.guests.items()
-            if key.rpartition("/")[0] == path and node["node_type"] == "array"
+            for key, node in nodes.items()
             if len(node["shape"]) == len(list(filter(None, node.get("dimension_names") or ())))
         ]
 
@@ -110,7 +120,11 @@ class Catalogue:
             path: {key: getattr(group, key) for key in _GROUP_STATE}
             for path, group in self.groups.items()
         }
-        state = {"checkpoint": self.checkpoint, "made_by": self.made_by, "former": self.former}
+        state: dict[str, Any] = {
+            "checkpoint": self.checkpoint,
+            "made_by": self.made_by,
+            "former": self.former,
+        }
         state |= {"guests": list(self.guests), "groups": groups}
         ours = {_VERSION: FORMAT_VERSION, _STATE: encode_json(state).decode()}
         root = _group_node({"id": self.attrs["id"]} | _group_attrs(self.groups[""]) | ours)
@@ -134,8 +148,8 @@ class Catalogue:
         if root and is_unedited(content):
             raise _damaged(location)
         catalogue = cls.read_spare(location)
-        if catalogue is None and root and _is_edited_format_1(root):
-            catalogue = cls._of(root)
+        if catalogue is None and root and root.get("attributes", {}).get(_VERSION) == 1:
+            catalogue = cls._of_edited_format_1(location, root)
         if catalogue is None:
             if content is not None and root is None and location.entries()[0]:
                 raise _damaged(location)
@@ -146,8 +160,7 @@ class Catalogue:
         if root:
             nodes = {"": root} | consolidated(root)
             absent = [key for key in [*catalogue.nodes(), *catalogue.guests] if key not in nodes]
-            own = location.read_many([f"{key}/{ROOT_KEY}" for key in absent])
-            deleted = [key for key, content in zip(absent, own, strict=True) if content is None]
+            deleted = set(absent) - node_files(location, absent).keys()
             catalogue.take_edits(location, {**dict.fromkeys(deleted), **nodes})
         return catalogue
 
@@ -175,6 +188,19 @@ class Catalogue:
         if root["attributes"][_VERSION] == 1:
             catalogue._complete_format_1()
         return catalogue
+
+    @classmethod
+    def _of_edited_format_1(cls, location: Location, root: Node) -> "Catalogue | None":
+        """It has no spare copy. A copy that xarray wrote has our attributes, but not our arrays."""
+        try:
+            paths = json.loads(root["attributes"][_STATE])["groups"]
+            own = node_files(location, [*filter(None, paths), *folders_in(location, paths)])
+            nodes = {key: node for key, content in own.items() if (node := parsed(content))}
+            nodes |= consolidated(root)
+            edited = root | {"consolidated_metadata": {"metadata": nodes}}
+            return cls._of(edited) if any(map(is_our_array, nodes.values())) else None
+        except (KeyError, ValueError):
+            return None
 
     def _complete_format_1(self) -> None:
         """It has no stamps, so the store's id stands for the content of each block."""
@@ -219,24 +245,6 @@ def is_ours(location: Location) -> bool:
 
 def is_finished(location: Location) -> bool:
     return is_ours(location) and Catalogue.read(location).finished
-
-
-def parsed(content: bytes | None) -> Node | None:
-    """Zarr metadata, or None if the file is absent or holds none."""
-    try:
-        node = json.loads(content or b"")
-    except ValueError:
-        return None
-    return node if isinstance(node, dict) and "node_type" in node else None
-
-
-def is_unedited(content: bytes | None) -> bool:
-    """Whether lesionlab was the last to write this metadata."""
-    return (content or b"").startswith(_OUR_START)
-
-
-def consolidated(root: Node) -> dict[str, Node]:
-    return (root.get("consolidated_metadata") or {}).get("metadata", {})
 
 
 def _take_group_attrs(group: GroupLayout, attrs: Mapping[str, Any]) -> None:
@@ -285,12 +293,6 @@ def _is_intact(location: Location, root: Node) -> bool:
             f"versions up to {FORMAT_VERSION}. Upgrade lesionlab."
         )
     return attrs.pop(_CHECKSUM, None) == zlib.crc32(encode_json(root | {"attributes": attrs}))
-
-
-def _is_edited_format_1(root: Node) -> bool:
-    """A copy that xarray wrote has our attributes too, but not our arrays."""
-    has_state = root.get("attributes", {}).get(_VERSION) == 1
-    return has_state and any(map(is_our_array, consolidated(root).values()))
 
 
 def _damaged(location: Location) -> StoreError:

@@ -38,10 +38,10 @@ class GuestRows:
         if held.any():
             wanted, order = np.unique(self.positions[held], return_inverse=True)
             together = wanted[-1] - wanted[0] < len(wanted)
-            box = dict(zip(layout.dims[1:], corner(shape), strict=True))
-            box[dim] = slice(wanted[0], wanted[-1] + 1) if together else wanted  # type: ignore[assignment]
+            box: dict[str, Any] = dict(zip(layout.dims[1:], corner(shape), strict=True))
+            box[dim] = slice(wanted[0], wanted[-1] + 1) if together else wanted
             part = guest_values(self.location, self.variable.isel(box), layout)
-            values[(held, *corner(part.shape[1:]))] = part[order]
+            values[:, *corner(part.shape[1:])][held] = part[order]
         return values
 
 

@@ -90,15 +90,17 @@ class Ledger:
         return {key for _, checksums in self.later for key in checksums}
 
     def fault(self, location: Location, key: str, content: bytes | None) -> str | None:
-        if (fault := chunk_fault(content)) or content is None:
-            return fault
-        found = checksum_of(content)
+        fault = chunk_fault(content)
+        found = checksum_of(content) if content and not fault else -1
         if found == self.chunks[key]:
             return None
         # A writer may have gone on since the ledger was read.
-        if _lists(Ledger.read(location, self.key, self.stamp).later, key, found):
+        later = Ledger.read(location, self.key, self.stamp).later
+        if _lists(later, key, found):
             return None
-        return STALE if _lists(self.entries, key, found) else FOREIGN
+        if content is None and any(stamp != origin(stamp) for stamp, _ in later):
+            raise StoreError(f"{location} was given a wider type after it was opened. Reopen it.")
+        return fault or (STALE if _lists(self.entries, key, found) else FOREIGN)
 
     def extend(self, location: Location, checksums: Checksums, *, same_rows: bool = False) -> str:
         """Announce a write, and give its stamp. One of new rows must cover `unsettled`."""

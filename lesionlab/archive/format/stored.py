@@ -2,11 +2,9 @@
 
 import math
 import uuid
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from operator import call
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,8 +14,9 @@ from numpy.typing import NDArray
 
 from lesionlab.archive.format.chunks import Rows, read_fixed
 from lesionlab.archive.format.codec import digest
+from lesionlab.archive.format.datasets import labelled, lazily, trim
 from lesionlab.archive.format.guests import GuestRows, guest_layout, guest_values
-from lesionlab.archive.format.layout import NEURON_DIMS, ArrayLayout, GroupLayout
+from lesionlab.archive.format.layout import NEURON_DIMS, GroupLayout
 from lesionlab.archive.format.location import Location
 from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import InputError
@@ -94,9 +93,10 @@ class StoredGroup:
         """These rows of an appended array. Position -1 stands for a row of padding."""
         if name == "input_lag" and self.supplies_lag:
             return _LagRows(self.unread("role", positions))
+        rows = self._on_disk(positions)
         if name in self.guests:
-            return GuestRows(self.location, self.guests[name], self.layout.arrays[name], positions)
-        return Rows.of(self.location, self.layout, name, self._on_disk(positions))
+            return GuestRows(self.location, self.guests[name], self.layout.arrays[name], rows)
+        return Rows.of(self.location, self.layout, name, rows)
 
     def column(self, name: str) -> NDArray[Any]:
         """All of a one-dimensional appended array."""
@@ -210,7 +210,7 @@ class StoredGroup:
         for family in _TRIMMED if trimmed else ():
             cut = dims.intersection(family)
             if cut and cut.issubset(group.positional) and not cut & shared:
-                width = _trim(values, arrays, cut, max(sizes[dim] for dim in cut))
+                width = trim(values, arrays, cut, max(sizes[dim] for dim in cut))
                 sizes |= {dim: min(width, sizes[dim]) for dim in cut}
         values |= {name: self.fixed(name, sizes) for name in arrays if name in group.fixed_shapes}
         return labelled(arrays, values, coordinates, group.attrs)
@@ -249,71 +249,3 @@ class _LagRows:
 
 def _lags(roles: NDArray[Any]) -> NDArray[np.float32]:
     return np.select([roles == "input", roles != ""], [0, 1], np.nan).astype(np.float32)
-
-
-def _trim(
-    values: dict[str, NDArray[Any]], arrays: Mapping[str, ArrayLayout], dims: set[str], width: int
-) -> int:
-    """Cut off the padding that all the values have along these dimensions. Gives what is left."""
-    axes = [
-        (name, axis) for name in values for axis, d in enumerate(arrays[name].dims) if d in dims
-    ]
-
-    def is_padding(start: int) -> bool:
-        for name, axis in axes:
-            rest = values[name][(slice(None),) * axis + (slice(start, None),)]
-            if not (rest == "" if rest.dtype.hasobject else np.isnan(rest)).all():
-                return False
-        return True
-
-    if width <= 1 or not is_padding(width - 1):
-        return width
-    width = 1 + bisect_left(range(1, width), True, key=is_padding)
-    for name, axis in axes:
-        values[name] = values[name].take(range(min(width, values[name].shape[axis])), axis)
-    return width
-
-
-def lazily(
-    find: Callable[[tuple[slice, ...]], Callable[[], NDArray[Any]]],
-    shape: Sequence[int],
-    lengths: Sequence[int],
-    dtype: np.dtype[Any],
-    token: str,
-) -> Any:
-    """A Dask array whose first axes are cut to ``lengths``. ``find`` gives each chunk's reader."""
-    import dask.array
-
-    from lesionlab.core.pieces import Lookup
-
-    cut = len(lengths)
-    chunks = dask.array.core.normalize_chunks(tuple(lengths), tuple(shape[:cut]))
-    return dask.array.blockwise(
-        call,
-        range(len(shape)),
-        Lookup(find, chunks, token),
-        range(cut),
-        new_axes=dict(enumerate(shape[cut:], cut)),
-        name=f"read-{token}",
-        align_arrays=False,
-        meta=np.empty([0] * len(shape), dtype),
-    )
-
-
-def labelled(
-    arrays: Mapping[str, ArrayLayout],
-    values: Mapping[str, Any],
-    coordinates: Collection[str],
-    attrs: Mapping[str, Any],
-) -> xr.Dataset:
-    variables = {}
-    for name, layout in arrays.items():
-        # xarray would hand text to pandas, which guesses at dates in it.
-        variables[name] = xr.Variable(layout.dims, values[name], dict(layout.attrs), fastpath=True)
-        if layout.masked:
-            variables[name].encoding = {"dtype": layout.dtype, "_FillValue": layout.stored_fill}
-    names = [
-        name for name, layout in arrays.items() if layout.dims == [name] or name in coordinates
-    ]
-    coords = {name: variables.pop(name) for name in names}
-    return xr.Dataset(variables, coords, dict(attrs))

@@ -9,11 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from lesionlab.archive.format.attributes import array_attrs, given_attrs
-from lesionlab.archive.format.catalogue import is_unedited, parsed
 from lesionlab.archive.format.chunks import read_fixed
 from lesionlab.archive.format.codec import TooNarrowError, to_stored
 from lesionlab.archive.format.layout import NEURON_DIMS, GroupLayout, counts_up, is_our_array
 from lesionlab.archive.format.location import ROOT_KEY, Location
+from lesionlab.archive.format.nodes import is_unedited, parsed
 from lesionlab.archive.writing.blocks import widen, write_fixed, write_rows
 from lesionlab.archive.writing.planning import Chunking, plan_new_arrays, widened
 from lesionlab.archive.writing.tidying import checked, tidied

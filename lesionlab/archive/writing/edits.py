@@ -7,9 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from lesionlab.archive.format.attributes import array_attrs, plain_attrs
-from lesionlab.archive.format.catalogue import Catalogue, Node, is_unedited, parsed
+from lesionlab.archive.format.catalogue import Catalogue
 from lesionlab.archive.format.layout import GroupLayout, counts_up
-from lesionlab.archive.format.location import ROOT_KEY, Location
+from lesionlab.archive.format.location import Location
+from lesionlab.archive.format.nodes import Node, folders_in, is_unedited, node_files, parsed
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.writing.blocks import seal, store_anew, write_fixed
 from lesionlab.archive.writing.planning import Chunking, plan_new_arrays
@@ -18,16 +19,12 @@ from lesionlab.core.errors import InputError
 
 def own_metadata(location: Location, catalogue: Catalogue) -> dict[str, bytes]:
     """The ``zarr.json`` of each array and group, by path. Edits land there first."""
-    keys = {*catalogue.nodes(), *catalogue.guests}
-    for group in catalogue.groups.values():
-        keys.update(map(group.key, location.entries(group.path)[0]))
-    paths = sorted(keys.difference(catalogue.former))
-    contents = location.read_many([f"{path}/{ROOT_KEY}" for path in paths])
-    return {path: content for path, content in zip(paths, contents, strict=True) if content}
+    paths = {*catalogue.nodes(), *catalogue.guests, *folders_in(location, catalogue.groups)}
+    return node_files(location, paths.difference(catalogue.former))
 
 
-def take_in(location: Location, catalogue: Catalogue, metadata: dict[str, bytes]) -> list[str]:
-    """Bring a catalogue up to date with the edits and with the format. Says what changed."""
+def notice_edits(location: Location, catalogue: Catalogue, metadata: dict[str, bytes]) -> list[str]:
+    """Lay the edits among that metadata on the catalogue. Says whose attributes changed."""
     before = catalogue.nodes()
     edits: dict[str, Node | None] = dict.fromkeys(catalogue.guests.keys() - metadata.keys())
     for path, content in metadata.items():
@@ -36,6 +33,15 @@ def take_in(location: Location, catalogue: Catalogue, metadata: dict[str, bytes]
         if node and (path in before or path in catalogue.guests or node["node_type"] == "array"):
             edits[path] = node
     catalogue.take_edits(location, edits)
+    return [
+        f"Took in the attributes of {path}."
+        for path, node in catalogue.nodes().items()
+        if edits.get(path) and node["attributes"] != before[path]["attributes"]
+    ]
+
+
+def take_in(location: Location, catalogue: Catalogue) -> list[str]:
+    """Bring a catalogue's guests and its chunks into the current format. Says what changed."""
     changes = []
     if catalogue.version == 1:
         changes.append("Added the ledgers of format 2, which bind each chunk to its commit.")
@@ -48,14 +54,9 @@ def take_in(location: Location, catalogue: Catalogue, metadata: dict[str, bytes]
         if catalogue.guest_arrays(path):
             for name in _adopt(catalogue.stored(location, path), group):
                 catalogue.guests.pop(group.key(name), None)
+                catalogue.made_by = ""
                 changes.append(f"Took in the variable {group.key(name)}, with checksums.")
-    after = catalogue.nodes()
-    edited = [
-        key
-        for key in before
-        if key in after and before[key]["attributes"] != after[key]["attributes"]
-    ]
-    return changes + [f"Took in the attributes of {key}." for key in edited]
+    return changes
 
 
 def _adopt(view: StoredGroup, group: GroupLayout) -> list[str]:

@@ -26,13 +26,13 @@ def sweep(location: Location, catalogue: Catalogue) -> None:
             return True
         if not folder:
             return bool(_CHECKPOINT.fullmatch(name))
-        if folder in current:
-            # A ledger says what a failed write touched, which the next write must know.
-            return bool(_CHUNK.fullmatch(name))
-        is_data = bool(_CHUNK.fullmatch(name) or _LEDGER.fullmatch(name))
-        if folder in former:
-            return is_data or name == ROOT_KEY
-        return is_data and not chunk_fault(location.read(key))
+        if folder in former and name == ROOT_KEY:
+            return True
+        # A ledger says what a failed write touched, which the next write must know.
+        if not _CHUNK.fullmatch(name) and (folder in current or not _LEDGER.fullmatch(name)):
+            return False
+        is_certain = name.startswith(("c.", "ledger.")) and (folder in current or folder in former)
+        return is_certain or not chunk_fault(location.read(key))
 
     def visit(folder: str) -> None:
         folders, names = location.entries(folder)

@@ -17,6 +17,8 @@ _IDS = ("neuron_id", "element_id")
 
 def tidied(dataset: xr.Dataset, starts: Mapping[str, int], along: Sequence[str]) -> xr.Dataset:
     """The dataset labelled, and with appended dimensions first."""
+    if labels := [name for name in ("birth", *_IDS) if name in dataset.data_vars]:
+        dataset = dataset.set_coords(labels)
     if not set(along) & set(dataset.dims):
         own = [n for n, c in dataset.coords.items() if (not c.dims and n != along[0]) or n in _IDS]
         dataset = dataset.reset_coords(own).expand_dims(along[0]).set_coords(own)

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.archive.format.catalogue import Catalogue, Node, is_ours, parsed
+from lesionlab.archive.format.catalogue import Catalogue, is_ours
 from lesionlab.archive.format.codec import encode_json
 from lesionlab.archive.format.location import LOCK_KEY, ROOT_KEY, SPARE_KEY, Location
-from lesionlab.archive.writing.edits import own_metadata, take_in
+from lesionlab.archive.format.nodes import Node, parsed
+from lesionlab.archive.writing.edits import notice_edits, own_metadata, take_in
 from lesionlab.archive.writing.locking import sole_writer
 from lesionlab.archive.writing.sweeping import TEMPORARY, sweep
 from lesionlab.core.errors import StoreError
@@ -32,35 +33,36 @@ class LockedStore:
         self.catalogue = Catalogue()
         self._published: dict[str, Node] = {}
         self._next_publication = 0.0
-        self._has_strays = self._has_edits = False
+        self._has_strays = False
+        self._noticed: list[str] | None = None  # Edits found on loading, until they are taken in.
         self._release = ExitStack()
         if not foreign:
             _refuse_foreign(location)
         self.location = self._release.enter_context(sole_writer(location))
 
-    def load(self) -> None:
-        self.catalogue = Catalogue.read(self.location)
+    def load(self, catalogue: Catalogue | None = None) -> None:
+        self.catalogue = catalogue or Catalogue.read(self.location)
         # Ledgers tell a writer of failed writes in a finished store, so it need not be searched.
         self._has_strays = not self.catalogue.finished or self.catalogue.version == 1
-        self._has_edits = True
+        metadata = own_metadata(self.location, self.catalogue)
+        self._published = {path: parsed(content) or {} for path, content in metadata.items()}
+        self._noticed = notice_edits(self.location, self.catalogue, metadata)
 
     def take_in_edits(self) -> list[str]:
         """Commit what other programs added, and the current format. Says what changed."""
         draft = self.catalogue.copy()
-        metadata = own_metadata(self.location, draft)
-        changes = take_in(self.location, draft, metadata)
-        self._published = {path: parsed(content) or {} for path, content in metadata.items()}
-        self._has_edits = False
-        if changes or draft.guests != self.catalogue.guests:
+        changes = [*(self._noticed or ()), *take_in(self.location, draft)]
+        if changes:
             self.commit(draft)
+        self._noticed = None
         return changes
 
     def start_afresh(self, attrs: dict[str, Any], made_by: str = "") -> None:
         """Begin an empty store, in the place of the one that is loaded."""
         old = self.catalogue
-        draft = Catalogue(made_by=made_by, former=[*old.former, *old.nodes()])
+        draft = Catalogue(made_by=made_by, former=[*old.former, *old.nodes(), *old.added])
         draft.attrs.update(attrs, state="unfinished")
-        self._published, self._has_edits = {}, False
+        self._published, self._noticed = {}, None
         self.commit(draft)
         self.sweep()
 
@@ -68,7 +70,7 @@ class LockedStore:
     def draft(self) -> Iterator[Catalogue]:
         """A catalogue to change and `commit`. If anything fails, the last commit stands."""
         self.location.check_lease()
-        if self._has_edits:
+        if self._noticed is not None:
             self.take_in_edits()
         if self._has_strays:
             self.sweep()

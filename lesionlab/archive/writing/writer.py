@@ -9,11 +9,11 @@ from itertools import takewhile
 from operator import call
 from typing import Any, Literal, Self, get_args
 
-import numpy as np
 import xarray as xr
 
 from lesionlab.archive.format.attributes import check_same_run, given_attrs, plain_attrs
 from lesionlab.archive.format.catalogue import Catalogue, is_ours
+from lesionlab.archive.format.layout import GroupLayout
 from lesionlab.archive.format.location import Location, StorePath
 from lesionlab.archive.format.stored import StoredGroup, lacks_input_lag
 from lesionlab.archive.writing.appending import Receipt, record, write_data
@@ -114,17 +114,18 @@ class ArchiveWriter:
         return uuid.uuid4().hex[:16]
 
     def _take_over(self) -> None:
-        if self._store.catalogue.made_by == "analyse":
+        if self._store.catalogue.attrs.get("operation") == "analyse":
             raise InputError(f"{self._location} holds results, so agents cannot be added to it.")
         check_same_run(self._store.catalogue.attrs, self._own_attrs)
 
     def _refuse_other_kind(self) -> None:
         """A slip in one path must not turn a long run into its own results."""
-        made_by = self._store.catalogue.made_by
+        stored = self._store.catalogue
+        made_by = "" if stored.added else stored.made_by
         if made_by != self._made_by:
             raise InputError(
-                f"{self._location} is a store of another kind ({made_by or 'your own data'}), so "
-                "it is not overwritten. Choose another path, or remove it yourself."
+                f"{self._location} is a store of another kind ({made_by or 'data of your own'}), "
+                "so it is not overwritten. Choose another path, or remove it yourself."
             )
 
     def _make_way(self) -> None:
@@ -307,10 +308,9 @@ class ArchiveWriter:
 
     def _known_labels(self, path: str, dim: str) -> set[Any]:
         if (path, dim) not in self._labels:
-            group = self._store.catalogue.groups.get(path)
-            known = group is not None and dim in group.extents
-            stored = StoredGroup(self._location, group).column(dim) if group and known else []
-            self._labels[path, dim] = set(np.asarray(stored).tolist())
+            group = self._store.catalogue.groups.get(path, GroupLayout(path))
+            stored = StoredGroup(self._location, group)
+            self._labels[path, dim] = set(stored.labels(dim) if dim in group.extents else ())
         return self._labels[path, dim]
 
     def _commit(

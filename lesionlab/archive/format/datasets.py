@@ -1,0 +1,80 @@
+"""Turn the arrays that were read, or ways to read them, into a dataset."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Mapping, Sequence
+from operator import call
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from lesionlab.archive.format.layout import ArrayLayout
+
+
+def trim(
+    values: dict[str, NDArray[Any]], arrays: Mapping[str, ArrayLayout], dims: set[str], width: int
+) -> int:
+    """Cut off the padding that all the values have along these dimensions. Gives what is left."""
+    axes = [
+        (name, axis) for name in values for axis, d in enumerate(arrays[name].dims) if d in dims
+    ]
+
+    def is_padding(start: int) -> bool:
+        for name, axis in axes:
+            rest = values[name][(slice(None),) * axis + (slice(start, None),)]
+            if not (rest == "" if rest.dtype.hasobject else np.isnan(rest)).all():
+                return False
+        return True
+
+    if width <= 1 or not is_padding(width - 1):
+        return width
+    width = 1 + bisect_left(range(1, width), True, key=is_padding)
+    for name, axis in axes:
+        values[name] = values[name].take(range(min(width, values[name].shape[axis])), axis)
+    return width
+
+
+def lazily(
+    find: Callable[[tuple[slice, ...]], Callable[[], NDArray[Any]]],
+    shape: Sequence[int],
+    lengths: Sequence[int],
+    dtype: np.dtype[Any],
+    token: str,
+) -> Any:
+    """A Dask array whose first axes are cut to ``lengths``. ``find`` gives each chunk's reader."""
+    import dask.array
+
+    from lesionlab.core.pieces import Lookup
+
+    cut = len(lengths)
+    chunks = dask.array.core.normalize_chunks(tuple(lengths), tuple(shape[:cut]))
+    return dask.array.blockwise(
+        call,
+        range(len(shape)),
+        Lookup(find, chunks, token),
+        range(cut),
+        new_axes=dict(enumerate(shape[cut:], cut)),
+        name=f"read-{token}",
+        align_arrays=False,
+        meta=np.empty([0] * len(shape), dtype),
+    )
+
+
+def labelled(
+    arrays: Mapping[str, ArrayLayout],
+    values: Mapping[str, Any],
+    coordinates: Collection[str],
+    attrs: Mapping[str, Any],
+) -> xr.Dataset:
+    variables = {}
+    for name, layout in arrays.items():
+        # xarray would hand text to pandas, which guesses at dates in it.
+        variables[name] = xr.Variable(layout.dims, values[name], dict(layout.attrs), fastpath=True)
+        if layout.masked:
+            variables[name].encoding = {"dtype": layout.dtype, "_FillValue": layout.stored_fill}
+    names = [
+        name for name, layout in arrays.items() if layout.dims == [name] or name in coordinates
+    ]
+    coords = {name: variables.pop(name) for name in names}
+    return xr.Dataset(variables, coords, dict(attrs))
