@@ -1,6 +1,5 @@
 """How well the cheap views of a brain predict what lesions find."""
 
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -11,39 +10,41 @@ from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
 from lesionlab.graphs.labels import on_shared_nodes
-from lesionlab.information.options import Estimator
-from lesionlab.information.series.inputs import Data, Inputs, life_inputs, role_input
-from lesionlab.information.series.levels import Bins
-from lesionlab.inputs import require
+from lesionlab.graphs.planning import matrix_input
+from lesionlab.information.options import Estimator, EstimatorName
+from lesionlab.information.series.inputs import Inputs, lag_input, life_inputs, role_input
+from lesionlab.information.series.levels import BinningRule, Bins
+from lesionlab.inputs import Data, as_dataset, is_graph, labelled, require
 from lesionlab.lesions.fca.fitting import fca
 from lesionlab.mapping import OK, map_agents
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
-from lesionlab.schema.models import POLYWORLD_MODELS, comes_from
+from lesionlab.views.elements import ENDS, element_inputs
 from lesionlab.views.scores import VIEWS, Scorer, available_views
 
+_BRAIN = ("weight", "wiring", "activation")
 _CONTRIBUTIONS = ("net_contribution", "contribution", "shapley")
-_ENDS = ("element_source", "element_target")
 
 
 @measure(
     name="views",
-    reads=["element_member", "weight"],
-    optional=["activation", "wiring", "role", "input_lag", "element_source", "element_target"],
+    reads=["element_member"],
+    one_of=_BRAIN,
+    optional=["role", "input_lag", *ENDS],
     builds_on=fca,
-    seconds=0.02,
+    seconds=0.005,
     usual=True,
 )
 def compare_views(
-    brains: xr.Dataset,
+    brains: Data,
     fits: Data,
     *,
     elements: xr.Dataset | None = None,
     signed: bool = False,
     stage: str = "birth",
     bins: Bins = 4,
-    binning: str = "width",
-    estimator: str = "discrete",
+    binning: BinningRule = "quantile",
+    estimator: EstimatorName = "discrete",
     history: int = 1,
     lag: int = 1,
     input_lag: int | None = None,
@@ -68,13 +69,13 @@ def compare_views(
     elements
         Says which neurons the elements are, as the result of `lesion` does: ``element_member``,
         and for synapses ``element_source`` and ``element_target``. By default ``fits`` or
-        ``brains`` says so, or else, in your own data, the elements have the labels of neurons.
+        ``brains`` says so, or else the elements have the labels, or the ids, of neurons.
     signed
         Predict the contributions themselves. By default it is their size, since no view has a sign.
     stage
         Which weights to take, if there are several stages.
     input_lag
-        As in `link_significance`.
+        The lag of neurons whose ``role`` is input, in place of the variable ``input_lag``.
     bins, binning, estimator, history, lag, corrected, seed
         As in `transfer_entropy`.
 
@@ -90,15 +91,14 @@ def compare_views(
     >>> float(compare_views(brain, contribution).view_correlation.sel(view="weight"))
     1.0
     """
-    if not isinstance(brains, xr.Dataset) or not {"weight", "wiring", "activation"} & set(brains):
+    brains = as_dataset(brains, "weight" if is_graph(brains) else "activation")
+    if not any(name in brains for name in _BRAIN):
         raise InputError("compare_views needs a dataset with 'weight', 'wiring' or 'activation'.")
     check_choice("signed", signed, (True, False))
-    options = Estimator(bins, binning, estimator, history, lag, input_lag, corrected).suited_to(
-        brains
-    )
+    options = Estimator(bins, binning, estimator, history, lag, input_lag, corrected)
     contribution = _contribution(fits)
     inputs = _brain_inputs(brains, stage, needs_roles=input_lag is not None)
-    inputs |= _element_inputs(elements, fits, brains, contribution, inputs["is_input"])
+    inputs |= element_inputs(elements, fits, brains, contribution)
     inputs, _ = on_shared_nodes(_on_shared_agents(inputs | {"fit": (contribution, ["element"])}))
     fit = inputs.pop("fit")
     views = available_views(inputs)
@@ -114,55 +114,24 @@ def compare_views(
     families = np.array([VIEWS[view][0] for view in views], object)
     results = results.assign(view_score=scores).assign_coords(view_family=("view", families))
     arguments = {"signed": signed, "stage": stage, "seed": seed}
-    return with_provenance(results, "compare_views", **asdict(options), **arguments)
+    return with_provenance(results, "compare_views", **options.recorded(), **arguments)
 
 
 def _contribution(fits: Data) -> xr.DataArray:
-    held = [name for name in _CONTRIBUTIONS if isinstance(fits, xr.Dataset) and name in fits]
-    contribution = require(fits, [*held, "contribution"][0])[0]
-    return contribution.drop_vars("status", errors="ignore")
+    if not isinstance(fits, xr.Dataset | xr.DataTree | xr.DataArray):
+        return labelled(fits, "contribution", dims=["element"])
+    fits = as_dataset(fits, "contribution")
+    name = next((name for name in _CONTRIBUTIONS if name in fits), "contribution")
+    return require(fits, name)[0].drop_vars("status", errors="ignore")
 
 
 def _brain_inputs(brains: xr.Dataset, stage: str, needs_roles: bool) -> Inputs:
-    inputs: Inputs = {}
-    for name in ("weight", "wiring"):
-        if name in brains:
-            matrix = require(brains, name)[0]
-            if "stage" in matrix.dims:
-                check_choice("stage", stage, matrix["stage"].values.tolist())
-                matrix = matrix.sel(stage=stage, drop=True)
-            inputs[name] = (matrix, ["source", "target"])
-    if "weight" in inputs:
-        inputs.setdefault("wiring", inputs["weight"])
-    if "activation" in brains:
-        inputs = life_inputs(brains) | inputs
+    inputs = life_inputs(brains) | lag_input(brains) if "activation" in brains else {}
+    if "weight" in brains:
+        inputs["weight"] = inputs["wiring"] = matrix_input(brains, "weight", stage)
+    if "wiring" in brains:
+        inputs["wiring"] = matrix_input(brains, "wiring", stage)
     return inputs | role_input(brains, required=needs_roles)
-
-
-def _element_inputs(
-    elements: xr.Dataset | None,
-    fits: Data,
-    brains: xr.Dataset,
-    contribution: xr.DataArray,
-    nodes: tuple[xr.DataArray, list[str]],
-) -> Inputs:
-    labels, dims = contribution["element"].values, ["element", "neuron"]
-    tables = [each for each in (fits, brains) if "element_member" in getattr(each, "data_vars", ())]
-    table = next(iter(tables), None) if elements is None else elements
-    if isinstance(table, xr.Dataset):
-        arrays = require(table, "element_member", *(name for name in _ENDS if name in table))
-        if set(labels).issubset(table["element"].values):
-            chosen = {} if table["element"].equals(contribution["element"]) else {"element": labels}
-            return {str(array.name): (array.sel(chosen), dims) for array in arrays}
-    elif table is None and not comes_from(brains, POLYWORLD_MODELS, deciding="elements"):
-        neurons = nodes[0][nodes[1][0]].values
-        if set(labels).issubset(neurons):
-            coords = {"element": labels, "neuron": neurons}
-            return {"element_member": (xr.DataArray(labels[:, None] == neurons, coords), dims)}
-    raise InputError(
-        "Nothing says which neurons these elements are. Pass elements=, the whole lesion table "
-        "that was fitted, with its 'element_member'."
-    )
 
 
 def _on_shared_agents(inputs: Inputs) -> Inputs:

@@ -13,6 +13,7 @@ import numpy as np
 from lesionlab.core.aliases import Array, Floats, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.graph import Graph
+from lesionlab.information.flow import Series
 from lesionlab.information.options import Estimator
 from lesionlab.information.series.life import Life
 from lesionlab.information.surrogates import estimate
@@ -48,13 +49,14 @@ class Scorer:
         weight: Array | None = None,
         activation: Array | None = None,
         follows: Mask | None = None,
+        input_lag: Array | None = None,
     ) -> dict[str, Floats]:
         values = {} if wiring is None else _structure(wiring, weight)
         if activation is not None and follows is not None:
             with suppress(UndefinedError):  # A life too short for some views still has the others.
-                life = Life.of(activation, follows)
-                values |= _drive(life, weight)
-                values |= self._information(life, is_input, seed)
+                series = self.estimator.prepared(activation, follows, seed)
+                values |= _drive(series.life, weight)
+                values |= self._information(series, is_input, input_lag, seed)
         members = element_member == 1
         sources = targets = np.zeros_like(members)
         if element_source is not None and element_target is not None:
@@ -69,11 +71,13 @@ class Scorer:
                 row[is_link] = _sums(wired, sources[is_link], targets[is_link])
         return {"view_score": scores}
 
-    def _information(self, life: Life, is_input: Mask, seed: int) -> dict[str, Floats]:
-        series = self.estimator.series(life)
+    def _information(
+        self, series: Series, is_input: Mask, input_lag: Array | None, seed: int
+    ) -> dict[str, Floats]:
+        life = series.life
         flows = {
             "mutual_information": series.flow(0, 0),
-            "transfer_entropy": self.estimator.transfer(series, is_input),
+            "transfer_entropy": self.estimator.transfer(series, is_input, input_lag),
         }
         targets = np.flatnonzero(~is_input[life.neurons])
         values = {}

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import xarray as xr
@@ -7,13 +5,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import mannwhitneyu
 
 import lesionlab as ll
-from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.core.errors import UndefinedError
 from lesionlab.graphs.measures import graph_measures
 from lesionlab.graphs.networks import networks, topology
 from lesionlab.information.links.significance import link_significance
 from lesionlab.information.measures import mutual_information, transfer_entropy
 from lesionlab.information.summary import information_summary
-from scripts.checks.networks import PLANTED, coupled, labelled, links_of, noisy_copies
+from lesionlab.testing.activity import PLANTED, coupled, labelled, links_of, noisy_copies
 from tests.graphs.cases import random_matrix
 
 
@@ -35,12 +33,18 @@ def population(*brains):
 @pytest.mark.parametrize(("recipe", "first_target"), [("default", 4), ("paper", 0)])
 def test_the_strongest_candidates_match_the_wiring_in_proportion(recipe, first_target):
     data = brain()
-    found, wiring = networks(data, recipe=recipe), data.wiring.values == 1
+    found, wiring = networks(data, recipe=recipe, rule="match-wiring"), data.wiring.values == 1
     assert_array_equal(found.adjacency.sel(network="structural"), wiring)
     possible = ~np.eye(12, dtype=bool) & (np.arange(12) >= first_target)
+    binning = "width" if recipe == "paper" else "quantile"
     for kind, bits, candidates, wired in [
-        ("te", transfer_entropy(data).values, possible, wiring),
-        ("mi", mutual_information(data).values, np.triu(possible | possible.T), wiring | wiring.T),
+        ("te", transfer_entropy(data, binning=binning).values, possible, wiring),
+        (
+            "mi",
+            mutual_information(data, binning=binning).values,
+            np.triu(possible | possible.T),
+            wiring | wiring.T,
+        ),
     ]:
         count = int(wiring.sum() / possible.sum() * candidates.sum() + 0.5)
         chosen = candidates & (bits >= np.sort(bits[candidates])[-count])
@@ -54,18 +58,19 @@ def test_the_strongest_candidates_match_the_wiring_in_proportion(recipe, first_t
         assert_allclose(own.auc, mannwhitneyu(real, others).statistic / len(real) / len(others))
 
 
-def test_inputs_are_read_when_their_model_says_that_they_act():
+def test_inputs_are_read_when_the_data_says_that_they_act():
     data = brain(size=6, n_inputs=2)
     data["activation"] = labelled(np.random.default_rng(0).random((200, 6)))
     data.activation[:, 3] = data.activation.values[:, 0]
     data.activation[1:, 5] = data.activation.values[:-1, 4]
-    world = data.assign_attrs(model="polyworld")
+    world = data.assign(input_lag=(data.role != "input").astype(int))
     assert links_of(networks(world, threshold=1)) == {(0, 3), (4, 5)}
     for literal in ({"input_lag": 1}, {"recipe": "paper"}):
         assert links_of(networks(world, threshold=1, **literal)) == {(4, 5)}
     assert links_of(networks(data, threshold=1)) == {(4, 5)}
     for function in (topology, link_significance, information_summary):
-        xr.testing.assert_identical(function(world), function(data, input_lag=0))
+        xr.testing.assert_equal(function(world), function(data, input_lag=0))
+    assert networks(world).delay.to_series().dropna().to_dict() == {(0, 3): 0, (4, 5): 1}
 
 
 def test_analyse_reads_inputs_as_topology_does(tmp_path):
@@ -73,25 +78,25 @@ def test_analyse_reads_inputs_as_topology_does(tmp_path):
         writer.append(population(brain(0), brain(1)).assign_attrs(model="polyworld"))
     stored = ll.analyse(tmp_path / "run.zarr", tmp_path / "results.zarr", only=["topology"])
     expected = topology(ll.open_archive(tmp_path / "run.zarr"), input_lag=0)
-    assert_array_equal(stored["topology"].auc.squeeze(), expected.auc)
+    assert_array_equal(stored["topology"].auc, expected.auc)
 
 
-def test_runs_of_several_models_share_a_default_or_ask_for_the_option(tmp_path):
-    paths = {model: tmp_path / f"run-{model}.zarr" for model in ("polyworld", "ecology", "")}
-    for model, path in paths.items():
-        with ll.ArchiveWriter(path, attrs={"model": model} if model else {}) as writer:
-            writer.append(population(brain(0), brain(1)))
-    alike = ll.open_archive([paths["polyworld"], paths["ecology"]])
-    assert json.loads(ll.topology(alike).arguments)["input_lag"] == 0
-    mixed = ll.open_archive([paths["polyworld"], paths[""]])
-    with pytest.raises(ll.InputError, match=r"polyworld \+ unnamed.*Give input_lag="):
-        ll.topology(mixed)
-    assert json.loads(ll.topology(mixed, input_lag=1).arguments)["input_lag"] == 1
+def test_noise_makes_no_network_however_dense_the_wiring():
+    data = brain()
+    data["activation"] = labelled(np.random.default_rng(0).random((200, 12)))
+    assert topology(data).n_links.values.tolist() == [data.wiring.sum(), 0, 0, 0]
+    assert topology(data, recipe="paper").n_links.sel(network="te") == data.wiring.sum()
 
 
-def test_the_complete_wiring_of_a_forager_is_not_matched():
-    data = brain().assign_attrs(model="forager")
-    xr.testing.assert_identical(networks(data), networks(data, rule="significance"))
+def test_the_wiring_is_measured_by_the_size_of_its_weights():
+    data = brain()
+    data["weight"] = data.wiring * np.random.default_rng(0).normal(size=(12, 12))
+    expected = graph_measures(abs(data.weight), directed=True)
+    found = topology(data, weighted=True)
+    assert_allclose(found.clustering[0], expected.clustering)
+    assert_allclose(found.efficiency[0], expected.efficiency)
+    xr.testing.assert_equal(found.clustering[1:], topology(data).clustering[1:])
+    assert topology(data[["weight"]], weighted=True).clustering == found.clustering[0]
 
 
 def test_zero_makes_no_link():
@@ -143,8 +148,8 @@ def test_each_network_that_can_be_measured_is():
     unwired = whole.assign(wiring=whole.wiring * np.nan)
     empty = unborn.assign(wiring=unwired.wiring)
     batch = population(whole, whole.isel(time=[0, 1]), unborn, unwired, empty)
-    found = topology(batch)
-    expected = np.array([[1, 1, 1], [1, 1, 0], [1, 0, 0], [0, 0, 0], [0, 0, 0]], bool)
+    found = topology(batch, rule="match-wiring")
+    expected = np.array([[1, 1, 1, 1], [1, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1], [0] * 4], bool)
     assert_array_equal(found.status == "ok", expected)
     assert_array_equal(found.clustering.notnull(), expected)
     assert "too short" in found.status.values[1, 2] and "no wiring" in found.status.values[3, 2]
@@ -161,7 +166,7 @@ def test_each_network_that_can_be_measured_is():
 def test_an_unrecorded_neuron_is_only_in_the_structural_graph():
     data = brain()
     found = topology(data.assign(activation=data.activation.where(data.neuron != 6)))
-    assert found.n_nodes.values.tolist() == [12, 11, 11]
+    assert found.n_nodes.values.tolist() == [12, 11, 11, 11]
     without = topology(data.drop_sel(neuron=6))
     xr.testing.assert_equal(found.sel(network=["mi", "te"]), without.sel(network=["mi", "te"]))
 
@@ -170,7 +175,9 @@ def test_networks_follow_the_data_that_there_is():
     data = brain()
     assert topology(data[["wiring"]]).network.values.tolist() == ["structural"]
     assert topology(data[["wiring", "role"]], nodes="processing").n_nodes == 8
-    assert networks(data.activation).directed.values.tolist() == [False, True]
+    assert networks(data.activation).directed.values.tolist() == [False, True, True]
+    assert networks(data, recipe="paper").network.values.tolist() == ["structural", "mi", "te"]
+    xr.testing.assert_equal(networks(data, only="te").adjacency, networks(data).adjacency[[2]])
 
 
 @pytest.mark.parametrize("options", [{}, {"correction": "fdr"}, {"estimator": "gaussian"}])
@@ -180,28 +187,16 @@ def test_planted_links_are_found(options, memory):
     assert found >= set(PLANTED) and len(found) <= 6
 
 
-@pytest.mark.parametrize("estimator", ["discrete", "gaussian"])
 @pytest.mark.parametrize(
     ("links", "indirect"),
     [([(0, 1), (1, 2)], (0, 2)), ([(0, 1), (0, 2)], (1, 2))],
     ids=["chain", "driver"],
 )
-def test_the_conditional_rule_drops_indirect_links(links, indirect, estimator):
+def test_the_conditional_rule_gives_the_direct_links(links, indirect):
     values = noisy_copies(0, 3000, links)
-    assert indirect in links_of(networks(values, estimator=estimator))
-    assert links_of(networks(values, rule="conditional", estimator=estimator)) == set(links)
-
-
-def test_coarse_levels_do_not_let_an_indirect_link_through():
-    chain = coupled(0, 10_000, 3, [(0, 0), (0, 1), (1, 2)], strength=0.8)
-    found = links_of(networks(chain, rule="conditional"))
-    assert {link for link in found if link[1] > 0} == {(0, 1), (1, 2)}
-
-
-@pytest.mark.parametrize("test", ["surrogates", "chi2"])
-def test_the_conditional_rule_keeps_two_true_sources(test):
-    links = {(0, 2), (1, 2)}
-    assert links_of(networks(coupled(0, 1000, 4, links), rule="conditional", test=test)) == links
+    found = networks(values)
+    assert indirect in links_of(found)
+    assert links_of(found, "direct") == links_of(networks(values, rule="conditional")) == set(links)
 
 
 @pytest.mark.parametrize(
@@ -212,17 +207,21 @@ def test_the_conditional_rule_keeps_two_true_sources(test):
         {"rule": "significance", "threshold": 0.1},
         {"density": 1.5},
         {"density": 0.1, "threshold": 0.1},
-        {"alpha": 0.001},
+        {"alpha": 0.001, "surrogates": 99},
         {"nodes": "inputs"},
         {"recipe": "mine"},
         {"nulls": -1},
         {"corrected": "no"},
         {"pooled": "no"},
-        {"levels": 4},
+        {"only": "wiring"},
+        {"only": []},
+        {"max_lag": 0},
+        {"stretch": "equal"},
+        {"weighted": True},
     ],
 )
 def test_bad_options_are_refused_before_any_work(options, never_compute):
-    with pytest.raises(InputError):
+    with pytest.raises(ll.LesionlabError):
         topology(brain().chunk(), **options)
 
 

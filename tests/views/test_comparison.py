@@ -5,12 +5,13 @@ import xarray as xr
 from numpy.testing import assert_allclose
 from scipy.stats import spearmanr
 
+import lesionlab as ll
 from lesionlab.core.errors import InputError
 from lesionlab.information.measures import transfer_entropy
 from lesionlab.lesions.designs import make_design
 from lesionlab.lesions.fca.fitting import fca
+from lesionlab.testing.activity import labelled
 from lesionlab.views.comparison import compare_views
-from scripts.checks.networks import labelled
 
 SIZE = 8
 
@@ -124,6 +125,49 @@ def test_numbered_elements_are_not_taken_for_neurons_where_they_could_be_synapse
     brains, contribution
 ):
     with pytest.raises(InputError, match="Pass elements="):
-        compare_views(brains.assign_attrs(model="ecology"), contribution)
+        compare_views(brains.assign(synapse_weight=("synapse", np.ones(SIZE))), contribution)
     with pytest.raises(InputError, match="whole lesion table"):
         compare_views(brains, contribution, elements=contribution)
+
+
+def test_elements_and_neurons_match_by_each_agents_own_ids():
+    run = ll.recording(
+        weight=[{(-1, 0): 1.0, (7, 0): 3.0, (0, 7): 2.0}, {(9, 0): 1.0, (-1, 9): 4.0, (0, 9): 2.0}]
+    )
+    ids = [["7", "-1", "0"], ["0", "9", "-1"]]
+    contribution = xr.DataArray(
+        [[0.3, 0.1, 0.2], [0.2, 0.1, 0.4]],
+        {"agent": run.agent, "element": range(3), "element_id": (("agent", "element"), ids)},
+        ("agent", "element"),
+    )
+    found = compare_views(run, contribution).sel(view="weight")
+    assert_allclose(found.view_score, [[3, 1, 2], [2, 1, 4]])
+    assert_allclose(found.view_correlation, 1)
+    aligned = compare_views(run, ll.align_labels(contribution)).sel(view="weight")
+    assert_allclose(aligned.view_score.sel(element="9"), [np.nan, 1])
+
+
+def test_plain_weights_and_contributions():
+    found = compare_views(np.diag([1.0, -3.0, 2.0]), [0.1, 0.6, 0.3])
+    assert found.view_correlation.sel(view="weight") == 1
+
+
+def outgoing_weight(agent, kept):
+    return np.abs(agent.weight.values * kept).sum()
+
+
+@pytest.mark.parametrize("elements", ["neurons", "synapses"])
+def test_analyse_compares_the_views_of_ones_own_lesions(elements, tmp_path):
+    rng = np.random.default_rng(0)
+    weights = [
+        {(first + node, first + (node + 1) % size): rng.uniform(1, 5) for node in range(size)}
+        for first, size in [(10, 4), (20, 5)]
+    ]
+    with ll.ArchiveWriter(tmp_path / "run.zarr") as writer:
+        writer.append(ll.recording(weight=weights))
+    paths = [tmp_path / f"{name}.zarr" for name in ("run", "lesions", "results")]
+    table = ll.lesion(*paths[:2], evaluate=outgoing_weight, elements=elements)
+    stored = ll.analyse(paths[0], paths[2], lesions=paths[1], only=["views"])["views"]
+    assert_allclose(stored["view_correlation"].sel(view="weight"), 1)
+    found = compare_views(ll.open_archive(paths[0]), ll.fca(table), elements=table)
+    assert_allclose(found.view_correlation.sel(view="weight"), 1)

@@ -17,7 +17,7 @@ from lesionlab.information.links.preparation import Prepared
 MAX_LAG = 100
 _LEAST_FREEDOM = 8
 # Each source has several terms that could be picked, so it counts as this many tests.
-_CHANCES = 2
+_CHANCES = 1.5
 # A neuron of which the others leave less than this is a function of them, and so comes after them.
 _DETERMINED = 0.05
 # The variance of the slopes that links tend to have, between series of one size. It only ranks.
