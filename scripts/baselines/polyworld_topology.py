@@ -1,8 +1,8 @@
 """Two scripts that take a Polyworld folder to the measures of Lizier et al., without lesionlab.
 
 ``usual_script`` uses the field's usual libraries; ``best_script`` is the fastest that we could
-write without compiling anything. Both make the networks of ``topology(input_lag=1)``, which is as
-much work as the default, and return five of its measures over [agent, network, measure].
+write without compiling anything. Both make networks like those of ``topology(recipe="paper")``,
+less the links into inputs, and return five of its measures over [agent, network, measure].
 """
 
 import gzip

@@ -48,6 +48,8 @@ _SETTLED = 0.02
 _KNOTS = np.array([-9.0, *(NormalDist().inv_cdf(place / WIDTH) for place in range(1, WIDTH))])
 # A term may be a stand-in for an earlier one with which it shares this much of its variance.
 _RESEMBLANCE = 0.3
+# Hinges cannot follow a jump exactly, so a stand-in may keep this share of its slope.
+_TRACE = 0.35
 
 
 class Search(NamedTuple):
@@ -150,7 +152,8 @@ def _unmask(model: Regression, terms: Terms, strip: Strip, search: Search, targe
         row_dots(hinges.unexplained, WIDTH, hinges.slopes[row], hinges.trial)
         loss = dot(hinges.slopes, row * WIDTH, hinges.mixture, 0, WIDTH)
         spread = noise * dot(hinges.slopes, row * WIDTH, hinges.trial, 0, WIDTH)
-        if loss / slope > 0.5 and loss**2 > PRICE * spread:
+        negligible = max((_TRACE * slope) ** 2, PRICE * (noise * variance + spread))
+        if loss**2 > PRICE * spread and (slope - loss) ** 2 < negligible:
             # The curve is fitted again without the stand-in.
             for other in range(totals.count - 1, -1, -1):
                 if model.chosen[other].owner == source:
