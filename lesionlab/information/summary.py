@@ -27,7 +27,7 @@ from lesionlab.information.series.inputs import lag_input, life_inputs, role_inp
 from lesionlab.information.series.levels import BinningRule, Bins
 from lesionlab.information.series.life import Life, as_floats
 from lesionlab.information.series.life_stretches import STRETCH, stretches_of
-from lesionlab.information.surrogates import circular_shifts, estimate
+from lesionlab.information.surrogates import circular_shifts
 from lesionlab.inputs import Data, as_dataset
 from lesionlab.mapping import OK, map_agents
 from lesionlab.mapping.measures import measure
@@ -40,7 +40,7 @@ SUMMARY = (
     "mean_transfer_entropy",
     "neural_complexity",
 )
-_SHUFFLES = 3
+_SHUFFLES = 2
 _SAMPLES_IN_A_CELL = 4
 _BLOCK_VALUES = 1 << 18
 
@@ -217,7 +217,8 @@ class _Stretches:
         values, n_levels = self.encoded
         present, latest, *earlier = values.reshape(*values.shape[:2], -1)
         flow = Storage(present, latest, tuple(earlier), n_levels, self._search(0))
-        return estimate(flow, self.options.corrected, self.seed, _SHUFFLES).mean()
+        bits = flow.bits(circular_shifts(len(present), _SHUFFLES if self.size else 0, self.seed))
+        return bits[0].mean() - bits[1:].mean() if self.size else bits.mean()
 
     def over_links(self, weights: Floats, history: int, lags: Indices) -> float:
         """Transfer entropy, or with no history MI, averaged by ``weights[source, target]``."""

@@ -214,7 +214,7 @@ def _moved(flow: Flow, moves: Moves, targets: slice) -> Floats:
             return bits
     # Any estimator takes several surrogates as so many more sources.
     (n_samples, n_sources), parts = flow.source.shape, []
-    size = max(1, _BLOCK_VALUES // 8 // flow.source.size)
+    size = max(1, _BLOCK_VALUES // 3 // flow.source.size)
     for first in range(0, n_draws, size):
         orders = moves.orders(first, min(first + size, n_draws))
         bits = replace(

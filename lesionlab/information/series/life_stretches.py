@@ -9,7 +9,7 @@ from lesionlab.information.series.life import Life
 
 STRETCH = 32
 # Each stretch has one surrogate. A short life has overlapping ones, to average out their noise.
-_FEWEST, _MOST = 6, 256
+_FEWEST, _MOST = 6, 64
 
 
 def stretches_of(life: Life, reach: int, size: int, seed: int) -> Indices:
