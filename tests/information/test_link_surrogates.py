@@ -36,7 +36,7 @@ def lives(draw):
 def test_a_surrogate_moves_each_sample_once_in_time_or_within_its_class(prepared):
     rows = prepared.life.samples(0)
     try:
-        moves = Moves.drawn(prepared, rows, 25, 19, 0)
+        moves = Moves.drawn(prepared, rows, 25, 19, 0, skip_near=True)
     except UndefinedError:
         return
     orders, places = moves.orders(0, moves.n_draws), np.arange(len(rows))

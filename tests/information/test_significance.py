@@ -5,10 +5,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2, false_discovery_control
 
 from lesionlab.core.errors import InputError, UndefinedError
+from lesionlab.core.streams import derive_seed
 from lesionlab.information.estimators import plug_in
 from lesionlab.information.links import pairwise
 from lesionlab.information.links.significance import link_significance
 from lesionlab.information.series.levels import discretise
+from lesionlab.information.surrogates import circular_shifts
 from lesionlab.testing.activity import autoregressive, coupled, labelled
 from lesionlab.testing.systems import ar, known_system
 from tests.information.cases import by_definition
@@ -48,8 +50,11 @@ def test_p_values_rank_each_link_among_all_its_shifts():
     assert_allclose(found.corrected_information.values[tested], drawn[0] - drawn[1:].mean(axis=0))
     assert_allclose(found.link_p_value.values[tested], (drawn >= drawn[0] - 1e-12).mean(axis=0))
     roots = np.sqrt(2 * 40 * np.log(2) * drawn)
-    spread = np.array([np.delete(roots, draw, 0).std(axis=0) for draw in range(40)])
-    scores = (roots - roots.mean(axis=0)) / np.maximum(spread * np.sqrt(39 / 40), 0.6)
+    order = circular_shifts(40, 39, derive_seed(0, 0))
+    scores = np.empty(roots.shape)
+    for group in order.reshape(10, 4):
+        others = np.delete(roots, group, axis=0)
+        scores[group] = (roots[group] - others.mean(axis=0)) / np.maximum(others.std(axis=0), 0.6)
     beaten = scores.max(axis=1)[:, None] >= scores[0] - 1e-12
     assert_allclose(found.adjusted_p_value.values[tested], beaten.mean(axis=0))
 
@@ -91,6 +96,14 @@ def test_smooth_or_silent_neurons_hide_no_link(estimator):
     if estimator == "discrete":
         values = np.hstack([values, rng.random((1200, 20)) < 0.003])
     assert [0, 1] in linked(link_significance(labelled(values), estimator=estimator))
+
+
+def test_a_smooth_source_is_found():
+    rng = np.random.default_rng(0)
+    values, source = rng.normal(size=(1000, 4)), ar(rng, (1000,), 1.94, -0.95)
+    values[:, 0] = source / source.std()
+    values[1:, 1] += values[:-1, 0]
+    assert linked(link_significance(labelled(values))) == [[0, 1]]
 
 
 def test_nearest_neighbours_find_a_link_without_correlation():
@@ -182,8 +195,12 @@ def test_own_surrogates_replace_the_sources():
     rolled = xr.concat(
         [activation.roll(time=shift, roll_coords=False) for shift in range(1, 30)], "surrogate"
     )
-    given = link_significance(activation, measure="mi", surrogates=rolled, whiten=False)
-    xr.testing.assert_allclose(given, link_significance(activation, measure="mi", whiten=False))
+    given, drawn = (
+        link_significance(activation, measure="mi", surrogates=each, whiten=False)
+        for each in (rolled, None)
+    )
+    for name in ("corrected_information", "link_p_value"):
+        assert_allclose(given[name], drawn[name])
     with pytest.raises(UndefinedError, match="lacks a value"):
         link_significance(activation, surrogates=rolled.where(rolled.time > 0))
     with pytest.raises(InputError, match="surrogate"):

@@ -22,20 +22,30 @@ _ONSET = 24
 # surrogates, because some trials stay in place. It must stand clear of the best of many false ones.
 _CLEARANCE = 7
 _FEWEST_SHORT_TRIALS = 5
+_NEAR, _ARCS = 16, 6  # Steps to either side of the data, and groups of the other rotations.
 
 
 class Moves(NamedTuple):
     """The data and then each surrogate, as pieces (first sample, length) to be laid end to end.
 
-    Those of draw d are ``pieces[bounds[d]:bounds[d + 1]]``.
+    Those of draw d are ``pieces[bounds[d]:bounds[d + 1]]``. A draw is to be compared only
+    with those of other ``groups``, if there are any.
     """
 
     pieces: Indices
     bounds: Indices
+    groups: Indices | None
 
     @classmethod
-    def drawn(cls, prepared: Prepared, rows: Indices, count: int, fewest: int, seed: int) -> Self:
-        """From ``fewest`` to ``count`` surrogates of the samples at some rows of a life."""
+    def drawn(
+        cls, prepared: Prepared, rows: Indices, count: int, fewest: int, seed: int, skip_near: bool
+    ) -> Self:
+        """From ``fewest`` to ``count`` surrogates of the samples at some rows of a life.
+
+        A smooth source that is rotated a little still predicts its target, and would hide its own
+        link. ``skip_near`` leaves such rotations out. The data then has no close neighbours among
+        the draws, so no surrogate may have any either: ``groups`` keeps neighbours together.
+        """
         from lesionlab.information.links.pairwise_kernels import draw_pieces
         from lesionlab.information.series.life_kernels import draw_steps
 
@@ -49,17 +59,20 @@ class Moves(NamedTuple):
             swaps = crowds >= least
             stretches = _stretches((sample_at >= 0) & ~swaps[classes], firsts)
             longest = int(np.diff(stretches).max())
-            if swaps.any():
-                break
-            if longest > fewest:
-                count = min(count, longest - 1)
+            if swaps.any() or longest > fewest:
                 break
         else:
             raise UndefinedError(
                 f"the life is too short for the test, which at this alpha needs {fewest + 1} "
                 f"samples in a trial, or {_FEWEST_SHORT_TRIALS} trials of a class"
             )
-        offsets = draw_steps(max(longest, 2), count, seed)
+        offsets, groups = draw_steps(max(longest, 2), count, seed)[1:], None
+        if not swaps.any():
+            near = min(_NEAR, longest // 12, (longest - 1 - fewest) // 2) if skip_near else 0
+            if near:
+                offsets = near + np.sort(draw_steps(longest - 2 * near, count, seed)[1:])
+                groups = np.concatenate([[0], 1 + np.arange(len(offsets)) * _ARCS // len(offsets)])
+            count = len(offsets)
         given = (trial, time, sample_at, classes, firsts, swaps, stretches, offsets, seed)
         bounds = np.zeros(count + 2, np.intp)
         pieces = np.empty((2 * len(bounds) * (len(classes) + len(trial) // _STRETCH), 2), np.intp)
@@ -67,7 +80,7 @@ class Moves(NamedTuple):
         if bounds[-1] > len(pieces):  # Gaps make more pieces.
             pieces = np.empty((bounds[-1], 2), np.intp)
             draw_pieces(*given, bounds, pieces)
-        return cls(pieces[: bounds[-1]], bounds)
+        return cls(pieces[: bounds[-1]], bounds, groups)
 
     @property
     def n_draws(self) -> int:

@@ -25,6 +25,7 @@ TestName = Literal["surrogates", "chi2"]
 Draws = Callable[[slice], Floats]
 
 MAX_SURROGATES = 1_000_000
+_GROUPS = 10
 _MANY_LINKS = 200
 _BLOCK_VALUES = 1 << 20
 
@@ -115,14 +116,14 @@ class LinkTest:
         elif stand_ins:
             flows = [flow, *(flow_of(each)[0].into(targets) for each in stand_ins)]
             columns = self.ranked(partial(_replaced, flows), len(flows), tested, len(rows))
+        elif measure == "storage":
+            columns = self.ranked(*self._shuffles(flow, seed), tested, len(rows))
         else:
-            count = self.count(np.count_nonzero(tested))
-            if measure == "storage":
-                draws, n_draws = self._shuffles(flow, count, seed)
-            else:
-                moves = Moves.drawn(prepared, rows, count, self.fewest, seed)
-                draws, n_draws = partial(_moved, flow, moves), moves.n_draws
-            columns = self.ranked(draws, n_draws, tested, len(rows))
+            # Small rotations are needed to hold the error rate, unless the target is white.
+            count, skip_near = self.count(np.count_nonzero(tested)), is_whitened and measure == "te"
+            moves = Moves.drawn(prepared, rows, count, self.fewest, seed, skip_near)
+            draws = partial(_moved, flow, moves)
+            columns = self.ranked(draws, moves.n_draws, tested, len(rows), moves.groups)
         laid_out = np.full((len(columns), *candidates.shape), np.nan)
         laid_out[:, :, targets] = columns.transpose(0, 2, 1)
         if is_mutual:
@@ -131,8 +132,8 @@ class LinkTest:
         significant = candidates & (adjusted <= self.alpha) & (bits > 0)
         return Verdict(bits, corrected, p_value, adjusted, significant, score, len(rows))
 
-    def _shuffles(self, flow: Flow, count: int, seed: int) -> tuple[Draws, int]:
-        shifts = circular_shifts(len(flow.source), count, seed)
+    def _shuffles(self, flow: Flow, seed: int) -> tuple[Draws, int]:
+        shifts = circular_shifts(len(flow.source), self.count(flow.source.shape[1]), seed)
         if len(shifts) <= self.fewest:
             raise UndefinedError(
                 f"the life is too short for the test, which needs {self.fewest + 1} samples"
@@ -153,10 +154,18 @@ class LinkTest:
             adjusted[tested] = _benjamini_hochberg(p_value[tested])
         return np.stack([bits, bits - freedom / scale, p_value, adjusted, bits])
 
-    def ranked(self, draws: Draws, n_draws: int, tested: Mask, n_samples: int) -> Floats:
+    def ranked(
+        self,
+        draws: Draws,
+        n_draws: int,
+        tested: Mask,
+        n_samples: int,
+        groups: Indices | None = None,
+    ) -> Floats:
         """The first four arrays of a `Verdict` and its score, over [target, source]."""
         bits, corrected, p_value, adjusted, score = columns = np.empty((5, *tested.shape))
-        scored = partial(_scored, draws, n_draws, tested, n_samples)
+        groups = np.arange(n_draws) * min(_GROUPS, n_draws) // n_draws if groups is None else groups
+        scored = partial(_scored, draws, groups, tested, n_samples)
         maxima, blocks = np.full(n_draws, -np.inf), scored()
         if tested.size * n_draws <= _BLOCK_VALUES:  # Few enough to keep for a second pass.
             blocks = list(blocks)
@@ -188,7 +197,7 @@ def _oriented(pairs: Mask, samples: Array) -> Mask:
 
 
 def _scored(
-    draws: Draws, n_draws: int, tested: Mask, n_samples: int
+    draws: Draws, groups: Indices, tested: Mask, n_samples: int
 ) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
     """For a few targets at a time, so that memory does not grow with surrogates times links.
 
@@ -196,13 +205,14 @@ def _scored(
     """
     from lesionlab.information.links.pairwise_kernels import standardise
 
+    n_draws = len(groups)
     size = max(1, _BLOCK_VALUES // (n_draws * tested.shape[1]))
     for first in range(0, len(tested), size):
         block = slice(first, first + size)
         drawn = np.ascontiguousarray(draws(block))
         observed, sums = drawn[0].copy(), np.zeros((2, *drawn.shape[1:]))
         flat, links = drawn.reshape(n_draws, -1), tested[block].ravel()
-        standardise(flat, links, n_samples, ZERO, sums.reshape(2, -1))
+        standardise(flat, groups, links, n_samples, ZERO, sums.reshape(2, -1))
         yield block, observed, sums, drawn
 
 

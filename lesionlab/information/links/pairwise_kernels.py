@@ -28,7 +28,7 @@ def draw_pieces(
     """Fill the ``bounds`` of `Moves`, and as many of its ``pieces`` as there is room for.
 
     ``firsts`` has the first trial of each class, and ``swaps[class, time]`` says where samples
-    change trials. Elsewhere they rotate by one of ``offsets[1:]``.
+    change trials. Elsewhere they rotate by one of ``offsets``.
     """
     n_trials, n_times = sample_at.shape
     # For how many steps from here on a trial is recorded, or is not, and moves in the same way.
@@ -48,7 +48,7 @@ def draw_pieces(
     pieces[0, 0], pieces[0, 1] = 0, len(trial)
     bounds[1] = n_pieces = 1
     for draw in range(len(bounds) - 2):
-        offset = offsets[1 + draw % (len(offsets) - 1)]
+        offset = offsets[draw % len(offsets)]
         for each in range(n_trials):
             first = firsts[classes[each]]
             other = first + random_below(seed + 1, draw * n_trials + each, each + 1 - first)
@@ -75,37 +75,48 @@ def draw_pieces(
 
 
 @kernel
-def standardise(drawn: Floats, tested: Mask, n_samples: int, tie: float, sums: Floats) -> None:
+def standardise(
+    drawn: Floats, groups: Indices, tested: Mask, n_samples: int, tie: float, sums: Floats
+) -> None:
     """Turn the bits in ``drawn[draw, link]`` into scores that compare between links.
 
-    A score is the signed square of how many standard deviations the root of a draw lies above the
-    link's other draws. The data, which is draw 0, is treated like any other, and that keeps the
-    test exact. An untested link scores minus infinity. Each link's bits are added up in
-    ``sums[0]``, and its draws that reach the data's in ``sums[1]``.
+    A score says how many standard deviations the root of a draw lies above the link's draws in
+    other ``groups``, which rise from 0. An untested link scores minus infinity. Each link's bits are
+    added up in ``sums[0]``, and its draws that reach those of draw 0 in ``sums[1]``.
     """
-    n_draws, n_links = drawn.shape
+    (n_draws, n_links), n_groups = drawn.shape, groups[-1] + 1
     total, reached, to_chi_square = sums[0], sums[1], 2 * n_samples * np.log(2)
-    bar, mean, squares = np.empty(n_links), np.empty(n_links), np.empty(n_links)
+    # The last row holds the sums over all groups.
+    roots, squares = np.empty((n_groups + 1, n_links)), np.empty((n_groups + 1, n_links))
+    bar, sizes = np.empty(n_links), np.empty(n_groups, np.int64)
+    roots.fill(0)
+    squares.fill(0)
+    sizes.fill(0)
     for link in range(n_links):
-        bar[link], mean[link], squares[link] = drawn[0, link] - tie, 0.0, 0.0
+        bar[link] = drawn[0, link] - tie
     for draw in range(n_draws):
-        row = drawn[draw]
+        row, root, square = drawn[draw], roots[groups[draw]], squares[groups[draw]]
+        sizes[groups[draw]] += 1
         for link in range(n_links):
             total[link] += row[link]
             reached[link] += 1.0 if row[link] >= bar[link] else 0.0
         for link in range(n_links):
-            square = row[link] * to_chi_square if row[link] > 0 else 0.0
-            row[link] = np.sqrt(square)
-            mean[link] += row[link]
-            squares[link] += square
-    for link in range(n_links):
-        squares[link] -= mean[link] * mean[link] / n_draws
-        mean[link] = max(mean[link] / n_draws, _LEAST_MEAN)
-    own_share, least = n_draws / (n_draws - 1), _LEAST_VARIANCE * n_draws
-    for draw in range(n_draws):
-        row = drawn[draw]
+            value = row[link] * to_chi_square if row[link] > 0 else 0.0
+            row[link] = np.sqrt(value)
+            root[link] += row[link]
+            square[link] += value
+    for group in range(n_groups):
         for link in range(n_links):
-            excess = row[link] - mean[link]
-            others = squares[link] - excess * excess * own_share
-            score = excess * abs(excess) * n_draws / (others if others > least else least)
-            row[link] = score if tested[link] else -np.inf
+            roots[n_groups, link] += roots[group, link]
+            squares[n_groups, link] += squares[group, link]
+    for group in range(n_groups):
+        share, root, square = 1 / (n_draws - sizes[group]), roots[group], squares[group]
+        for link in range(n_links):
+            mean = (roots[n_groups, link] - root[link]) * share
+            variance = (squares[n_groups, link] - square[link]) * share - mean * mean
+            root[link] = max(mean, _LEAST_MEAN) if tested[link] else np.inf
+            square[link] = 1 / np.sqrt(max(variance, _LEAST_VARIANCE))
+    for draw in range(n_draws):
+        row, mean_of, scale_of = drawn[draw], roots[groups[draw]], squares[groups[draw]]
+        for link in range(n_links):
+            row[link] = (row[link] - mean_of[link]) * scale_of[link]
