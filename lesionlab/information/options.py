@@ -1,7 +1,7 @@
 """The options that all measures share, and the samples that they make of a life."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -68,10 +68,6 @@ class Estimator(Binning):
         life = Life.of(activation, follows)
         is_drawn = self.corrected or self.estimator == "ksg"
         return self.series(in_own_order(life) if is_drawn else life, seed)
-
-    def suited_to(self, data: Data) -> Self:
-        """Unchanged: the data's own lags reach `transfer` through `lag_input`."""
-        return self
 
     def series(self, life: Life, seed: int = 0) -> Series:
         return Series(life, *self.encoded(life.values, seed), self.search)
