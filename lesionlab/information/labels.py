@@ -102,7 +102,7 @@ def _decode(
     life = Life.of(activation, np.ones(activation.shape[1], bool))
     complete = np.zeros(activation.shape[:2], bool)
     complete.flat[life.steps[life.age >= 0]] = True
-    trials, classes = _ordered_trials(life, labels, complete.any(axis=1))
+    trials, classes = _ordered_trials(life, labels, complete)
     complete = complete[trials].T
     lowest = np.where(complete, classes, len(classes)).min(axis=1)
     times = (np.where(complete, classes, 0).max(axis=1) > lowest).nonzero()[0]
@@ -124,9 +124,9 @@ def _decode(
     return dict(zip(_RESULTS, laid_out, strict=True)) | {"n_samples": n_samples}
 
 
-def _ordered_trials(life: Life, labels: Array, is_recorded: Mask) -> tuple[Indices, Indices]:
+def _ordered_trials(life: Life, labels: Array, complete: Mask) -> tuple[Indices, Indices]:
     """The labelled trials in an order that only their content decides, and their classes."""
-    trials = (is_recorded & ~pd.isna(labels) & (labels.astype(str) != "")).nonzero()[0]
+    trials = (complete.any(axis=1) & ~pd.isna(labels) & (labels.astype(str) != "")).nonzero()[0]
     classes, names = pd.factorize(labels[trials])
     if not 2 <= len(names) <= min(len(trials) - 1, MAX_LEVELS):
         raise UndefinedError(

@@ -220,9 +220,9 @@ class _Stretches:
         bits = flow.bits(circular_shifts(len(present), _SHUFFLES if self.size else 0, self.seed))
         return bits[0].mean() - bits[1:].mean() if self.size else bits.mean()
 
-    def over_links(self, weights: Floats, history: int, lags: Indices) -> float:
+    def over_links(self, weights: Array, history: int, lags: Indices) -> float:
         """Transfer entropy, or with no history MI, averaged by ``weights[source, target]``."""
-        targets = weights.any(axis=0).nonzero()[0]
+        targets = np.flatnonzero(weights.any(axis=0))
         if not len(targets):
             raise UndefinedError("no two neurons can be linked")
         values = self.encoded[0].swapaxes(1, 2)

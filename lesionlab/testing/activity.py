@@ -57,4 +57,5 @@ def noisy_copies(seed: int, n_steps: int, links: Iterable[Link]) -> xr.DataArray
 
 def links_of(found: xr.Dataset, network: str = "te") -> set[Link]:
     """The (source, target) positions of one of the networks that `networks` found."""
-    return set(map(tuple, np.argwhere(found.adjacency.sel(network=network).values == 1).tolist()))
+    sources, targets = np.nonzero(found.adjacency.sel(network=network).values == 1)
+    return set(zip(sources.tolist(), targets.tolist(), strict=True))

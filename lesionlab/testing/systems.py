@@ -179,8 +179,8 @@ def _common_driver(rng: Generator) -> System:
 
 
 def _delayed_spikes(rng: Generator) -> System:
-    links, spikes = {(0, 1): 3, (2, 3): 3}, 1.0 * (rng.random((2000, 8)) < 0.05)
-    spikes = drive(spikes, links, lambda source: source * (rng.random(source.shape) < 0.5))
+    links, spikes = {(0, 1): 3, (2, 3): 3}, (rng.random((2000, 8)) < 0.05).astype(float)
+    drive(spikes, links, lambda source: source * (rng.random(source.shape) < 0.5))
     return truth(spikes.clip(0, 1), links)
 
 

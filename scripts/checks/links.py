@@ -99,6 +99,9 @@ AWKWARD: dict[str, Maker] = {
     "drift between trials": _unlinked(
         lambda rng: rng.normal(size=(20, 40, 8)) + 3 * _RISE[::15, None]
     ),
+    "spike rates that drift between trials": _unlinked(
+        lambda rng: rng.random((20, 40, 8)) < 0.05 + 0.5 * _RISE[::15, None]
+    ),
     "unequal trials with gaps, 3": _ragged(3, 300),
     "unequal trials with gaps, 20": _ragged(20, 80),
     "beside nearly silent neurons": _beside_silence,

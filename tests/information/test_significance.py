@@ -5,11 +5,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2, false_discovery_control
 
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.core.streams import derive_seed
 from lesionlab.information.estimators import plug_in
 from lesionlab.information.links import pairwise
+from lesionlab.information.links.preparation import Prepared
 from lesionlab.information.links.significance import link_significance
+from lesionlab.information.options import Estimator
 from lesionlab.information.series.levels import discretise
+from lesionlab.information.series.life import Life
 from lesionlab.information.surrogates import circular_shifts
 from lesionlab.testing.activity import autoregressive, coupled, labelled
 from lesionlab.testing.systems import ar, known_system
@@ -45,18 +47,20 @@ def test_p_values_rank_each_link_among_all_its_shifts():
     activation = coupled(0, 41, 3, [(0, 1)])
     levels, tested = discretise(activation).values, ~np.eye(3, dtype=bool)
     drawn = np.array([by_definition(levels, 1, 1, shift)[tested] for shift in range(40)])
-    found = link_significance(activation, whiten=False)
-    assert_allclose(found.information.values[tested], drawn[0])
-    assert_allclose(found.corrected_information.values[tested], drawn[0] - drawn[1:].mean(axis=0))
-    assert_allclose(found.link_p_value.values[tested], (drawn >= drawn[0] - 1e-12).mean(axis=0))
+    prepared = Prepared.of(Life.of(activation.values, np.arange(41) > 0))
+    found = pairwise.LinkTest(whiten=False).links(prepared, Estimator(), "te", tested, 1, seed=0)
+    p_values = (drawn >= drawn[0] - 1e-12).mean(axis=0)
+    assert_allclose(found.bits[tested], drawn[0])
+    assert_allclose(found.corrected[tested], drawn[0] - drawn[1:].mean(axis=0))
+    assert_allclose(found.p_value[tested], p_values)
     roots = np.sqrt(2 * 40 * np.log(2) * drawn)
-    order = circular_shifts(40, 39, derive_seed(0, 0))
+    order = -circular_shifts(40, 39, 0) % 40
     scores = np.empty(roots.shape)
     for group in order.reshape(10, 4):
         others = np.delete(roots, group, axis=0)
         scores[group] = (roots[group] - others.mean(axis=0)) / np.maximum(others.std(axis=0), 0.6)
     beaten = scores.max(axis=1)[:, None] >= scores[0] - 1e-12
-    assert_allclose(found.adjusted_p_value.values[tested], beaten.mean(axis=0))
+    assert_allclose(found.adjusted[tested], np.maximum(beaten.mean(axis=0), p_values))
 
 
 @pytest.mark.parametrize("memory", [0, 0.9])
@@ -69,7 +73,7 @@ def test_false_positive_rates(measure, correction, memory):
 
 
 @pytest.mark.parametrize("measure", ["te", "mi"])
-@pytest.mark.parametrize("kind", ["level", "rate", "variance", "evoked", "between trials"])
+@pytest.mark.parametrize("kind", ["level", "rate", "variance", "evoked", "trials", "trials' rates"])
 def test_a_common_time_course_is_no_link(kind, measure):
     rng, rising = np.random.default_rng(0), np.linspace(0.05, 0.7, 300)[:, None]
     noise = rng.normal(size=(40, 1, 300, 8))
@@ -78,7 +82,8 @@ def test_a_common_time_course_is_no_link(kind, measure):
         "rate": 1.0 * (rng.random(noise.shape) < rising),
         "variance": noise * rising,
         "evoked": 1.0 * (rng.random((40, 10, 30, 8)) < rising[::10]),
-        "between trials": (noise + 6 * rising).reshape(40, 10, 30, 8),
+        "trials' rates": 1.0 * (rng.random(noise.shape) < rising).reshape(40, 10, 30, 8),
+        "trials": (noise + 6 * rising).reshape(40, 10, 30, 8),
     }[kind]
     assert with_any_link(link_significance(trials(values), measure=measure)) <= 0.2
 

@@ -92,11 +92,11 @@ def _move(
     sources: Words,
     block: int,
     pieces: Indices,
-    piece: int,
+    piece: Any,
     n_samples: int,
     n_levels: int,
     moved: Words,
-) -> int:
+) -> Any:
     """Join ``pieces`` of a block's planes, over [word, level but the last, lane].
 
     Takes them from number ``piece`` on until all samples are placed, and returns the next number.
@@ -210,15 +210,15 @@ def _write_few(
     target: int,
     n_terms: int,
     n_words: int,
-    n_levels: int,
+    n_levels: np.int64,
     negative: int,
     cells: Cells,
-) -> int:
+) -> Any:
     """`_write_cells` for two to four levels, in one pass over a plane and in registers.
 
     ``n_levels`` is a constant where this is called, so the compiler drops the tests of it.
     """
-    row, all_0 = 0, splat(negative)
+    row, all_0 = np.int64(0), splat(negative)
     all_1 = all_2 = all_3 = all_0
     for term in range(n_terms):
         start = terms[target, term, 0]
@@ -242,7 +242,9 @@ def _write_few(
 
 
 @inline
-def _put_four(cells: Cells, row: int, first: Any, second: Any, third: Any, fourth: Any) -> None:
+def _put_four(
+    cells: Cells, row: np.int64, first: Any, second: Any, third: Any, fourth: Any
+) -> None:
     store(cells, row * LANES, first)
     store(cells, (row + 1) * LANES, second)
     store(cells, (row + 2) * LANES, third)

@@ -54,7 +54,7 @@ class Moves(NamedTuple):
         sample_at[trial, time] = np.arange(len(trial))
         firsts = np.searchsorted(classes, np.arange(classes[-1] + 2))
         crowds = np.add.reduceat(sample_at >= 0, firsts[:-1], dtype=np.intp)
-        enough = 1 + _CLEARANCE / np.sqrt(max(np.count_nonzero(np.diff(firsts) > 1), 1))
+        enough = enough_to_swap(classes)
         for least in (enough, min(enough, _FEWEST_SHORT_TRIALS)):
             swaps = crowds >= least
             stretches = _stretches((sample_at >= 0) & ~swaps[classes], firsts)
@@ -92,6 +92,11 @@ class Moves(NamedTuple):
         ends = lengths.cumsum()
         order = np.arange(ends[-1]) + np.repeat(starts - ends + lengths, lengths)
         return order.reshape(stop - first, -1)
+
+
+def enough_to_swap(classes: Indices) -> float:
+    """How many trials of a class must be recorded at a time for their samples to change trials."""
+    return 1 + _CLEARANCE / np.sqrt(max(int((np.bincount(classes) > 1).sum()), 1))
 
 
 def _stretches(rotates: Mask, firsts: Indices) -> Indices:

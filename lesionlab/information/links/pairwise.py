@@ -103,7 +103,7 @@ class LinkTest:
         flow, rows, is_whitened = flow_of(prepared)
         is_mutual = measure == "mi" and not np.any(lags)
         directed = _oriented(candidates, flow.source) if is_mutual else candidates
-        targets = directed.any(axis=0).nonzero()[0]
+        targets = np.flatnonzero(directed.any(axis=0))
         if not len(targets):
             blank = np.full(candidates.shape, np.nan)
             return Verdict(blank, blank, blank, blank, candidates, blank, len(rows))
@@ -120,7 +120,7 @@ class LinkTest:
             columns = self.ranked(*self._shuffles(flow, seed), tested, len(rows))
         else:
             # Small rotations are needed to hold the error rate, unless the target is white.
-            count, skip_near = self.count(np.count_nonzero(tested)), is_whitened and measure == "te"
+            count, skip_near = self.count(int(tested.sum())), is_whitened and measure == "te"
             moves = Moves.drawn(prepared, rows, count, self.fewest, seed, skip_near)
             draws = partial(_moved, flow, moves)
             columns = self.ranked(draws, moves.n_draws, tested, len(rows), moves.groups)
@@ -162,24 +162,28 @@ class LinkTest:
         n_samples: int,
         groups: Indices | None = None,
     ) -> Floats:
-        """The first four arrays of a `Verdict` and its score, over [target, source]."""
+        """The first four arrays of a `Verdict` and its score, over [target, source].
+
+        Each draw is scored against those of the other ``groups``. By default these are of equal
+        size, so that the data is treated like any surrogate, and the test is exact.
+        """
         bits, corrected, p_value, adjusted, score = columns = np.empty((5, *tested.shape))
         groups = np.arange(n_draws) * min(_GROUPS, n_draws) // n_draws if groups is None else groups
         scored = partial(_scored, draws, groups, tested, n_samples)
-        maxima, blocks = np.full(n_draws, -np.inf), scored()
-        if tested.size * n_draws <= _BLOCK_VALUES:  # Few enough to keep for a second pass.
-            blocks = list(blocks)
-        for block, observed, (total, reached), scores in blocks:
+        maxima = np.full(n_draws, -np.inf)
+        for block, observed, (total, reached), scores in scored():
             bits[block], score[block], p_value[block] = observed, scores[0], reached / n_draws
             corrected[block] = (observed * n_draws - total) / (n_draws - 1)
             np.maximum(maxima, scores.max(axis=(1, 2)), out=maxima)
         adjusted[:] = p_value
         if self.correction == "max":
-            adjusted[tested] = _at_least(maxima, score[tested]) / n_draws
+            adjusted[tested] = np.maximum(
+                _at_least(maxima, score[tested]) / n_draws, p_value[tested]
+            )
         elif self.correction == "fdr":
             # Among the surrogates of all links, a rank resolves far smaller p-values.
             above = np.ones(np.count_nonzero(tested))
-            for *_, scores in blocks if isinstance(blocks, list) else scored():
+            for *_, scores in scored():
                 above += _at_least(scores[1:].ravel(), score[tested])
             adjusted[tested] = _benjamini_hochberg(above / (1 + (n_draws - 1) * len(above)))
         # What equals its own surrogates is no link, however it ranks among the other links.

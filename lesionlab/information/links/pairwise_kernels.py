@@ -81,8 +81,8 @@ def standardise(
     """Turn the bits in ``drawn[draw, link]`` into scores that compare between links.
 
     A score says how many standard deviations the root of a draw lies above the link's draws in
-    other ``groups``, which rise from 0. An untested link scores minus infinity. Each link's bits are
-    added up in ``sums[0]``, and its draws that reach those of draw 0 in ``sums[1]``.
+    other ``groups``, which rise from 0. An untested link scores minus infinity. Each link's bits
+    are added up in ``sums[0]``, and its draws that reach those of draw 0 in ``sums[1]``.
     """
     (n_draws, n_links), n_groups = drawn.shape, groups[-1] + 1
     total, reached, to_chi_square = sums[0], sums[1], 2 * n_samples * np.log(2)

@@ -11,6 +11,7 @@ import numpy as np
 
 from lesionlab.core.aliases import Array, Floats, Indices, Singles
 from lesionlab.information.flow import Flow, Series
+from lesionlab.information.links.moves import enough_to_swap
 from lesionlab.information.links.preparation import Prepared
 from lesionlab.information.options import Estimator
 from lesionlab.information.series.life import Life, as_floats
@@ -24,7 +25,7 @@ _MAX_ORDER = 12
 _RIDGES = np.array([1e-9, 0.5, 1.5])
 _KINDS = _FULL, _SOFT, _SOFTER, _VALUE = range(4)
 _NEGLIGIBLE = 5e-7  # Of a neuron's range; about the rounding of single precision.
-_LONG_TRIAL = 16
+_PERIOD = 16  # The fewest samples that show a rate or a mean.
 _N_PHASES = 3
 
 
@@ -86,9 +87,7 @@ def with_telling_context(flow: Flow, prepared: Prepared, rows: Indices, screen_p
     from lesionlab.information.links.context_kernels import drop_idle_past, find_phases
 
     n_levels, target = int(flow.n_levels or 0), np.ascontiguousarray(flow.target)
-    moment = prepared.classes[prepared.trial[rows]] * prepared.life.n_times + prepared.time[rows]
-    crowds = np.bincount(moment)
-    period = ((crowds.cumsum() - crowds) // max(16, int(1.5 * len(rows) ** 0.5)))[moment]
+    period = _periods(prepared, rows)
     phases, context = np.zeros(target.shape, np.uint8), list(flow.context)
     past = context[0].copy() if screen_past else np.zeros_like(phases)
     find_phases(target, past, period, int(period.max()) + 1, n_levels, _N_PHASES, phases)
@@ -98,6 +97,17 @@ def with_telling_context(flow: Flow, prepared: Prepared, rows: Indices, screen_p
     if phases.any():
         context, n_levels = [*context, phases], max(n_levels, _N_PHASES)
     return replace(flow, context=tuple(context), n_levels=n_levels)
+
+
+def _periods(prepared: Prepared, rows: Indices) -> Indices:
+    """Groups of samples between which a change of rate is what the surrogates would undo."""
+    trial, classes = prepared.trial[rows], prepared.classes
+    are_swapped = len(classes) >= (classes[-1] + 1) * enough_to_swap(classes)
+    if are_swapped and len(rows) >= _PERIOD * len(classes):
+        return trial
+    moment = classes[trial] * prepared.life.n_times + prepared.time[rows]
+    crowds = np.bincount(moment)
+    return ((crowds.cumsum() - crowds) // max(_PERIOD, int(1.5 * len(rows) ** 0.5)))[moment]
 
 
 def _whitened(
@@ -140,7 +150,7 @@ def _innovations(prepared: Prepared, rows: Indices, order: int) -> Singles:
     basis = course.left, course.weight, course.scale, course.below
     innovate(values, rows, *basis, order, _RIDGES, innovations)
     course.remove(innovations)
-    if 1 < len(prepared.classes) <= len(rows) / _LONG_TRIAL:
+    if 1 < len(prepared.classes) <= len(rows) / _PERIOD:
         _remove_offsets(innovations, prepared.trial[rows])
     rounding = _NEGLIGIBLE + 2 * np.spacing(np.abs(prepared.median)) / size
     kinds = np.empty((len(rows), len(_KINDS), n_neurons), np.float32)

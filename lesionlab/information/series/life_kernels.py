@@ -118,4 +118,4 @@ def hash_trials(
         for each in range(len(keys)):
             of_neuron += hashes[each, neuron]
         for each in range(len(keys)):
-            keys[each] += random_bits(hashes[each, neuron] ^ of_neuron, np.int64(0))
+            keys[each] += random_bits(hashes[each, neuron] ^ of_neuron, 0)
