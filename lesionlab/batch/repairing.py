@@ -83,11 +83,11 @@ def _mend(location: Location) -> list[str]:
             changes.append("Wrote the catalogue again, with what another program added or dropped.")
         elif store.catalogue.version > 1 and location.read(SPARE_KEY) != root:
             changes.append("Renewed the spare copy of the catalogue.")
+        store.sweep()
         changes += store.take_in_edits()
         changes += [f"Renewed {key}." for key in store.publish()]
         if changes:
             store.commit(store.catalogue)
-        store.sweep()
     return changes
 
 

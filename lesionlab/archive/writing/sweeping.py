@@ -20,6 +20,10 @@ def sweep(location: Location, catalogue: Catalogue) -> None:
     """Plain Zarr would read stray chunks as data, once the arrays grow over them."""
     current, former = {"", *catalogue.nodes()}, set(catalogue.former)
     keep = {catalogue.checkpoint, *catalogue.file_keys()}
+    # On an object store a delete that is held up could remove what the next writer has written
+    # again. Uncommitted chunks stay there, and their ledger has the next write clear them.
+    groups = catalogue.groups.values() if location.remote and catalogue.version > 1 else ()
+    has_bare_keys = {g.key(name): a.bare_keys for g in groups for name, a in g.arrays.items()}
 
     def is_stray(folder: str, name: str, key: str) -> bool:
         if TEMPORARY.fullmatch(name):
@@ -30,6 +34,8 @@ def sweep(location: Location, catalogue: Catalogue) -> None:
             return True
         # A ledger says what a failed write touched, which the next write must know.
         if not _CHUNK.fullmatch(name) and (folder in current or not _LEDGER.fullmatch(name)):
+            return False
+        if has_bare_keys.get(folder) == name[0].isdigit():
             return False
         is_certain = name.startswith(("c.", "ledger.")) and (folder in current or folder in former)
         return is_certain or not chunk_fault(location.read(key))

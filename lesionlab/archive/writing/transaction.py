@@ -70,10 +70,10 @@ class LockedStore:
     def draft(self) -> Iterator[Catalogue]:
         """A catalogue to change and `commit`. If anything fails, the last commit stands."""
         self.location.check_lease()
-        if self._noticed is not None:
-            self.take_in_edits()
         if self._has_strays:
             self.sweep()
+        if self._noticed is not None:
+            self.take_in_edits()
         self._has_strays, before = True, self.catalogue
         yield before.copy()
         self._has_strays = False
