@@ -5,6 +5,7 @@ earlier versions stay as they are, so that the tests keep opening them.
 """
 
 import json
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -29,15 +30,15 @@ def write_stores(folder: Path) -> None:
         ll.import_polyworld(write_polyworld_run(Path(run)), folder / "polyworld.zarr")
     ll.run_lesions(np.sum, ["a", "b", "c"], design="full", store=folder / "evaluations.zarr")
     with ll.ArchiveWriter(folder / "recordings.zarr", attrs={"model": "counting"}) as writer:
-        for size in (2, 3):
+        for size, birth in {2: 2, 3: 3.5}.items():
             values = np.arange(size * size).reshape(size, size)
-            writer.append(ll.recording(values, dims=("time", "neuron"), birth=size))
+            writer.append(ll.recording(values, dims=("time", "neuron"), birth=birth))
     # Among many small runs, results share their groups.
-    with tempfile.TemporaryDirectory(dir=folder) as sweep:
-        for seed in range(33):
-            with ll.ArchiveWriter(f"{sweep}/{seed}.zarr", attrs={"seed": seed}) as writer:
-                writer.append(xr.Dataset({"fitness": ("agent", [seed, seed + 0.5])}))
-        ll.analyse(sweep, folder / "packed.zarr")
+    for seed in range(33):
+        with ll.ArchiveWriter(folder / f"sweep/{seed}.zarr", attrs={"seed": seed}) as writer:
+            writer.append(xr.Dataset({"fitness": ("agent", [seed, seed + 0.5])}))
+    ll.analyse(folder / "sweep", folder / "packed.zarr")
+    shutil.rmtree(folder / "sweep")
 
 
 def digest(dataset: xr.Dataset) -> dict[str, Any]:

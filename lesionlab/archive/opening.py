@@ -160,10 +160,6 @@ def store_attrs(location: Location) -> dict[str, Any]:
     return root_group(location).layout.attrs
 
 
-def is_results(location: Location) -> bool:
-    return store_attrs(location).get("operation") == "analyse"
-
-
 def holds_results(catalogue: Catalogue) -> bool:
     return catalogue.attrs.get("operation") == "analyse"
 
