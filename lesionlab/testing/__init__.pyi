@@ -1,5 +1,8 @@
 from .activity import autoregressive as autoregressive
 from .activity import coupled as coupled
+from .archives import growing_agents as growing_agents
+from .archives import write_polyworld_run as write_polyworld_run
+from .hard_systems import HARD_SYSTEMS as HARD_SYSTEMS
 from .lesions import PlantedLesions as PlantedLesions
 from .lesions import planted_lesions as planted_lesions
 from .systems import SYSTEMS as SYSTEMS
