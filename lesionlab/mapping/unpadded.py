@@ -32,6 +32,7 @@ def labelled(
     reads, gives = _as_tuples(reads), _as_tuples(gives)
     _check_declaration(function, name, reads, gives, coords)
     signature = _signature(function, reads)
+    is_built_in = function.__module__.startswith("lesionlab.")  # Then the schema has its results.
 
     @wraps(function)
     def analysis(data: Any, **options: Any) -> xr.Dataset:
@@ -40,14 +41,15 @@ def labelled(
         inputs = _inputs(data, reads)
         labels = _labels_of_neurons(inputs, gives) | dict(coords)
         kernel = _Kernel(function, name, reads, gives, options, tuple(coords.items()))
-        result = map_agents(kernel, inputs, gives, coords=labels, seed=seed, declared=False)
-        for given in gives:
+        result = map_agents(kernel, inputs, gives, coords=labels, seed=seed, declared=is_built_in)
+        for given in () if is_built_in else gives:
             result[given].attrs = {"long_name": given.replace("_", " ")}
         for given, unit in units.items():
             result[given].attrs["units"] = unit
         return with_provenance(result, name, **options, **({} if seed is None else {"seed": seed}))
 
     analysis.__signature__ = signature  # type: ignore[attr-defined]
+    analysis.__annotations__ = {"data": xr.Dataset, "return": xr.Dataset}
     return analysis
 
 
