@@ -12,7 +12,14 @@ from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.inputs import Data, align_labels
 from lesionlab.schema import with_provenance
-from lesionlab.trends.measures import as_results, assemble, measures_of, reduce_cells, variables_of
+from lesionlab.trends.measures import (
+    Variables,
+    as_results,
+    assemble,
+    measures_of,
+    reduce_cells,
+    variables_of,
+)
 from lesionlab.trends.periods import (
     Periods,
     Window,
@@ -50,8 +57,8 @@ def trend(results: Data, *, block: int | None = None, window: Window | None = No
     Each measure over ``period`` and ``statistic``: ``mean``, ``standard_error``, ``count`` (agents
     with a value) and ``undefined`` (agents without). ``birth`` is the period's mean time of birth.
     Agents are related, so the standard error describes a period and tests nothing: see `bands`,
-    `slopes` and `compare`. From the first period with an agent whose ``death_cause`` is
-    ``survived``, ``n_steps``, ``death`` and ``fitness`` are undefined.
+    `slopes` and `compare`. ``n_steps`` and ``death`` are undefined in periods that have not
+    finished dying, going by ``death_cause``. So is ``fitness``, unless the survivors have one.
 
     References
     ----------
@@ -77,10 +84,8 @@ def trend(results: Data, *, block: int | None = None, window: Window | None = No
     periods, coords = divide(birth, results["agent"].values, block, window)
     made: dict[Any, int] = {**coords["n_agents"].sizes, "statistic": len(STATISTICS)}
     measures = dict(measures_of(results, "agent"))
-    known = variables_of(results)
-    if "death_cause" in known and (censored := measures.keys() & _KNOWN_AT_DEATH):
-        finished = finished_cohorts(birth, known["death_cause"].to_base_variable(), periods)
-        measures |= {name: measures[name].where(finished) for name in censored}
+    if (cause := variables_of(results).get("death_cause")) is not None:
+        measures |= _complete_lives(measures, cause, birth, periods)
     average = partial(_average, periods=periods, made=made, shared={})
     averages = {name: average(measure) for name, measure in measures.items()}
     course = assemble(results, averages, STATISTICS, coords)
@@ -101,6 +106,21 @@ def as_trend(results: xr.Dataset | xr.DataArray, window: Window | None) -> Any:
         raise InputError("This is a trend already. Leave out window, or pass the results.")
     in_order = tuple(results.indexes["statistic"]) == STATISTICS
     return results if in_order else results.sel(statistic=list(STATISTICS))
+
+
+def _complete_lives(
+    measures: Variables, cause: xr.Variable, birth: xr.Variable, periods: Periods
+) -> Variables:
+    """What only death settles, without the periods in which just the short lives have ended."""
+    if not (names := measures.keys() & _KNOWN_AT_DEATH):
+        return {}
+    survived = (cause.to_base_variable().set_dims(birth.sizes) == "survived").compute()
+    known = dict.fromkeys(names, finished_cohorts(survived, periods))
+    if "fitness" in names:
+        known["fitness"] = known["fitness"] | (measures["fitness"].notnull() & survived).any(
+            "agent"
+        )
+    return {name: measures[name].where(known[name]) for name in names}
 
 
 def _average(

@@ -16,6 +16,7 @@ from lesionlab.trends.measures import variables_of
 Window = float | Sequence[float] | NDArray[Any]
 
 MAX_WINDOWS = 1_000_000
+_RARE_SURVIVORS = 0.01
 
 
 @dataclass(frozen=True)
@@ -111,19 +112,20 @@ def divide(
     return Periods(by_id.take(order), bounds), coords
 
 
-def finished_cohorts(birth: xr.Variable, death_cause: xr.Variable, periods: Periods) -> xr.Variable:
-    """Whether each agent's period ends before the birth of its run's first survivor.
+def finished_cohorts(survived: xr.Variable, periods: Periods) -> xr.Variable:
+    """Whether each agent's period has no survivor, and comes before survivors become common.
 
     From then on only short lives are complete, even in a period that has no survivor itself.
     """
-    times = np.atleast_2d(birth.values)
-    survived = np.atleast_2d(death_cause.set_dims(birth.sizes).values == "survived")
-    finished = np.zeros(times.shape, bool)
+    alive = np.atleast_2d(survived.values)
+    finished = np.zeros(alive.shape, bool)
     for run, (order, bounds) in enumerate(zip(periods.order, periods.bounds, strict=True)):
-        first = np.nanmin(times[run], where=survived[run], initial=np.inf)
-        n_before = np.searchsorted(times[run, order], first)
-        finished[run, order[: bounds.max(where=bounds <= n_before, initial=0)]] = True
-    return xr.Variable(birth.dims, finished.reshape(birth.shape))
+        survivors = np.append(0, alive[run, order].cumsum())[bounds]
+        # Where this is lowest, the best rising fit to the share of survivors passes the rare share.
+        common = np.argmin(survivors - _RARE_SURVIVORS * bounds)
+        is_over = (np.diff(survivors) == 0) & (np.arange(len(bounds) - 1) < common)
+        finished[run, order[bounds[0] : bounds[-1]]] = is_over.repeat(np.diff(bounds))
+    return xr.Variable(survived.dims, finished.reshape(survived.shape))
 
 
 def equal_windows(birth: xr.Variable, count: int) -> Floats:

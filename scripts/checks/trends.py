@@ -12,6 +12,7 @@ import xarray as xr
 from scipy.stats import linregress
 
 import lesionlab as ll
+from lesionlab.testing.activity import autoregressive
 from lesionlab.testing.trends import drifting_runs
 from lesionlab.trends.replicates import bands
 from scripts.checks.calibration import Row
@@ -82,6 +83,22 @@ def calibration(studies: int) -> Iterator[Row]:
             yield Row("`slopes`: all intervals at once", described, studies, "coverage", all_slopes)
             if n_traits == 1:
                 yield Row("`bands`: one period", described, studies, "coverage", one_band)
+    yield _slopes_of_skewed_runs(studies)
+
+
+def _slopes_of_skewed_runs(studies: int) -> Row:
+    """Traits that wander about an optimum have no direction, whatever is measured of them."""
+    traits, found = evolve(6, 24), []
+    for seed in range(studies):
+        rng = np.random.default_rng(seed)
+        wandering = autoregressive(rng, (24, 140, 12), 0.9)[:, -40:].swapaxes(1, 2)
+        runs = traits.copy(data=wandering.repeat(20, axis=2) + rng.normal(size=traits.shape))
+        planted = runs.copy()
+        planted[0, :6] += 0.4 * runs.birth
+        tests = [ll.slopes(skewed(each, seed)).sel(statistic="p_value") for each in (runs, planted)]
+        found.append([tests[0].min() <= ALPHA, tests[1].values.flat[0] <= ALPHA])
+    data = "24 skewed measures that wander, with outliers and gaps, 6 + 6 runs"
+    return Row("`slopes`: `p_value`", data, studies, "false positives", *np.mean(found, axis=0))
 
 
 def _holds_zero(interval: xr.DataArray) -> bool:

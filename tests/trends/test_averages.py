@@ -186,6 +186,28 @@ def test_a_cohort_that_has_not_finished_dying_has_no_length_of_life(options):
         xr.testing.assert_equal(getattr(found, "n_steps", found), cut.n_steps)
 
 
+@pytest.mark.parametrize("options", [{"window": 20}, {"window": [0, 50, 700, 900]}, {"block": 7}])
+def test_one_immortal_founder_blanks_only_its_own_period(options):
+    usual = lives(1000)
+    odd = usual.copy(deep=True)
+    odd["death_cause"][:, 0], odd["n_steps"][:, 0] = "survived", 1000
+    found, expected = (
+        trend(each.n_steps, **options).sel(statistic="mean") for each in (odd, usual)
+    )
+    assert found[:, 0].isnull().all() and found[:, 1].notnull().all()
+    xr.testing.assert_equal(found[:, 1:], expected[:, 1:])
+
+
+def test_fitness_stays_in_runs_whose_survivors_have_one():
+    runs = lives(1000)
+    runs["fitness"] = runs.n_neurons.copy()
+    runs["fitness"][1] = runs.fitness[1].where(runs.death_cause[1] != "survived")
+    for form in (runs, runs.chunk(agent=50)):
+        course = trend(form, window=100)
+        np.testing.assert_array_equal(course.fitness[0], course.n_neurons[0])
+        np.testing.assert_array_equal(course.fitness[1].isnull(), course.n_steps[1].isnull())
+
+
 def test_survivors_in_a_store_do_not_count_as_short_lives(tmp_path):
     run = ll.recording(np.ones((3, 5, 2)), dims=("agent", "time", "neuron"), birth=[0, 50, 116])
     causes = np.array(["fight", "fight", "survived"], object)
