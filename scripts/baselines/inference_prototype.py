@@ -3,7 +3,7 @@
 It was written for this project in NumPy and Numba. Input is [trial, time, neuron], without NaN.
 """
 
-# ruff: noqa: ANN001, ANN201, ANN202, E501, E731
+# ruff: noqa: ANN001, ANN201, ANN202, B905, E501, E731, SIM300
 
 import numba as nb
 import numpy as np
