@@ -4,22 +4,23 @@ Every array is contiguous, and its rows are padded with zeros to a multiple of `
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.vectors import WIDTH, load, repeat, store, total
-from lesionlab.information.links.direct.compiling import subroutine
+from lesionlab.information.links.direct.compiling import multiply_add, subroutine
 
 
 def padded(length: int) -> int:
     return -(-length // WIDTH) * WIDTH
 
 
-def aligned(*shape: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+def aligned(*shape: int, make: Callable[[int], Floats] = np.zeros) -> Floats:
+    """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    space = np.zeros(size + 8)
+    space = make(size + 8)
     start = -space.ctypes.data // 8 % 8
     return space[start : start + size].reshape(shape)
 
@@ -29,7 +30,7 @@ def dot(first: Floats, at: int, second: Floats, other: int, length: int) -> floa
     """Of ``length`` entries of each array, from the flat offsets ``at`` and ``other``."""
     sums = repeat(0.0)
     for step in range(0, length, WIDTH):
-        sums = sums + load(first, at + step) * load(second, other + step)
+        sums = multiply_add(load(first, at + step), load(second, other + step), sums)
     return total(sums)
 
 
@@ -83,11 +84,11 @@ def multiply(left: Floats, count: int, inner: int, right: Floats, out: Floats, f
             sum_a = sum_b = sum_c = sum_d = sum_e = repeat(0.0)
             for step in range(inner):
                 entries = load(right, step * width + column)
-                sum_a = sum_a + entries * left[a, step]
-                sum_b = sum_b + entries * left[b, step]
-                sum_c = sum_c + entries * left[c, step]
-                sum_d = sum_d + entries * left[d, step]
-                sum_e = sum_e + entries * left[e, step]
+                sum_a = multiply_add(entries, repeat(left[a, step]), sum_a)
+                sum_b = multiply_add(entries, repeat(left[b, step]), sum_b)
+                sum_c = multiply_add(entries, repeat(left[c, step]), sum_c)
+                sum_d = multiply_add(entries, repeat(left[d, step]), sum_d)
+                sum_e = multiply_add(entries, repeat(left[e, step]), sum_e)
             store(out, a * width + column, sum_a)
             store(out, b * width + column, sum_b)
             store(out, c * width + column, sum_c)

@@ -6,11 +6,13 @@ already, so unrolling them would only multiply that work.
 
 from typing import Any
 
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 
 class _Lower(Lower):  # type: ignore[misc]
@@ -37,3 +39,15 @@ class _Compiler(Compiler):  # type: ignore[misc]
 
 # A part of a kernel that makes no arrays, and so needs no counting of references.
 subroutine = register_jitable(pipeline_class=_Compiler, error_model="numpy", _nrt=False)
+
+
+@intrinsic
+def multiply_add(_: Any, first: Any, second: Any, third: Any) -> Any:
+    """``first * second + third`` of vectors of float64, in one instruction where there is one."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(arguments[0].type, [arguments[0].type] * 3)
+        name = f"llvm.fmuladd.v{first.width}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return first(first, second, third), emit

@@ -50,7 +50,7 @@ class News(NamedTuple):
     @classmethod
     def of(cls, model: Regression, leverage: Floats) -> Self:
         errors, is_alone, series, rest = aligned(4, len(model.target))
-        spaces = np.empty_like(model.inverse), aligned(*model.series.shape)
+        spaces = np.empty_like(model.inverse), aligned(*model.series.shape, make=np.empty)
         return cls(leverage, errors, is_alone, series, rest, *spaces)
 
 

@@ -87,7 +87,7 @@ class Regression(NamedTuple):
         totals = np.zeros(1, _TOTALS)
         totals["freedom"] = freedom
         (target, residual), series = aligned(2, n_samples), aligned(room, n_samples)
-        overlaps, inverse = aligned(room, n_terms), aligned(room, padded(room))
+        overlaps, inverse = aligned(room, n_terms, make=np.empty), aligned(room, padded(room))
         (matches, novelty, change), (slopes, dots, weights) = (
             aligned(3, n_terms),
             aligned(3, padded(room)),
@@ -196,8 +196,7 @@ def add_term(model: Regression, terms: Terms, strip: Strip, term: int, price: fl
     else:
         read_terms(terms, term - term % WIDTH, strip)
         copy_series(strip.values, term % WIDTH, model.series[at])
-        correlate(terms, model.series[at], model.overlaps[at])
-    _admit(model, False)
+    _admit(model, terms, False)
     model.novelty[term] = 0.0
 
 
@@ -211,12 +210,11 @@ def offer(
         return False
     new = model.chosen[at]
     new.term, new.owner, new.partner, new.price = like, owner, partner, price
-    correlate(terms, model.series[at], model.overlaps[at])
-    return _admit(model, True)
+    return _admit(model, terms, True)
 
 
 @subroutine
-def _admit(model: Regression, must_pay: bool) -> bool:
+def _admit(model: Regression, terms: Terms, must_pay: bool) -> bool:
     totals, dots, weights = model.totals[0], model.dots, model.weights
     at = totals.count
     new, price = model.series[at], model.chosen[at].price
@@ -228,6 +226,8 @@ def _admit(model: Regression, must_pay: bool) -> bool:
         match -= dots[row] * model.slopes[row]
     if novelty < REDUNDANT / 2 or (must_pay and _profit(totals, match**2 / novelty, price) <= 0):
         return False
+    if not 0 <= model.chosen[at].term < len(terms.plain):
+        correlate(terms, new, model.overlaps[at])
     weights[at], model.slopes[at] = -1.0, 0.0
     totals.count, totals.paid = at + 1, totals.paid + price
     _pivot(model, match, novelty)

@@ -33,6 +33,8 @@ _NORMAL, _RAW = 0, 1
 _MARGINS = np.array([[1e-4], [1e-2], [0.2]])
 # A mixture of scales must leave less than this share of what the better single scale leaves.
 _MIXTURE_LEAVES = 0.7
+# A new scale must differ from the present one by this share of what is unexplained.
+_LEAST_CHANGE = 0.1
 
 
 def scales_of(values: Floats, normal: Floats) -> Floats:
@@ -153,7 +155,7 @@ def rescale(model: Regression, terms: Terms, forms: Family) -> bool:
         clear(trial)
         trial[single] = 1.0
         row_dots(gram, _N_SCALES, trial, pulled)
-    if 1 - dot(forms.mixture, 0, pulled, 0, WIDTH) ** 2 < 1e-7 + 0.02 * totals.unexplained:
+    if 1 - dot(forms.mixture, 0, pulled, 0, WIDTH) ** 2 < 1e-7 + _LEAST_CHANGE * totals.unexplained:
         return False
     set_scaled(forms.mixture, trial, 1.0)
     mix(forms.series, _N_SCALES, trial, model.target)

@@ -49,7 +49,7 @@ _KNOTS = np.array([-9.0, *(NormalDist().inv_cdf(place / WIDTH) for place in rang
 # A term may be a stand-in for an earlier one with which it shares this much of its variance.
 _RESEMBLANCE = 0.3
 # Hinges cannot follow a jump exactly, so a stand-in may keep this share of its slope.
-_TRACE = 0.35
+_TRACE = 0.3
 
 
 class Search(NamedTuple):
@@ -145,29 +145,41 @@ def _unmask(model: Regression, terms: Terms, strip: Strip, search: Search, targe
             score = terms.base[terms.rows[sample] - back - 1, n_neurons + driver]
             store(strip.values, sample * WIDTH, maximum(repeat(score), load(search.knots, 0)))
         adopt(hinges, strip)
-        regress(hinges, model)
-        invert(hinges.unexplained, 1e-8)
-        row_dots(hinges.series, WIDTH, model.residual, hinges.pulled)
-        row_dots(hinges.unexplained, WIDTH, hinges.pulled, hinges.mixture)
+        _fit_curve(model, hinges)
         row_dots(hinges.unexplained, WIDTH, hinges.slopes[row], hinges.trial)
         loss = dot(hinges.slopes, row * WIDTH, hinges.mixture, 0, WIDTH)
         spread = noise * dot(hinges.slopes, row * WIDTH, hinges.trial, 0, WIDTH)
-        negligible = max((_TRACE * slope) ** 2, PRICE * (noise * variance + spread))
-        if loss**2 > PRICE * spread and (slope - loss) ** 2 < negligible:
-            # The curve is fitted again without the stand-in.
-            for other in range(totals.count - 1, -1, -1):
-                if model.chosen[other].owner == source:
-                    drop(model, other)
-            bar(model, terms, source, term // width)
-            update_residual(model)
-            regress(hinges, model)
-            invert(hinges.unexplained, 1e-8)
-            row_dots(hinges.series, WIDTH, model.residual, hinges.pulled)
-            row_dots(hinges.unexplained, WIDTH, hinges.pulled, hinges.mixture)
-            mix(hinges.series, WIDTH, hinges.mixture, model.series[totals.count])
-            offer(model, terms, back * width + n_neurons + driver, driver, NOBODY, PRICE + WIDTH)
+        if loss / slope > 0.5 and loss**2 > PRICE * spread:
+            _replace(model, terms, hinges, term, back * width + n_neurons + driver)
             return True
     return False
+
+
+@subroutine
+def _fit_curve(model: Regression, hinges: Family) -> None:
+    """Find the ``mixture`` of hinges that best adds to the chosen terms."""
+    regress(hinges, model)
+    invert(hinges.unexplained, 1e-8)
+    row_dots(hinges.series, WIDTH, model.residual, hinges.pulled)
+    row_dots(hinges.unexplained, WIDTH, hinges.pulled, hinges.mixture)
+
+
+@subroutine
+def _replace(model: Regression, terms: Terms, hinges: Family, suspect: int, rival: int) -> None:
+    """Put the curve of a rival term in place of a suspect, which may return if it keeps a slope."""
+    totals, n_neurons, width = model.totals[0], len(terms.plain), terms.base.shape[1]
+    back, source = suspect // width, suspect % width % n_neurons
+    value, novelty = back * width + source, model.novelty
+    for row in range(totals.count - 1, -1, -1):
+        if model.chosen[row].owner == source:
+            drop(model, row)
+    before = model.matches[value] / novelty[value]
+    update_residual(model)
+    _fit_curve(model, hinges)
+    mix(hinges.series, WIDTH, hinges.mixture, model.series[totals.count])
+    offer(model, terms, rival, rival % width % n_neurons, NOBODY, PRICE + WIDTH)
+    if abs(model.matches[value] / novelty[value]) < _TRACE * abs(before):
+        bar(model, terms, source, back)
 
 
 @subroutine

@@ -66,7 +66,7 @@ class Terms(NamedTuple):
             rows,
             factors=aligned(*shape),
             plain=aligned(n_neurons, padded(len(rows))),
-            overlaps=aligned(n_neurons, n_lags * base.shape[1]),
+            overlaps=aligned(n_neurons, n_lags * base.shape[1], make=np.empty),
             shifted=np.zeros((n_lags, len(base))),
             products=aligned(*shape),
         )
