@@ -175,10 +175,11 @@ def _read(path: Path, reading: dict[str, Any]) -> "xr.Dataset":
 
     source = click.get_current_context().get_parameter_source
     given = [name for name in reading if source(name) is not ParameterSource.DEFAULT]
-    if path.is_dir() and given:
+    is_store = path.is_dir() or path.suffix == ".nc"
+    if is_store and given:
         raise InputError(f"--{given[0]} is for files, and {path} is a store. Leave it out.")
-    if not path.is_dir() and not {"ones", "intact"}.intersection(given):
+    if not is_store and not {"ones", "intact"}.intersection(given):
         raise click.UsageError(f"Say what 1 means in {path}: --ones intact or --ones lesioned.")
-    data = read_lesion_store(path) if path.is_dir() else read_lesion_table(path, **reading)
+    data = read_lesion_store(path) if is_store else read_lesion_table(path, **reading)
     click.echo(describe(data))
     return data

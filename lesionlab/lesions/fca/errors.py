@@ -9,7 +9,8 @@ from scipy.special import stdtr, stdtrit
 from lesionlab.core.aliases import Floats
 from lesionlab.lesions.covariates import without
 from lesionlab.lesions.fca.model import Model
-from lesionlab.lesions.fca.options import Z_95, with_normalising_bias
+from lesionlab.lesions.fca.normalising import with_normalising_bias
+from lesionlab.lesions.fca.options import Z_95
 from lesionlab.lesions.fca.solver import Tangent, converged, fit_model
 from lesionlab.lesions.observations import Sample
 
@@ -26,7 +27,6 @@ class Errors(NamedTuple):
     noise_share: float  # Of the sum of the contributions' sizes.
 
     def standard_errors(self, c: Floats) -> Floats:
-        """With the bias: noise adds to the sum of sizes, so dividing by it shrinks every term."""
         return with_normalising_bias(np.sqrt(self.covariance.diagonal()), c, self.noise_share)
 
 

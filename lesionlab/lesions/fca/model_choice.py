@@ -31,6 +31,13 @@ class Trial:
     shares: Floats  # Of the normalised error, with f smooth or in steps, whichever errs less.
     is_sharp: bool  # The steps err less.
 
+    @property
+    def is_threshold(self) -> bool:
+        """Whether f makes nine tenths of its rise within a fifth of its range."""
+        heights = np.array([model.curve(np.linspace(0, 1, 21)) for model in self.models])
+        steepest = (heights[:, 4:] - heights[:, :-4]).max(axis=1)
+        return bool(steepest.sum() > 0.9 * np.ptp(heights, axis=1).sum())
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -128,11 +135,18 @@ def _beats(larger: Trial, smaller: Trial, added: int) -> bool:
     needed = added * LEAST_FALL * (smaller.shares.sum() + ERROR_FLOOR)
     # One extreme configuration can hold most of the error, and be predicted better by luck.
     is_shared = falls.sum() - falls.max() > needed / 2
-    if smaller.is_sharp and (larger.is_sharp or falls.sum() < smaller.shares.sum() / 2):
-        # At a threshold the error is a few configurations on the wrong side, which is luck too.
-        nearer = np.sqrt(smaller.shares) - np.sqrt(larger.shares)
-        is_shared &= nearer.sum() > 2 * nearer.std() * np.sqrt(len(nearer))
-    return bool(falls.sum() > needed and is_shared and larger.shares.sum() < 1)
+    if not (falls.sum() > needed and is_shared and larger.shares.sum() < 1):
+        return False
+    # At a step the error is a few configurations on the wrong side, which is luck too.
+    if smaller.is_threshold and _t_value(falls) < 2.5:
+        return False
+    is_halved = falls.sum() > smaller.shares.sum() / 2 and not larger.is_sharp
+    nearer = np.sqrt(smaller.shares) - np.sqrt(larger.shares)
+    return bool(not smaller.is_sharp or is_halved or _t_value(nearer) > 2)
+
+
+def _t_value(values: Floats) -> float:
+    return float(values.mean() * np.sqrt(len(values)) / values.std())
 
 
 def _count_at_face_value(sample: Sample, search: Search) -> int:

@@ -5,7 +5,6 @@ from math import comb
 from numbers import Real
 from typing import Any, Literal, Self, get_args
 
-from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_choice, check_count
 
 CompoundCount = int | Literal["auto", "all"]
@@ -23,15 +22,6 @@ N_KNOTS = 201
 
 def count_candidates(n_elements: int, order: int) -> int:
     return sum(comb(n_elements, size) for size in range(2, min(order, n_elements) + 1))
-
-
-def with_normalising_bias(errors: Floats, c: Floats, noise_share: float) -> Floats:
-    """Standard errors that reach the values which c would have if its sum held no noise."""
-    return (errors + abs(c) * noise_share / Z_95) / (1 - noise_share)
-
-
-def without_normalising_bias(errors: Floats, c: Floats, noise_share: float) -> Floats:
-    return errors * (1 - noise_share) - abs(c) * noise_share / Z_95
 
 
 @dataclass(frozen=True)

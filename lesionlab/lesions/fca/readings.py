@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError
 from lesionlab.inputs import require
-from lesionlab.lesions.fca.options import ALPHA, FEWEST_TO_HOLD_OUT, without_normalising_bias
+from lesionlab.lesions.fca.normalising import without_normalising_bias
+from lesionlab.lesions.fca.options import ALPHA, FEWEST_TO_HOLD_OUT
 from lesionlab.lesions.fca.prediction import fit_inputs
 from lesionlab.mapping import map_agents
 from lesionlab.schema import VARIABLES, with_provenance

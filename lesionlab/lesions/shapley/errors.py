@@ -59,12 +59,14 @@ def gap_variance(sample: Sample, misses: Floats, group: int) -> float:
     size, sizes = sample.intact.sum(axis=0), np.arange(n + 1)
     drawn = np.bincount(np.rint(size).astype(np.intp), minlength=n + 1)
     nearness = 1 / (1 + ((sizes[:, None] - size) / max(n / 20, 0.7)) ** 2) ** 2
-    by_size = nearness @ squares / nearness.sum(axis=1)
-    seen = np.array([1 / comb(n, k) for k in range(n + 1)])
+    seen, factors = np.array([1 / comb(n, k) for k in range(n + 1)]), _size_factors(n, group)
     unseen = np.maximum(1 / np.maximum(drawn, 1) - seen, 0)
+    parts = (factors * unseen / nearness.sum(axis=1)) @ nearness * squares
+    # A variance that rests on a few large misses is itself unsure. Normal misses get 1 each.
+    freedom = 3 * parts.sum() ** 2 / (parts @ parts) if parts.any() else np.inf
     # What the model misses at most configurations may be noise, which rows that were run have too.
-    noise = np.median(squares) / 0.455
-    return float(_size_factors(n, group) @ (by_size * unseen + noise * seen))
+    noise = np.median(squares) / 0.455  # The median of a squared normal deviate.
+    return float(parts.sum() * widening(freedom) ** 2 + noise * factors @ seen)
 
 
 def _size_factors(n: int, group: int) -> Floats:
