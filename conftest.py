@@ -1,6 +1,11 @@
 """Examples in docstrings write their files in an empty folder."""
 
+from importlib.util import find_spec
+
 import pytest
+
+# PyTorch is too large to be part of the test extra.
+collect_ignore = [] if find_spec("torch") else ["lesionlab/integrations/torch.py"]
 
 
 @pytest.fixture(autouse=True)

@@ -52,6 +52,7 @@ nav:
   - Methods:
       - methods/experiments.md
       - methods/lesions.md
+      - methods/shapley.md
       - methods/information.md
       - methods/estimators.md
       - methods/synergy.md
