@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -17,12 +17,7 @@ from lesionlab.archive.runs import run_coordinates
 from lesionlab.archive.writing.jobs import JobWriter, refuse_as_output
 from lesionlab.batch.selection import Agents, positions_of
 from lesionlab.core.aliases import Indices
-from lesionlab.core.errors import (
-    InputError,
-    blaming_options,
-    check_count,
-    check_keywords,
-)
+from lesionlab.core.errors import InputError, blaming_options, check_count, check_keywords
 from lesionlab.core.identity import fingerprint
 from lesionlab.lesions.experiments.elements import ElementChoice
 from lesionlab.lesions.experiments.experiment import Experiment
@@ -131,28 +126,23 @@ def lesion(
     check_count("sample", sample)
     plan = Design(design, budget, lesion_rate, strength, seed)
     asked = {"elements": elements, "design": design, "budget": budget, "lesion_rate": lesion_rate}
-    asked |= {"strength": None if strength == 1 else strength, "repeats": repeats, "seed": seed}
-    arguments: dict[str, Any] = {
-        option: value for option, value in asked.items() if value is not None
-    } | options
-    own = None
-    if evaluate is not None or model is not None:
+    asked |= {"strength": strength, "repeats": repeats, "seed": seed}
+    arguments: dict[str, Any] = {k: v for k, v in asked.items() if v is not None} | options
+    own, signature = None, None
+    if (user := model if evaluate is None else evaluate) is not None:
         if options or (evaluate is not None and model is not None):
             extra = next(iter(options), "model")
             raise InputError(f"With a model of your own, there is no further option {extra!r}.")
-        user: Any = model if evaluate is None else evaluate
         arguments["evaluate"] = model_name(user, name)
-        own = _Own(
-            Experiment(model or FunctionModel(user, repeats), elements, plan, repeats, seed),
-            arguments["evaluate"],
-            fingerprint(user) if out is not None and name is None else None,
-        )
+        model = model if evaluate is None else FunctionModel(evaluate, repeats)
+        own = Experiment(model, elements, plan, repeats)
+        signature = fingerprint(user) if out is not None and name is None else None
     if isinstance(archive, xr.Dataset):
         if out is not None or agents is not None:
             raise InputError("A dataset is lesioned whole, with no store. Give its path instead.")
         if own is None:
             return _world(archive.attrs, arguments)(archive)
-        table = lesion_agents(archive, own.experiment, survey(own.experiment, _blocks(archive)))
+        table = lesion_agents(archive, own, survey(own, _blocks(archive)))
         return with_provenance(table, "lesion", **arguments | {"design": plan.name})
     if out is None:
         raise InputError("Give `out`, the store to write.")
@@ -163,26 +153,21 @@ def lesion(
     )
     paths = [out if is_one else f"{Location.of(out).address}/{run}.zarr" for run in sources]
     for (run, source), path in zip(sources.items(), paths, strict=True):
-        _write(source, _positions(run, source, agents, sample), path, own, arguments, overwrite)
+        positions = _positions(run, source, agents, sample)
+        _write(source, positions, path, own, signature, arguments, overwrite)
     return open_archive(out if is_one else paths)
-
-
-class _Own(NamedTuple):
-    """A user's model. It has no fingerprint if the user vouches for its name."""
-
-    experiment: Experiment
-    name: str
-    fingerprint: str | None
 
 
 def _write(
     source: StoredGroup,
     positions: Indices,
     out: StorePath,
-    own: _Own | None,
+    own: Experiment | None,
+    signature: str | None,
     arguments: dict[str, Any],
     overwrite: bool,
 ) -> None:
+    """``own`` has a user's model. That has no ``signature`` if the user vouches for its name."""
     facts = source.layout.attrs
     inherited = {"model", "settings", *run_coordinates({"": facts})} - {"run", "twin_of"}
     attrs = {name: value for name, value in facts.items() if name in inherited} | {
@@ -197,16 +182,20 @@ def _write(
             experiment(_read(source, positions[:1]).chunk())
     else:
         parts = np.array_split(positions, -(-len(positions) // _AGENTS_A_READ))
-        layout = survey(own.experiment, map(partial(_read, source), parts))
-        experiment = partial(lesion_agents, experiment=own.experiment, layout=layout)
+        layout = survey(own, map(partial(_read, source), parts))
+        experiment = partial(lesion_agents, experiment=own, layout=layout)
     with JobWriter(
         out, attrs, source=source, overwrite=overwrite, extend=True, block_size=_AGENTS_A_BLOCK
     ) as writer:
-        if own is not None and own.fingerprint is not None:
+        if own is not None and signature is not None:
             if writer.sizes.get("agent"):
-                _check_resumable(source, positions, out, own)
+                stored = open_unfinished(out)
+                scored = np.flatnonzero(stored["status"].values == OK)
+                for row in {*scored[:1], *scored[-1:]}:
+                    agent, table = _read(source, positions[[row]]), stored.isel(agent=row).compute()
+                    check_same_scores(own, agent, table, signature, arguments["evaluate"])
             else:
-                writer.update_attrs(fingerprint=own.fingerprint)
+                writer.update_attrs(fingerprint=signature)
         writer.fill(partial(_build, source, experiment), positions, description="lesioning")
 
 
@@ -220,14 +209,6 @@ def _world(attrs: Mapping[Any, Any], arguments: dict[str, Any]) -> Callable[...,
     front = getattr(ll, _WORLDS[model])
     check_keywords(f"Lesions of {model} agents", arguments, inspect.signature(front))
     return partial(front, **arguments)
-
-
-def _check_resumable(source: StoredGroup, positions: Indices, out: StorePath, own: _Own) -> None:
-    stored = open_unfinished(out)
-    scored = np.flatnonzero(stored["status"].values == OK)
-    for row in {*scored[:1], *scored[-1:]}:
-        agent, table = _read(source, positions[[row]]), stored.isel(agent=row).compute()
-        check_same_scores(own.experiment, agent, table, own.fingerprint or "", own.name)
 
 
 def _positions(run: str, source: StoredGroup, agents: Agents | None, sample: int) -> Indices:

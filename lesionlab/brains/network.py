@@ -78,10 +78,8 @@ class Network:
         role, n = agent["role"].values, agent.sizes["neuron"]
         weight = np.nan_to_num(_matrix(agent, "weight").astype(float))
         self.wiring = abs(_matrix(agent, "wiring") if "wiring" in agent else weight) > 0
-        self.inputs, self.outputs = (
-            np.flatnonzero(role == "input"),
-            np.flatnonzero(role == "output"),
-        )
+        self.inputs = np.flatnonzero(role == "input")
+        self.outputs = np.flatnonzero(role == "output")
         kept = np.ones((1, n, n)) if kept is None else kept
         self._readout = kept[:, self.outputs].max(axis=2)
         self._values = np.zeros((2 * n, len(kept)))

@@ -129,16 +129,21 @@ class _Site:
 
     @classmethod
     def of(cls, name: str, kind: Any, module: Any) -> "_Site":
-        if isinstance(kind, tuple) and len(kind) == 2 and kind[0] == "heads":
+        has_count = isinstance(kind, tuple) and len(kind) == 2 and kind[0] == "heads"
+        if has_count:
             check_count("The number of heads", kind[1])
-            return cls(name, *kind)
-        check_choice(f"The elements of {name}", kind, get_args(Kind))
-        if kind == "heads" and not isinstance(module, MultiheadAttention):
+        else:
+            check_choice(f"The elements of {name}", kind, get_args(Kind))
+        if isinstance(module, MultiheadAttention) and (has_count or kind == "heads"):
+            return cls(name, "heads", kind[1] if has_count else module.num_heads)
+        # What goes into a whole attention module is not yet divided into heads.
+        if kind == "heads" or (has_count and type(module).__name__.endswith("Attention")):
             raise InputError(
                 f"{name} is no MultiheadAttention. Name its output projection, and give the "
-                'number of heads, as in ("heads", 12).'
+                f'number of heads, as in {{"{name}.c_proj": ("heads", 12)}}. Its submodules are '
+                f"{list(dict(module.named_children()))}."
             )
-        return cls(name, kind, module.num_heads if kind == "heads" else 0)
+        return cls(name, *kind) if has_count else cls(name, kind)
 
     @property
     def size(self) -> int:

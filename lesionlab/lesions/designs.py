@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.core.errors import InputError, check_choice, check_count
+from lesionlab.core.errors import InputError, check_count
 
 Masks = NDArray[np.float32]
 
-FIXED_DESIGNS = ("full", "random", "single", "intact")
 MAX_LISTED_ELEMENTS = 20
 MAX_MASK_VALUES = 2**28
 
@@ -21,13 +20,10 @@ def make_design(
     lesion_rate: float | None = None,
 ) -> Masks:
     """The design of that name. ``budget`` is the size of a random design and caps the others."""
-    check_choice("design", design, FIXED_DESIGNS)
-    if budget is not None:
-        check_count("budget", budget, minimum=2)
     if design == "random":
-        if budget is None:
-            raise InputError("A random design needs a budget: the number of configurations.")
-        return random_design(n_elements, budget, seed=seed, lesion_rate=lesion_rate)
+        return random_design(n_elements, budget or 0, seed=seed, lesion_rate=lesion_rate)
+    if design == "auto":
+        return covering_design(n_elements, budget or 0, seed)
     if design == "intact":
         return np.ones((1, n_elements), np.float32)
     masks = full_design(n_elements) if design == "full" else single_design(n_elements)
@@ -65,10 +61,6 @@ def random_design(
     Each element is lesioned with probability ``lesion_rate``. By default every configuration draws
     its own rate, because half of a large system lesioned nearly always performs at its floor.
     """
-    check_count("budget", budget, minimum=2)
-    check_count("seed", seed, minimum=0)
-    if lesion_rate is not None and not 0 < lesion_rate < 1:
-        raise InputError(f"lesion_rate must lie between 0 and 1, not {lesion_rate!r}.")
     budget = min(budget, 2 ** min(n_elements, 62))
     check_design_size(n_elements, budget)
     rng = np.random.default_rng(seed)

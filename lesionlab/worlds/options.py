@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, check_choice
 from lesionlab.lesions.experiments.elements import listed
+from lesionlab.lesions.experiments.scores import Scores
 
 SettingsSource = Mapping[str, Any] | str | PathLike[str] | None
 
@@ -33,18 +35,22 @@ def recorded_settings(agents: xr.Dataset, *models: str) -> list[dict[str, Any]]:
     return [json.loads(text) for text in dict.fromkeys(np.ravel(np.asarray(found)))]
 
 
-def chosen_tasks(tasks: object, known: Collection[str]) -> tuple[str, ...]:
-    chosen = tuple(listed(tasks))
+def check_tasks(tasks: object, known: Collection[str]) -> None:
+    chosen = listed(tasks)
     for task in chosen:
         check_choice("A task", task, known)
     if not chosen or len(set(chosen)) < len(chosen):
         raise InputError("Name at least one task, and each only once.")
-    return chosen
 
 
-def task_axes(tasks: object, chosen: tuple[str, ...]) -> dict[str, Any]:
+def task_axes(tasks: object) -> dict[str, Any]:
     """One task that is given as a name, and not in a list, needs no dimension."""
-    return {} if isinstance(tasks, str) else {"task": np.array(chosen, object)}
+    return {} if isinstance(tasks, str) else {"task": np.array(listed(tasks), object)}
+
+
+def task_scores(values: Array, tasks: object) -> Scores:
+    """From values over (configuration, task, repeat)."""
+    return Scores(values[:, 0] if isinstance(tasks, str) else values, task_axes(tasks))
 
 
 def count_repeats(worlds: int) -> int:

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import lesionlab as ll
 from lesionlab.core.errors import InputError
 from lesionlab.lesions.designs import make_design, random_design
 from lesionlab.lesions.experiments import next_lesions as choosing
@@ -34,14 +35,14 @@ def test_random_design_follows_its_rate_or_mixes_rates():
     [
         ("full", 40, None, r"2\^40 configurations.*random design"),
         ("full", 10, 100, "more than the budget"),
-        ("random", 10, None, "needs a budget"),
+        ("adaptive", 10, None, "needs a budget"),
         ("random", 40, 2**40, "exceed the limit"),
         ("latin", 3, None, "design must be one of"),
     ],
 )
 def test_refusals(design, n_elements, budget, message):
     with pytest.raises(InputError, match=message):
-        make_design(design, n_elements, budget=budget)
+        ll.run_lesions(sum, n_elements, design=design, budget=budget)
 
 
 def test_updated_gains_are_those_of_the_definition():

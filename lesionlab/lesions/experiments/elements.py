@@ -16,8 +16,8 @@ from lesionlab.core.errors import InputError, UndefinedError
 ElementChoice = str | Sequence[Hashable] | Mapping[str, Hashable | Sequence[Hashable]] | None
 
 ARROW = "->"
-_NUMBERED_KINDS = ("neurons", "synapses", "recurrent-synapses")
-KINDS = (*_NUMBERED_KINDS, "groups", "pathways")
+SYNAPSE_KINDS = ("synapses", "recurrent-synapses")
+KINDS = ("neurons", *SYNAPSE_KINDS, "groups", "pathways")
 MAX_SYNAPSES = 2000
 
 # A neuron or a group, as its sources and None; or the synapses from sources to targets.
@@ -128,7 +128,7 @@ class Elements:
         if not entries or len(set(map(str, self.names))) < len(self.names):
             raise InputError("Name at least one element, and each only once.")
         self.unknown = {entry for entry, named in found.items() if named and not named[0][1]}
-        one_by_one = len(entries) == 1 and entries[0] in (None, *_NUMBERED_KINDS)
+        one_by_one = len(entries) == 1 and entries[0] in (None, "neurons", *SYNAPSE_KINDS)
         self.numbered = parts.own_labels and one_by_one and not isinstance(choice, Mapping)
         self._pieces = [pieces for _, pieces in elements]
         self._cells = [

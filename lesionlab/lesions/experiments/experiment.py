@@ -30,16 +30,27 @@ class Experiment:
     choice: ElementChoice
     design: Design
     repeats: int = 1
-    seed: int = 0
 
     def __post_init__(self) -> None:
         check_count("repeats", self.repeats, maximum=_MOST_REPEATS)
-        check_count("seed", self.seed, minimum=0)
         if isinstance(self.model, type) or not hasattr(self.model, "scorer"):
             raise InputError(
                 "A model is an object with the method scorer(agent, seed): see LesionModel. Give "
                 "a plain function as evaluate."
             )
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The options of `lesion` that made it, for a table's provenance."""
+        design = {
+            name: getattr(self.design, name) for name in ("budget", "lesion_rate", "strength")
+        }
+        return design | {
+            "design": self.design.name,
+            "elements": self.choice,
+            "repeats": self.repeats,
+            "seed": self.design.seed,
+        }
 
     def turn(self) -> AbstractContextManager[Any]:
         """Hold this while an agent is scored, because a model may lesion itself in place."""
@@ -55,9 +66,10 @@ class Experiment:
     def scorer(self, agent: xr.Dataset, elements: Elements) -> "Scorer":
         if not len(elements.present):
             raise UndefinedError("it has none of the elements")
+        seed = self.design.seed
         # Some generators of random numbers take no more than 32 bits.
-        further = [derive_seed(self.seed, "repeat", n) % 2**31 for n in range(1, self.repeats)]
-        return Scorer(elements, [self.model.scorer(agent, seed) for seed in (self.seed, *further)])
+        further = [derive_seed(seed, "repeat", n) % 2**31 for n in range(1, self.repeats)]
+        return Scorer(elements, [self.model.scorer(agent, each) for each in (seed, *further)])
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,7 @@ from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
 from lesionlab.inputs import labelled, matched, numbers
-from lesionlab.lesions.designs import (
-    MAX_LISTED_ELEMENTS,
-    check_design_size,
-    covering_design,
-    make_design,
-)
+from lesionlab.lesions.designs import MAX_LISTED_ELEMENTS, check_design_size, make_design
 from lesionlab.lesions.experiments.logbook import Logbook
 from lesionlab.lesions.fca.options import FcaOptions
 
@@ -60,8 +55,9 @@ class Design:
             check_count("budget", self.budget, minimum=2)
         elif self.name in ADAPTIVE_DESIGNS:
             raise InputError("An adaptive design needs a budget: the most configurations to score.")
-        if self.lesion_rate is not None and self.name not in ("auto", "random"):
-            raise InputError("lesion_rate applies only to the random design.")
+        rate, is_random = self.lesion_rate, self.name in ("auto", "random")
+        if rate is not None and not (is_random and isinstance(rate, Real) and 0 < rate < 1):
+            raise InputError("lesion_rate must lie between 0 and 1, with the random design.")
         if not (isinstance(self.strength, Real) and 0 < self.strength <= 1):
             raise InputError(f"strength must be above 0 and at most 1, not {self.strength!r}.")
         tolerance, is_whole = self.tolerance, self.name in ("full", "single")
@@ -92,8 +88,6 @@ class Design:
         if self.name == "given":
             return self._weakened(self.choice[: self.budget, columns])
         name, budget = self.settled(n := len(columns))
-        if name == "auto":
-            return self._weakened(covering_design(n, budget or 0, self.seed))
         return self._weakened(
             make_design(name, n, budget=budget, seed=self.seed, lesion_rate=self.lesion_rate)
         )

@@ -98,9 +98,9 @@ def run_lesions(
     design = ("full" if budget is None else "adaptive") if design is None else design
     options = FcaOptions(order, compounds, selection, target_error, recipe)
     plan = Design(design, budget, lesion_rate, strength, seed, tolerance, batch, options)
-    experiment = Experiment(model, choice, plan, repeats, seed)
+    experiment = Experiment(model, choice, plan, repeats)
     chosen = experiment.elements(xr.Dataset())
-    labels = Layout.of([chosen], {}, repeats).labels
+    labels = Layout.of([chosen]).labels
     FcaOptions.checked(len(labels), **asdict(options))
     plan = plan.for_elements(labels)
     fixed = plan.fixed(np.arange(len(labels)))
@@ -144,7 +144,7 @@ def run_lesions(
 def element_labels(evaluate: Evaluate, elements: Any) -> Array:
     """The labels of the elements that `run_lesions` would lesion."""
     experiment = Experiment(*_model(evaluate, elements, 1), Design("auto"))
-    return Layout.of([experiment.elements(xr.Dataset())], {}, 1).labels
+    return Layout.of([experiment.elements(xr.Dataset())]).labels
 
 
 def _model(evaluate: Any, elements: Any, repeats: int) -> tuple[LesionModel, ElementChoice]:

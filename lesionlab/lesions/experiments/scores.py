@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.aliases import Array
-from lesionlab.core.errors import InputError
+from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.inputs import numbers
 
 Axes = dict[str, Array]
@@ -60,7 +60,7 @@ def read_scores(result: Any, count: int) -> Scores:
     if len(scores.values) != count:
         raise InputError(f"The model returned {len(scores.values)} scores for {count} masks.")
     if np.isinf(scores.values).any():
-        raise InputError("The model returned an infinite score. Return NaN for a missing one.")
+        raise UndefinedError("The model returned an infinite score. Return NaN for a missing one.")
     return scores
 
 

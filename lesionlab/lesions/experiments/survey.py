@@ -34,7 +34,7 @@ def survey(experiment: Experiment, blocks: Iterable[xr.Dataset]) -> Layout:
             raise InputError(f"No agent can be lesioned: {reason}.")
 
     with experiment.turn():
-        layout = Layout.of(every_agents_elements(), {}, 1)
+        layout = Layout.of(every_agents_elements())
     if not tried:
         raise InputError("No agent that can be run has any of these elements.")
     return replace(layout, axes=tried[0].axes, repeats=tried[0].values.shape[-1])

@@ -30,13 +30,13 @@ class Layout:
     labels: Array
     numbered: bool
     descriptions: Sequence[str]
-    axes: Axes
-    repeats: int
+    axes: Axes = field(default_factory=dict)
+    repeats: int = 1
     common: Elements | None = None  # If all the agents have the same elements.
     further: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, agents: Iterable[Elements], axes: Axes, repeats: int) -> Self:
+    def of(cls, agents: Iterable[Elements]) -> Self:
         """Room for the elements of each of these agents, of which there is at least one."""
         names: dict[Any, None] = {}
         most, unknown, has_links = 0, None, False
@@ -50,20 +50,14 @@ class Layout:
         ends = ["element_source", "element_target"] if has_links else []
         descriptions = [] if elements.parts.wiring is None else ["element_member", *ends]
         labels = labels_of("element", most if elements.numbered else list(names))
-        return cls(labels, elements.numbered, descriptions, axes, repeats)
+        return cls(labels, elements.numbered, descriptions)
 
     def columns(self, elements: Elements) -> Array:
         """Where the agent's present elements lie among the labels."""
         if self.numbered:
             return elements.present
         names = [str(elements.names[at]) for at in elements.present]
-        columns = pd.Index(list(map(str, self.labels))).get_indexer(pd.Index(names))
-        if (columns < 0).any():
-            raise InputError(
-                f"The element {names[columns.argmin()]} has no place in the table. Synapses that "
-                "are numbered in each agent cannot be listed with other elements."
-            )
-        return columns
+        return pd.Index(list(map(str, self.labels))).get_indexer(pd.Index(names))
 
 
 def _unknown_element(name: str, elements: Elements) -> InputError:

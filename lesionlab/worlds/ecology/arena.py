@@ -62,8 +62,7 @@ class Arena:
     def _run(self, lesion: Lesion, stand_ins: Array, trace: Array) -> Array:
         from lesionlab.worlds.ecology.arena_kernel import run_trial
 
-        subject = self._subject
-        readout, repeats = subject.readout(lesion)[self._order], self._repeats
+        subject, repeats = self._subject, self._repeats
         totals = np.zeros((4, len(repeats)))
         for number, (start, keys) in enumerate(self._trials):
             # Records copy far faster as bytes.
@@ -71,7 +70,9 @@ class Arena:
             habitat = Habitat(things, start.laws, start.patches)
             steps = slice(number * self._n_steps, (number + 1) * self._n_steps)
             brain, rule = subject.brain(lesion), subject.species.rule
-            cost = run_trial(habitat, brain, rule, readout, keys, stand_ins[steps], trace[steps])
+            cost = run_trial(
+                habitat, brain, rule, lesion, self._order, keys, stand_ins[steps], trace[steps]
+            )
             body = things[-1]
             earned = body["eaten"], body["matings"], body["travelled"], -cost
             totals[:, number % len(repeats)] += earned

@@ -10,6 +10,8 @@ from lesionlab.worlds.ecology.body_kernel import MATE_THRESHOLD, act, eat, grow_
 from lesionlab.worlds.ecology.brain_kernel import make_scratch, think
 from lesionlab.worlds.ecology.chart_kernel import survey
 from lesionlab.worlds.ecology.records import N_OUTPUTS, Brain, Habitat, Record, Rule
+from lesionlab.worlds.ecology.replay_kernel import blend
+from lesionlab.worlds.ecology.subject import Lesion
 from lesionlab.worlds.ecology.vision_kernel import look, make_retina, sense
 
 
@@ -18,20 +20,21 @@ def run_trial(
     habitat: Habitat,
     brain: Brain,
     rule: Rule,
-    readout: Indices,
+    lesion: Lesion,
+    order: Indices,
     keys: NDArray[np.int64],
     stand_ins: Singles,
     trace: Singles,
 ) -> float:
     """Run the last thing of the habitat, and return what its behaviour cost.
 
-    ``keys`` are those of the food, the partners and the random input. ``trace[time]`` gets the
-    activations, if it has room for them.
+    ``order`` puts the brain's outputs in the body's order. ``keys`` are those of the food, the
+    partners and the random input. ``trace[time]`` gets the activations, if it has room for them.
     """
     n_steps, n_neurons = stand_ins.shape
     things, activation = habitat.things, brain.activation
     slot, body = len(things) - 1, things[-1]
-    retina, outputs = make_retina(len(things)), np.empty(N_OUTPUTS, np.float64)
+    retina, outputs = make_retina(len(things)), np.empty(len(order), np.float64)
     colours, scratch = retina.colours, make_scratch(len(brain.source), n_neurons)
     chart, matings, cost = survey(things), 0, 0.0
     for step in range(n_steps):
@@ -40,13 +43,13 @@ def run_trial(
         look(things, chart, slot, retina)
         noise = random_unit(keys[2], step)
         sense(body, colours, noise, body.energy / body.capacity, activation)
-        for neuron in range(n_neurons):
-            activation[np.uint64(n_neurons + neuron)] = stand_ins[step, neuron]
+        blend(lesion, stand_ins, step, activation)
         think(brain, body.n_inputs, rule, scratch)
-        for output in range(N_OUTPUTS):
-            outputs[output] = activation[readout[output]]
-        if len(readout) > N_OUTPUTS:
-            outputs[4] = (1 + outputs[4] - activation[readout[N_OUTPUTS]]) / 2
+        for at in range(len(order)):
+            motor, kept = body.n_inputs + order[at], lesion.outputs[order[at]]
+            outputs[at] = kept * activation[motor] + (1 - kept) * stand_ins[step, motor]
+        if len(order) > N_OUTPUTS:
+            outputs[4] = (1 + outputs[4] - outputs[N_OUTPUTS]) / 2
         cost += act(body, outputs, habitat)
         eat(body, np.inf, things, chart)
         _court(body, habitat, keys[1])

@@ -9,14 +9,14 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.aliases import Array, Mask, Singles
-from lesionlab.core.errors import InputError, check_choice, check_count
+from lesionlab.core.errors import check_choice, check_count
 from lesionlab.core.streams import derive_seed
-from lesionlab.lesions.experiments.elements import ARROW, Parts
-from lesionlab.lesions.experiments.scores import Axes, Scores
+from lesionlab.lesions.experiments.elements import ARROW, Parts, listed
+from lesionlab.lesions.experiments.scores import Scores
 from lesionlab.worlds.ecology.arena import Arena
 from lesionlab.worlds.ecology.replay import Replay
-from lesionlab.worlds.ecology.subject import Lesion, Species, Subject, species_of
-from lesionlab.worlds.options import chosen_tasks, task_axes
+from lesionlab.worlds.ecology.subject import Species, Subject, species_of
+from lesionlab.worlds.options import check_tasks, task_scores
 
 Trial = Literal["arena", "replay"]
 Method = Literal["stochastic", "mean", "silence"]
@@ -42,9 +42,10 @@ class EcologyModel:
         check_count("steps", self.steps, maximum=_MAX_ARENA_STEPS)
         check_count("worlds", self.worlds, maximum=_MAX_ARENA_STEPS // self.steps)
 
-    def scored(self, species: Species) -> tuple[str, ...]:
+    def scored(self, species: Species) -> str | Sequence[str]:
         known = (Arena if self.experiment == "arena" else Replay).tasks(species)
-        return chosen_tasks(known if self.tasks is None else self.tasks, known)
+        check_tasks(tasks := known if self.tasks is None else self.tasks, known)
+        return tasks
 
     def elements(self, agent: xr.Dataset) -> Parts:
         subject = self._subject(agent)
@@ -59,10 +60,9 @@ class EcologyModel:
             test = Arena(subject, self.worlds, self.steps, seed)
         else:
             test = Replay(subject, agent["activation"].transpose("time", "neuron").values)
-        tasks = self.scored(subject.species)
-        rows = [test.tasks(subject.species).index(task) for task in tasks]
-        stand_ins = self._stand_ins(test.intact, seed)
-        return _Scorer(subject, test, stand_ins, rows, task_axes(self.tasks, tasks))
+        return _Scorer(
+            subject, test, self._stand_ins(test.intact, seed), self.scored(subject.species)
+        )
 
     def _subject(self, agent: xr.Dataset) -> Subject:
         arrays = {str(name): variable.values for name, variable in agent.variables.items()}
@@ -82,20 +82,16 @@ class _Scorer:
     subject: Subject
     test: Arena | Replay
     stand_ins: Singles
-    rows: list[int]
-    axes: Axes
+    tasks: str | Sequence[str]
 
     @property
     def facts(self) -> dict[str, float]:
         return {"replay_error": self.test.error} if isinstance(self.test, Replay) else {}
 
     def __call__(self, kept: Array) -> Scores:
-        synapses, neurons = kept[:, self.subject.source, self.subject.target], kept.max(axis=2)
-        if (synapses % 1).any() or (neurons % 1).any():
-            raise InputError("These brains take only whole lesions: masks of 0 and 1.")
-        lesions = map(Lesion, synapses == 0, neurons == 0)
-        scores = np.array([self.test.scores(each, self.stand_ins)[self.rows] for each in lesions])
-        return Scores(scores if self.axes else scores[:, 0], self.axes)
+        scores = [self.test.scores(self.subject.lesion(mask), self.stand_ins) for mask in kept]
+        rows = [self.test.tasks(self.subject.species).index(task) for task in listed(self.tasks)]
+        return task_scores(np.array(scores)[:, rows], self.tasks)
 
 
 def brain_parts(species: Species, group: Array, wiring: Mask) -> Parts:

@@ -20,7 +20,7 @@ class Replay:
         if n_steps < 2 or recorded.shape[1] < subject.n_neurons:
             raise UndefinedError("fewer than two steps of its life were recorded")
         self._recorded = np.array(recorded[:n_steps], np.float32, order="C")
-        self.intact = self._trace(subject.whole, self._recorded)[:, : subject.n_neurons]
+        self.intact = self._trace(subject.whole, self._recorded)
         errors = abs(self.intact - self._recorded)[:, subject.n_inputs :]
         self.error = float(errors.max())
         if not errors.mean() <= _MAX_MEAN_ERROR:
@@ -33,15 +33,17 @@ class Replay:
 
     def scores(self, lesion: Lesion, stand_ins: Singles) -> Array:
         """One less the mean absolute change: of all the outputs, and then of each, as a column."""
-        outputs = self._trace(lesion, stand_ins)[:, self._subject.readout(lesion)]
+        motors, share = self._subject.motors, lesion.outputs.astype(np.float32)
+        outputs = self._trace(lesion, stand_ins)[:, motors]
+        if share.min() < 1:
+            outputs = share * outputs + (1 - share) * stand_ins[:, motors]
         kept = 1 - abs(outputs - self._outputs).mean(axis=0, dtype=float)
         return np.append(kept.mean(), kept)[:, None]
 
     def _trace(self, lesion: Lesion, stand_ins: Singles) -> Singles:
         from lesionlab.worlds.ecology.replay_kernel import replay
 
-        subject = self._subject
-        trace = np.empty((len(self._recorded), 2 * subject.n_neurons), np.float32)
-        brain = subject.brain(lesion)
-        replay(brain, subject.n_inputs, subject.species.rule, self._recorded, stand_ins, trace)
+        subject, trace = self._subject, np.empty_like(self._recorded)
+        brain, rule = subject.brain(lesion), subject.species.rule
+        replay(brain, subject.n_inputs, rule, lesion, self._recorded, stand_ins, trace)
         return trace

@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from lesionlab.brains.lives import INTERNAL, SYNAPSE_VARIABLES
 from lesionlab.brains.worldfile import input_groups, output_groups
-from lesionlab.core.aliases import Array, Indices, Mask
+from lesionlab.core.aliases import Array, Floats
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.worlds.ecology.records import Brain, Rule
 from lesionlab.worlds.options import recorded_settings
 
 NEURON_VARIABLES = ("role", "neuron_group", "bias")
+
+_MOST_KEPT = 1 - 1e-9  # So that rounding cannot carry a share over to the next neuron.
 
 
 @dataclass(frozen=True)
@@ -71,14 +74,19 @@ def _positive(settings: Mapping[str, Any], name: str, default: float) -> float:
 
 
 class Lesion(NamedTuple):
-    """Which synapses, and which neurons' effects on the body, carry a stand-in."""
+    """A lesioned synapse reads from a *blend*: a further neuron, after the brain's own.
 
-    synapses: Mask
-    neurons: Mask
+    A blend holds the share ``kept`` of one neuron's activation, and for the rest its stand-in.
+    """
+
+    source: NDArray[np.uint16]  # Of each synapse.
+    blended: NDArray[np.uint16]  # The neuron behind each blend.
+    kept: Floats
+    outputs: Floats  # The share of each output that the body gets, in the same way.
 
 
 class Subject:
-    """One agent's brain at birth, from the padded arrays of an archive."""
+    """One agent's brain at birth, from the arrays of an archive."""
 
     def __init__(self, species: Species, arrays: Mapping[str, Array]) -> None:
         self.species = species
@@ -100,14 +108,22 @@ class Subject:
         self._weight, self._rate = weight[order].astype(np.float32), rate[order].astype(np.float32)
         self._ends = self.target.searchsorted(np.arange(self.n_neurons), "right").astype(np.uint32)
         self._bias = arrays["bias"][: self.n_neurons].astype(float)
-        self.whole = Lesion(np.zeros(len(source), bool), np.zeros(self.n_neurons, bool))
+        self.whole = self.lesion(np.ones((self.n_neurons, self.n_neurons)))
+
+    def lesion(self, kept: Array) -> Lesion:
+        """From a mask over (source, target)."""
+        shares, source = kept[self.source, self.target], self.source.copy()
+        cut = np.flatnonzero(shares < 1)
+        # The whole part of a key is the neuron, and its fraction is the share.
+        keys = source[cut] + shares[cut].clip(max=_MOST_KEPT)
+        blends = np.unique(keys)
+        if self.n_neurons + len(blends) > 2**16:
+            raise UndefinedError("it has too many synapses to give each a share of its own")
+        source[cut] = self.n_neurons + blends.searchsorted(keys)
+        return Lesion(source, blends.astype(np.uint16), blends % 1, kept[self.motors].max(axis=1))
 
     def brain(self, lesion: Lesion) -> Brain:
-        """A fresh brain. Lesioned synapses read from a second set of neurons, the stand-ins."""
-        source = self.source + lesion.synapses * np.uint16(self.n_neurons)
-        activation = np.full(2 * self.n_neurons, 0.5)
-        return Brain(source, self._weight.copy(), self._rate, self._ends, self._bias, activation)
-
-    def readout(self, lesion: Lesion) -> Indices:
-        """Where in that brain's activations the body finds each output."""
-        return self.motors + lesion.neurons[self.motors] * self.n_neurons
+        """A fresh brain, with room for the lesion's blends."""
+        activation = np.full(self.n_neurons + len(lesion.blended), 0.5)
+        weight = self._weight.copy()
+        return Brain(lesion.source, weight, self._rate, self._ends, self._bias, activation)

@@ -30,9 +30,7 @@ from lesionlab.worlds.forager.experiments import lesion_foragers
 from lesionlab.worlds.forager.genetics import Lineage, count_lives
 from lesionlab.worlds.forager.settings import ForagerSettings, gather_settings
 from lesionlab.worlds.forager.simulation import draw_worlds, mean_fitness, recorded
-from lesionlab.worlds.options import (
-    SettingsSource,
-)
+from lesionlab.worlds.options import SettingsSource
 
 # A checkpoint follows each stretch of about this many agent-steps, which take a few seconds.
 _STEPS_A_STRETCH = 10**9

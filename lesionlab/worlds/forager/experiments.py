@@ -15,8 +15,8 @@ from lesionlab.lesions.experiments.tables import Layout, lesion_agents
 from lesionlab.schema import to_json, with_provenance
 from lesionlab.worlds.forager.agents import clamp_neurons, settings_of, source_names, unpack
 from lesionlab.worlds.forager.behaviour import command_neurons
-from lesionlab.worlds.forager.lesioning import TASKS, ForagerModel, Method, brain_parts
-from lesionlab.worlds.options import chosen_tasks, count_repeats, task_axes
+from lesionlab.worlds.forager.lesioning import ForagerModel, Method, brain_parts
+from lesionlab.worlds.options import count_repeats, task_axes
 
 _ROWS_AN_ELEMENT = 30
 
@@ -87,33 +87,21 @@ def lesion_foragers(
     least = max(run.lesion_budget for run in runs)
     plan = Design(design, budget, lesion_rate, strength, seed)
     plan = replace(plan, least_budget=least, rows_an_element=_ROWS_AN_ELEMENT)
-    experiment = Experiment(model, elements, plan, repeats, seed)
+    experiment = Experiment(model, elements, plan, repeats)
     chosen = [Elements(brain_parts(n), elements) for n in sorted({run.neurons for run in runs})]
     batches = max(count_repeats(worlds or run.lesion_worlds) for run in runs)
-    layout = Layout.of(chosen, task_axes(tasks, chosen_tasks(tasks, TASKS)), batches * repeats)
+    layout = replace(Layout.of(chosen), axes=task_axes(tasks), repeats=batches * repeats)
     brains = agents[["weight", "bias"]]
     if len(chosen) == 1:
         names, layout = chosen[0].parts.labels, replace(layout, common=chosen[0])
         brains = brains.sel(neuron=names, source=names, target=names)
     table = lesion_agents(brains, experiment, layout)
+    worlds = worlds or runs[0].lesion_worlds
     if find_commands:
-        found = command_neurons(agents, worlds=worlds or runs[0].lesion_worlds, seed=seed)
+        found = command_neurons(agents, worlds=worlds, seed=seed)
         table = table.assign(found.drop_vars("status").data_vars)
-    return with_provenance(
-        table,
-        "lesion_foragers",
-        seed=seed,
-        elements=elements,
-        method=method,
-        strength=strength,
-        tasks=tasks,
-        design=plan.name,
-        budget=budget,
-        lesion_rate=lesion_rate,
-        repeats=repeats,
-        worlds=worlds or runs[0].lesion_worlds,
-        clamp=clamp,
-    )
+    arguments = experiment.arguments | asdict(model) | {"worlds": worlds, "clamp": clamp}
+    return with_provenance(table, "lesion_foragers", **arguments)
 
 
 def forager_evaluator(
@@ -152,9 +140,9 @@ def forager_evaluator(
     if brain["bias"].ndim > 1:
         raise InputError("An evaluator scores one agent. Select it, as in run.isel(agent=-1).")
     model = ForagerModel(method, tasks, worlds)
-    experiment = Experiment(model, elements, Design("auto"), seed=seed)
+    experiment = Experiment(model, elements, Design("auto", seed=seed))
     chosen = experiment.elements(brain)
-    labels = Layout.of([chosen], task_axes(tasks, chosen_tasks(tasks, TASKS)), 1).labels
+    labels = Layout.of([chosen]).labels
     # A store of `run_lesions` records the name, and so never mixes two experiments.
     facts = [*brain.values(), settings.model_dump(), asdict(model), elements, labels, seed]
     return Evaluator(

@@ -16,7 +16,7 @@ import xarray as xr
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
-from lesionlab.lesions.experiments.elements import Parts
+from lesionlab.lesions.experiments.elements import Parts, listed
 from lesionlab.lesions.experiments.scores import Scores
 from lesionlab.worlds.forager import encoding as code
 from lesionlab.worlds.forager.agents import join, neuron_groups, settings_of, source_names
@@ -29,7 +29,7 @@ from lesionlab.worlds.forager.simulation import (
     many_worlds,
     recorded,
 )
-from lesionlab.worlds.options import chosen_tasks, count_repeats, task_axes
+from lesionlab.worlds.options import check_tasks, count_repeats, task_scores
 
 Method = Literal["stochastic", "silence", "clamp"]
 # Where the lives of each task start.
@@ -53,6 +53,7 @@ class ForagerModel:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, get_args(Method))
+        check_tasks(self.tasks, TASKS)
         if self.worlds is not None:
             check_count("worlds", self.worlds, maximum=MAX_WORLDS)
 
@@ -80,7 +81,7 @@ class ForagerModel:
         elif self.method == "clamp":
             brains[:, -1] += (weights - brains).sum(axis=1)
         sensors = bool((kept[:, settings.neurons :] < 1).any())
-        count, tasks = self.worlds or settings.lesion_worlds, chosen_tasks(self.tasks, TASKS)
+        count, tasks = self.worlds or settings.lesion_worlds, listed(self.tasks)
         repeats = count_repeats(count)
         scores = np.zeros((len(brains), len(tasks), repeats))
         for column, task in enumerate(tasks):
@@ -90,9 +91,7 @@ class ForagerModel:
                 totals += np.roll(live_apart(brains, worlds, repeats), first, axis=-1)
             net, since = totals[:, 0] / settings.food, totals[:, 1] / settings.steps
             scores[:, column] = since if task == "exploration" else net
-        scores /= np.bincount(np.arange(count) % repeats)
-        axes = task_axes(self.tasks, tasks)
-        return Scores(scores if axes else scores[:, 0], axes)
+        return task_scores(scores / np.bincount(np.arange(count) % repeats), self.tasks)
 
 
 def brain_parts(neurons: int) -> Parts:

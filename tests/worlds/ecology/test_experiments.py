@@ -159,6 +159,45 @@ def test_a_mapping_lesions_all_its_members_and_masks_are_matched_by_name():
     assert (both[0, 0] != both[0, 1]).any()
 
 
+def test_a_partly_silenced_neuron_acts_as_one_with_weaker_synapses():
+    options = {"method": "silence", "worlds": 2, "steps": 60}
+    agent = planted(*SEEKER, ("red", "move", 3), ("red", "eat", 2))
+    partial = lesion_brains(agent, elements=["green", "red->move"], design=[[0.25, 0.5]], **options)
+    weaker = planted(
+        ("left", "turn", 1), ("right", "turn", -1), ("red", "move", 1.5), ("red", "eat", 2)
+    )
+    expected = lesion_brains(weaker, design="intact", **options)
+    np.testing.assert_allclose(partial.performance, expected.performance, rtol=1e-6)
+    still = planted(("red", "light", 0), biases={"move": -1})
+    roamed = lesion_brains(
+        still, elements="move", design=[[1], [0.5], [0]], tasks="roam", **options
+    )
+    np.testing.assert_allclose(roamed.performance[0] / roamed.performance[0, 0], [1, 0.5, 0], 1e-4)
+
+
+def test_a_partly_silenced_output_loses_that_share_in_a_replay(agents):
+    options = {"experiment": "replay", "method": "silence", "elements": "eat", "tasks": "eat"}
+    whole, part = (
+        1 - lesion_brains(agents.sel(agent=1), strength=strength, **options).performance
+        for strength in (1, 0.3)
+    )
+    np.testing.assert_allclose(part, 0.3 * whole, atol=1e-6)
+
+
+def test_a_list_may_mix_synapses_with_other_elements(path, agents, tmp_path):
+    options = {"experiment": "replay", "tasks": "outputs", "design": "single"}
+    mixed = ll.lesion(
+        path, tmp_path / "a.zarr", agents=agents, elements=["eat", "synapses"], **options
+    )
+    apart = [lesion_brains(agents, elements=kind, **options) for kind in ("eat", "synapses")]
+    for agent in agents.agent.values:
+        found, *expected = (
+            ll.lesion_effects(table.sel(agent=agent)).lesion_effect.dropna("element").values
+            for table in (mixed.compute(), *apart)
+        )
+        np.testing.assert_array_equal(np.sort(found), np.sort(np.concatenate(expected)))
+
+
 def test_each_repeat_is_one_world_and_an_adaptive_design_meets_the_same():
     options = {"tasks": "roam", "steps": 40, "method": "silence", "elements": ["green", "move"]}
     three = lesion_brains(planted(*SEEKER), worlds=3, **options)
@@ -223,8 +262,6 @@ def test_limits_hold_before_memory_runs_out(agents, monkeypatch):
     [
         ({}, {"elements": "purple"}, "The groups are " + ", ".join(PAPER_INPUTS)),
         ({}, {"elements": {"eyes": ["red", "grey"]}}, "'grey' is no part"),
-        ({}, {"elements": ["red", "synapses"]}, "cannot be listed with other"),
-        ({}, {"elements": "green", "design": [[0.5]]}, "only whole lesions"),
         ({}, {"tasks": "fly"}, "A task must be one of"),
         ({}, {"method": "burn"}, "method must be"),
         ({}, {"elements": "pathways", "design": "full"}, "the limit is"),
