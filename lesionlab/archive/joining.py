@@ -138,20 +138,20 @@ class _Variable:
             return layout, lazily(self._reader, shape, [1, self.rows], layout.memory_dtype, name)
         each = [self._reader((slice(at, at + 1), slice(None)))() for at in range(shape[0])]
         values = np.concatenate(each)
-        if is_coordinate and not self.rows:
-            known = values != "" if values.dtype.hasobject else ~np.isnan(values)
-            shared = np.take_along_axis(values, known.argmax(axis=0, keepdims=True), axis=0)
-            if ((values == shared) | ~known).all():
-                own = next(
-                    r.group.layout.arrays[self.name]
-                    for r in self.runs
-                    if self.name in r.group.layout.arrays
-                )
-                whole = own.padding is None and known.any(axis=0).all()
-                return self.layout, shared[0, ...].astype(
-                    own.memory_dtype if whole else shared.dtype
-                )
+        if is_coordinate and not self.rows and (shared := self._shared(values)) is not None:
+            return self.layout, shared
         return layout, values
+
+    def _shared(self, values: NDArray[Any]) -> NDArray[Any] | None:
+        """The values without the dimension of the runs, if those that have them agree."""
+        known = values != "" if values.dtype.hasobject else ~np.isnan(values)
+        shared = np.take_along_axis(values, known.argmax(axis=0, keepdims=True), axis=0)[0, ...]
+        if not ((values == shared) | ~known).all():
+            return None
+        arrays = (run.group.layout.arrays for run in self.runs)
+        own = next(each[self.name] for each in arrays if self.name in each)
+        is_whole = own.padding is None and known.any(axis=0).all()
+        return shared.astype(own.memory_dtype) if is_whole else shared
 
     def _reader(self, slices: tuple[slice, ...]) -> Callable[[], NDArray[Any]]:
         run, name, dims = self.runs[slices[0].start], self.name, self.layout.dims
@@ -196,19 +196,13 @@ def _laid_out(
     """
     values = read().astype(layout.memory_dtype, copy=False)
     for axis, dim in enumerate(own.dims):
-        before = (slice(None),) * axis
-        if dim in taken:
-            empty = [*values.shape[:axis], len(places[dim]), *values.shape[axis + 1 :]]
-            values = (
-                values.take(places[dim], axis)
-                if values.shape[axis]
-                else np.empty(empty, values.dtype)
-            )
+        if dim in taken and values.shape[axis]:
+            values = values.take(places[dim], axis)
+        elif dim in taken:
+            values = np.insert(values, [0] * len(places[dim]), layout.stored_fill, axis)
         if layout.padding is not None and (dim in taken or own.padding is None):
-            values[(*before, places[dim] < 0 if dim in places else slice(held[dim], None))] = (
-                layout.padding
-            )
-    spread = xr.Variable(own.dims, values, fastpath=True).set_dims(
-        dict(zip(layout.dims, shape, strict=True))
-    )
+            absent = places[dim] < 0 if dim in places else slice(held[dim], None)
+            np.moveaxis(values, axis, 0)[absent] = layout.padding
+    sizes = dict(zip(layout.dims, shape, strict=True))
+    spread = xr.Variable(own.dims, values, fastpath=True).set_dims(sizes)
     return np.asarray(spread.data)[None]

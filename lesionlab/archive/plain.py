@@ -1,6 +1,7 @@
 """See a plain Zarr or NetCDF dataset as an archive."""
 
 import math
+import warnings
 
 import numpy as np
 import xarray as xr
@@ -10,6 +11,7 @@ from lesionlab.archive.format.codec import digest_of_values
 from lesionlab.archive.format.guests import guest_layout, read_plain
 from lesionlab.archive.format.layout import GroupLayout, counts_up
 from lesionlab.archive.format.location import Location
+from lesionlab.archive.format.nodes import has_our_arrays
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.writing.planning import rows_a_block
 from lesionlab.archive.writing.tidying import tidied
@@ -23,6 +25,13 @@ def plain_archive(location: Location) -> StoredGroup | None:
         return None
     if not dataset.data_vars:
         raise StoreError(f"{location} is not a lesionlab store, and its root holds no variables.")
+    if "model" not in dataset.attrs and has_our_arrays(location):
+        warnings.warn(
+            f"{location} has lost its attributes, which xarray drops when it adds a variable. Run "
+            "`lesionlab repair`, and set `model` again: for Polyworld and ecology archives the "
+            "lag of inputs depends on it.",
+            stacklevel=2,
+        )
     if "run" in dataset.dims:
         raise InputError(
             f"{location} holds several runs, and an archive holds one. Save each run apart, or "

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from lesionlab.archive.format.attributes import plain_attrs
 from lesionlab.archive.format.catalogue import Catalogue, RewrittenError, is_ours
 from lesionlab.archive.format.guests import read_plain
-from lesionlab.archive.format.layout import is_our_array
 from lesionlab.archive.format.location import ROOT_KEY, SPARE_KEY, Location, StorePath
-from lesionlab.archive.format.nodes import folders_in, is_unedited, node_files, parsed
+from lesionlab.archive.format.nodes import has_our_arrays, is_unedited, parsed
 from lesionlab.archive.writing.transaction import LockedStore
 from lesionlab.archive.writing.writer import ArchiveWriter
 from lesionlab.batch.verification import verify
@@ -60,7 +59,7 @@ def repair(path: StorePath, *, keep_changes: bool = False) -> Repair:
     changes = []
     if is_ours(location):
         changes = _write_anew(location) if keep_changes else _mend(location)
-    elif _has_lost_its_catalogue(location):
+    elif has_our_arrays(location):
         changes = _write_anew(location)
         changes.append("xarray had dropped its attributes, such as id and model. Set them again.")
     return Repair(changes, verify(path).faults)
@@ -89,12 +88,6 @@ def _mend(location: Location) -> list[str]:
         if changes:
             store.commit(store.catalogue)
     return changes
-
-
-def _has_lost_its_catalogue(location: Location) -> bool:
-    """Whether it was a store of format 1, which has no spare copy."""
-    files = node_files(location, folders_in(location, [""]))
-    return any(is_our_array(parsed(content) or {}) for content in files.values())
 
 
 def _write_anew(location: Location) -> list[str]:

@@ -14,9 +14,11 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import xarray as xr
@@ -108,7 +110,7 @@ def kill_and_resume(job: Job, whole: dict[str, xr.Dataset], folder: Path, moment
     state = "nothing committed"
     if (path / "zarr.json").exists():
         state = Catalogue.read(Location.of(path)).attrs["state"]
-        assert not ll.verify(path).faults
+        assert not (faults := ll.verify(path).faults), (state, faults)
         left = contents(path)
         assert_plain_xarray_agrees(path, left)
         for group, dataset in left.items():
@@ -134,6 +136,52 @@ def kill_many(job: Job, count: int, folder: Path) -> Counter[str]:
             shutil.rmtree(folder / name)
     shutil.rmtree(folder / "whole.zarr")
     return states
+
+
+def _outgrow(path: Path) -> None:
+    """Appends that cross blocks, bring a new label and a new variable, and widen two types."""
+    tiles = {"time": 32, "neuron": 4}
+    with ll.ArchiveWriter(path, mode="append", block_size=4, tiles=tiles) as writer:
+        first, second = growing_agents([0, 1, 2]), growing_agents([3, 20])
+        first["score"] = xr.DataArray(np.ones((3, 1), int), {"task": ["a"]}, ("agent", "task"))
+        second["score"] = xr.DataArray([[0.5], [2]], {"task": ["b"]}, ("agent", "task"))
+        second = second.assign(fitness=("agent", [1, 2])).assign_coords(birth=second.birth / 2)
+        done = [0, 3, 5, 6].index(writer.sizes.get("agent", 0))
+        for agents in [first, second, growing_agents([4])][done:]:
+            writer.append(agents)
+
+
+def stop_at_each_write(folder: Path, every: int = 1) -> int:
+    """Let no write or delete land from the n-th on, as in a kill, and resume. Gives the count."""
+    _outgrow(folder / "unstopped.zarr")
+    whole = contents(folder / "unstopped.zarr")
+    write, delete = Location.write, Location.delete
+    for count in itertools.count():
+        path, left = folder / f"stopped-{count}.zarr", itertools.count(count * every, -1)
+
+        def stopping(action: Any, *arguments: Any, left: Any = left) -> None:
+            if next(left) <= 0:
+                raise StoreError("stopped")
+            action(*arguments)
+
+        def write_singly(place: Location, files: Any, stopping: Any = stopping, **_: Any) -> None:
+            for key, content in files.items():
+                stopping(write, place, {key: content})
+
+        with (
+            patch.object(Location, "write", write_singly),
+            patch.object(Location, "delete", lambda *given, run=stopping: run(delete, *given)),
+            suppress(StoreError),
+        ):
+            _outgrow(path)
+            return count
+        if (path / ROOT_KEY).exists():
+            assert not (faults := ll.verify(path).faults), faults
+            assert_plain_xarray_agrees(path, contents(path))
+        _outgrow(path)
+        assert contents(path)[""].equals(whole[""]) and ll.verify(path)
+        assert_plain_xarray_agrees(path, whole)
+    raise AssertionError
 
 
 def files_of(path: Path | str) -> dict[str, bytes]:
@@ -218,6 +266,8 @@ def main() -> None:
         for title, job in jobs(folder).items() if "kills" in parts else ():
             states = kill_many(job, 20 if title == "append" else 5, folder)
             print(f"kills of {title}: all opened and resumed rightly; left as {dict(states)}")
+        if "kills" in parts:
+            print(f"stops before each of {stop_at_each_write(folder)} writes: all resumed rightly")
         if "damage" in parts:
             report_damage(folder, 100)
     if "s3" in parts:

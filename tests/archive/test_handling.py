@@ -249,6 +249,29 @@ def test_edits_that_were_not_consolidated_survive_an_append(path):
     assert zarr.open_array(path / "unlabelled")[:].tolist() == [0, 1]
 
 
+def test_additions_of_every_kind_survive_an_append(path):
+    added = xr.Dataset(
+        {
+            "score": (("agent", "task"), np.arange(12.0).reshape(6, 2)),
+            "spectrum": (("band", "agent"), np.arange(18).reshape(3, 6)),
+            "note": ("agent", np.array(list("abcdef"), object)),
+            "day": ("agent", np.arange(6).astype("M8[D]").astype("M8[ns]")),
+            "hash": ("agent", 2**60 + np.arange(6)),
+            "scale": 2.5,
+        },
+        {"task": np.array(["walk", "run"], object), "family": ("agent", np.arange(6.0))},
+    )
+    added.to_zarr(path, mode="a")
+    write_agents(path, [6, 7, 8], mode="append")
+    assert ll.verify(path)
+    for run, dropped in ((ll.open_archive(path).compute(), ["day"]), (plain(path), [])):
+        first = run.isel(agent=slice(6))[list(added)].drop_vars(
+            ["agent", "birth", "band", *dropped]
+        )
+        xr.testing.assert_equal(first, added.drop_vars(dropped), check_dim_order=False)
+        assert run.score[6:].isnull().all()
+
+
 def test_a_job_does_not_overwrite_a_variable_that_was_added(path):
     entropies(path)
     group = zarr.open_group("results.zarr/entropy", mode="a")
@@ -294,10 +317,14 @@ def test_edits_to_format_1(path):
     noted, stripped = (shutil.copytree(FIRST / "recordings.zarr", name) for name in "ab")
     zarr.open_group(noted, mode="a", use_consolidated=False).attrs["lab"] = "north"
     xr.Dataset({"rank": ("agent", [2, 1])}).to_zarr(stripped, mode="a")
-    for _ in range(2):
-        assert ll.open_archive(noted).lab == "north"
+    with pytest.warns(UserWarning, match="has lost its attributes"):
         assert ll.open_archive(stripped)["rank"].values.tolist() == [2, 1]
+    with pytest.raises(StoreError, match="Run `lesionlab repair` first"):
+        ll.ArchiveWriter(stripped, mode="append")
+    for _ in ("as edited", "as repaired"):
+        assert ll.open_archive(noted).lab == "north"
         assert repair(noted) and repair(stripped)
+    assert ll.open_archive(stripped)["rank"].values.tolist() == [2, 1]
     with ll.ArchiveWriter(stripped, mode="append") as writer:
         assert writer.sizes["agent"] == 2
 

@@ -11,3 +11,7 @@ def test_damage_is_never_read_silently(tmp_path):
         outcomes = storage.damage_many(tmp_path / "damaged.zarr", wrong, 6)
         assert outcomes["refused"] + outcomes["read rightly"] == 6, kind
         assert outcomes["refused"], kind
+
+
+def test_a_writer_that_is_stopped_at_any_write_resumes(tmp_path):
+    assert storage.stop_at_each_write(tmp_path, every=11) > 5

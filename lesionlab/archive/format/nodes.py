@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from lesionlab.archive.format.layout import is_our_array
 from lesionlab.archive.format.location import ROOT_KEY, Location
 
 Node = dict[str, Any]
@@ -28,6 +29,12 @@ def is_unedited(content: bytes | None) -> bool:
 
 def consolidated(root: Node) -> dict[str, Node]:
     return (root.get("consolidated_metadata") or {}).get("metadata", {})
+
+
+def has_our_arrays(location: Location) -> bool:
+    """Without a catalogue, this marks a store of format 1 whose attributes xarray has dropped."""
+    files = node_files(location, folders_in(location, [""]))
+    return any(is_our_array(parsed(content) or {}) for content in files.values())
 
 
 def folders_in(location: Location, groups: Iterable[str]) -> list[str]:

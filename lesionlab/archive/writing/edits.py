@@ -1,5 +1,6 @@
 """Take in what other programs have added to a store, so that a commit keeps it."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -51,49 +52,42 @@ def take_in(location: Location, catalogue: Catalogue) -> list[str]:
             group.attrs |= plain_attrs(group.attrs)
             for name, array in group.arrays.items():
                 group.arrays[name] = replace(array, attrs=array_attrs(array.attrs))
-        if catalogue.guest_arrays(path):
-            for name in _adopt(catalogue.stored(location, path), group):
-                catalogue.guests.pop(group.key(name), None)
+        view = catalogue.stored(location, path)
+        # Labels first, since other guests may need them.
+        for name in sorted(view.guests, key=lambda name: name not in view.layout.sizes):
+            with suppress(InputError):  # What an archive cannot hold stays a guest.
+                catalogue.groups[path] = _adopted(view, catalogue.groups[path].copy(), name)
+                del catalogue.guests[group.key(name)]
                 catalogue.made_by = ""
                 changes.append(f"Took in the variable {group.key(name)}, with checksums.")
     return changes
 
 
-def _adopt(view: StoredGroup, group: GroupLayout) -> list[str]:
-    """Store the guests in the group's own way. Their old chunks are left where they are."""
-    location, sizes = view.location, view.layout.sizes
-    adopted = []
-    for name in sorted(view.guests, key=lambda name: name not in sizes):
-        array = view.layout.arrays[name]
-        if "since" in str(view.guests[name].attrs.get("units")):
-            continue  # Dates stay as xarray wrote them.
-        # The plan needs only a variable's type and shape.
-        blank = np.broadcast_to(
-            np.array(array.stored_fill, array.stored_dtype), view.layout.shape(name)
-        )
-        given = xr.Dataset({name: xr.Variable(array.dims, blank, array.attrs, fastpath=True)})
-        unlabelled = {
-            dim: np.arange(sizes[dim]) for dim in array.dims if dim not in (*group.arrays, name)
-        }
-        given = given.assign_coords(unlabelled)
-        try:
-            plan_new_arrays(group, given, Chunking(list(group.extents)))
-        except InputError:
-            continue
-        if array.padding is not None:
-            group.arrays[name] = replace(group.arrays[name], dtype=array.dtype, masked=False)
-        for dim, labels in (
-            unlabelled | ({name: view.fixed(name)} if name in sizes else {})
-        ).items():
-            group.sizes[dim] = len(labels)
-            group.positional += [dim] if counts_up(pd.Index(labels)) else []
-            write_fixed(location, group, dim, labels)
-        if name in view.layout.fixed_shapes:
-            write_fixed(location, group, name, view.fixed(name))
-        else:
-            _adopt_rows(view, group, name)
-        adopted.append(name)
-    return adopted
+def _adopted(view: StoredGroup, group: GroupLayout, name: str) -> GroupLayout:
+    """The group with a guest stored in its own way. The old chunks are left where they are."""
+    sizes, array = view.layout.sizes, view.layout.arrays[name]
+    if "since" in str(view.guests[name].attrs.get("units")):
+        raise InputError("An archive holds no dates.")
+    labels = {dim: view.labels(dim).to_numpy() for dim in array.dims if dim not in group.arrays}
+    # The plan needs only a variable's type and shape.
+    blank = np.broadcast_to(np.zeros((), array.stored_dtype), [sizes[d] for d in array.dims])
+    given = xr.Dataset({name: xr.Variable(array.dims, blank, array.attrs, fastpath=True)})
+    plan_new_arrays(group, given.assign_coords(labels), Chunking(list(group.extents)))
+    planned = group.arrays[name]
+    own_type = (
+        planned if array.padding is None else replace(planned, dtype=array.dtype, masked=False)
+    )
+    group.add(name, own_type, is_coordinate=name in view.layout.coordinates)
+    for dim, values in labels.items():
+        group.sizes[dim] = len(values)
+        if counts_up(pd.Index(values)):
+            group.positional.append(dim)
+        write_fixed(view.location, group, dim, values)
+    if name not in view.layout.fixed_shapes:
+        _adopt_rows(view, group, name)
+    elif name not in labels:
+        write_fixed(view.location, group, name, view.fixed(name))
+    return group
 
 
 def _adopt_rows(view: StoredGroup, group: GroupLayout, name: str) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from lesionlab.archive.format.catalogue import Catalogue, is_ours
 from lesionlab.archive.format.codec import encode_json
 from lesionlab.archive.format.location import LOCK_KEY, ROOT_KEY, SPARE_KEY, Location
-from lesionlab.archive.format.nodes import Node, parsed
+from lesionlab.archive.format.nodes import Node, has_our_arrays, parsed
 from lesionlab.archive.writing.edits import notice_edits, own_metadata, take_in
 from lesionlab.archive.writing.locking import sole_writer
 from lesionlab.archive.writing.sweeping import TEMPORARY, sweep
@@ -86,6 +86,8 @@ class LockedStore:
             np.savez(buffer, allow_pickle=False, **checkpoint)
             draft.checkpoint = _checkpoint_key(buffer.getvalue())
             self.location.write({draft.checkpoint: buffer.getvalue()})
+        if draft.finished and not self.catalogue.finished:
+            self.publish()  # No writer may come after this one to do it.
         content = draft.encode()
         self.location.write({ROOT_KEY: content}, flush=True)
         before, self.catalogue = self.catalogue, draft.copy()
@@ -116,6 +118,9 @@ class LockedStore:
             for key in other.catalogue.file_keys():
                 if content := other.location.read(key):
                     self.location.write({key: content})
+            unfinished = other.catalogue.copy()
+            unfinished.attrs["state"] = "unfinished"
+            self.commit(unfinished)
             self.commit(other.catalogue)
 
     def close(self) -> None:
@@ -138,6 +143,8 @@ def _refuse_foreign(location: Location) -> None:
     for folder in () if location.remote else Path(location.address).parents:
         if (folder / ROOT_KEY).is_file() and is_ours(Location(str(folder))):
             raise StoreError(f"{location} lies inside the store {folder}. Choose another path.")
+    if has_our_arrays(location):
+        raise StoreError(f"{location} has lost its catalogue. Run `lesionlab repair` first.")
     folders, names = location.entries()
     files = [name for name in names if name != LOCK_KEY and not TEMPORARY.fullmatch(name)]
     # A power cut can leave the first catalogue empty.

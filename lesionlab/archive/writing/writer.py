@@ -2,7 +2,6 @@
 
 import time
 import uuid
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
@@ -13,11 +12,11 @@ import xarray as xr
 
 from lesionlab.archive.format.attributes import check_same_run, given_attrs, plain_attrs
 from lesionlab.archive.format.catalogue import Catalogue, is_ours
-from lesionlab.archive.format.layout import GroupLayout
 from lesionlab.archive.format.location import Location, StorePath
-from lesionlab.archive.format.stored import StoredGroup, lacks_input_lag
+from lesionlab.archive.format.stored import lacks_input_lag
 from lesionlab.archive.writing.appending import Receipt, record, write_data
 from lesionlab.archive.writing.filling import Build, Filling, Items
+from lesionlab.archive.writing.ids import Ids, new_ids
 from lesionlab.archive.writing.planning import Chunking
 from lesionlab.archive.writing.transaction import Checkpoint, LockedStore, read_checkpoint
 from lesionlab.core.errors import InputError, StoreError, check_choice, check_count
@@ -83,7 +82,7 @@ class ArchiveWriter:
                 check_count(name, length)
         self._location = Location.of(path)
         self._chunking = Chunking(tuple(along), block_size, dict(tiles or {}))
-        self._labels: dict[tuple[str, str], set[Any]] = {}
+        self._labels: Ids = {}
         self._closed = False
         self._own_attrs = given_attrs(attrs or {})
         self._appended = False
@@ -306,30 +305,13 @@ class ArchiveWriter:
             draft.made_by = draft.made_by if draft.made_by == self._made_by else ""
             yield draft
 
-    def _known_labels(self, path: str, dim: str) -> set[Any]:
-        if (path, dim) not in self._labels:
-            group = self._store.catalogue.groups.get(path, GroupLayout(path))
-            stored = StoredGroup(self._location, group)
-            self._labels[path, dim] = set(stored.labels(dim) if dim in group.extents else ())
-        return self._labels[path, dim]
-
     def _commit(
         self,
         draft: Catalogue,
         written: Sequence[Mapping[str, list[Receipt]]],
         checkpoint: Checkpoint | None = None,
     ) -> None:
-        added: dict[tuple[str, str], set[Any]] = defaultdict(set)
-        for path, receipt in ((p, r) for part in written for p in part for r in part[p]):
-            known, new = self._known_labels(path, receipt.dim), added[path, receipt.dim]
-            for label in receipt.labels:
-                if label in known or label in new:
-                    raise InputError(
-                        f"{receipt.dim} {label!r} would be in {self._location} twice. Give each "
-                        f"{receipt.dim} its own id. To record an elite again, leave out agents= "
-                        "and give recording() its number as genome_id=."
-                    )
-                new.add(label)
+        added = new_ids(self._store, self._labels, written)
         before = self._store.catalogue
         try:
             self._store.commit(draft, checkpoint)
