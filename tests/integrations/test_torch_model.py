@@ -133,6 +133,15 @@ def test_a_module_is_built_from_each_agent():
     assert_allclose(scores, [[3, 2, 1, np.nan], [12, 9, 8, 7]])
 
 
+def test_the_input_of_a_whole_attention_module_is_not_taken_for_its_heads():
+    class SelfAttention(nn.Sequential):
+        pass
+
+    net = nn.Sequential(SelfAttention(nn.Linear(4, 4), nn.Linear(4, 4)))
+    with pytest.raises(ll.InputError, match="output projection"):
+        TorchModel(net, lambda net: net(torch.ones(4)).sum(), {"0": ("heads", 2)})
+
+
 @pytest.mark.parametrize(
     ("elements", "message"),
     [

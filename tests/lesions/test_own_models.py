@@ -88,6 +88,14 @@ def test_an_element_that_an_agent_lacks_is_nan(run):
     assert table.intact.count("element").max("configuration").values.tolist() == [1, 3, 2, 3, 1]
 
 
+def test_an_agent_that_diverges_does_not_stop_the_others(run):
+    def evaluate(agent, kept):
+        return -np.inf if agent.agent in (0, 3) else total(agent, kept)
+
+    status = ll.lesion(ll.open_archive(run), evaluate=evaluate, design="single").status.values
+    assert ["infinite" in each for each in status] == [True, False, False, True, False]
+
+
 def test_adaptive_designs_and_own_masks(run):
     agents = ll.open_archive(run).compute()
     chosen = ll.lesion(agents, evaluate=total, design="adaptive", budget=12, strength=0.5)

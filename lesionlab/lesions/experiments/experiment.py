@@ -42,14 +42,15 @@ class Experiment:
     @property
     def arguments(self) -> dict[str, Any]:
         """The options of `lesion` that made it, for a table's provenance."""
-        design = {
-            name: getattr(self.design, name) for name in ("budget", "lesion_rate", "strength")
-        }
-        return design | {
-            "design": self.design.name,
+        design = self.design
+        return {
             "elements": self.choice,
+            "design": design.name,
+            "budget": design.budget,
+            "lesion_rate": design.lesion_rate,
+            "strength": design.strength,
             "repeats": self.repeats,
-            "seed": self.design.seed,
+            "seed": design.seed,
         }
 
     def turn(self) -> AbstractContextManager[Any]:

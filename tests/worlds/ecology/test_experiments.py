@@ -168,6 +168,7 @@ def test_a_partly_silenced_neuron_acts_as_one_with_weaker_synapses():
     )
     expected = lesion_brains(weaker, design="intact", **options)
     np.testing.assert_allclose(partial.performance, expected.performance, rtol=1e-6)
+    options["steps"] = 5  # Before it can reach the world's edge.
     still = planted(("red", "light", 0), biases={"move": -1})
     roamed = lesion_brains(
         still, elements="move", design=[[1], [0.5], [0]], tasks="roam", **options

@@ -206,7 +206,7 @@ def test_the_evaluator_takes_one_agent(reference_weights):
         ({"design": np.ones((3, 9))}, "there are 10"),
         ({"design": np.full((3, 10), np.nan)}, "from 0"),
         ({"design": np.ones((0, 10))}, "shape"),
-        ({"design": "single", "lesion_rate": 0.1}, "only to the random design"),
+        ({"design": "single", "lesion_rate": 0.1}, "with the random design"),
         ({"worlds": 0}, "worlds"),
         ({"clamp": {"n11": 1}}, "n11"),
         ({"clamp": {"n5": 2}}, "state of n5"),
