@@ -51,7 +51,7 @@ _Encoded = tuple[Array, int | None]
     name="information",
     reads=["activation"],
     optional=["role", "input_lag"],
-    seconds=0.001,
+    seconds=0.0015,
     usual=True,
 )
 def information_summary(
