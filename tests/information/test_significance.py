@@ -232,6 +232,11 @@ def test_a_test_that_could_never_succeed_says_so():
         link_significance(coupled(0, 20, 3, []))
 
 
+def test_a_long_life_resolves_a_small_alpha():
+    found = link_significance(coupled(0, 3000, 2, [(0, 1)]), alpha=0.001)
+    assert linked(found) == [[0, 1]]
+
+
 def test_only_links_that_can_exist_are_tested():
     data = xr.Dataset(
         {"activation": coupled(0, 50, 3, []), "role": ("neuron", ["input", "output", "input"])}

@@ -5,6 +5,7 @@ time. All other samples keep their trial, and rotate within stretches of it. Eit
 a missing sample by being made again, so gaps and short trials never put two samples in one place.
 """
 
+import math
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -21,7 +22,9 @@ _ONSET = 24
 # With m trials in each of c classes, a sure link stands about (m - 1) sqrt(c) deviations above its
 # surrogates, because some trials stay in place. It must stand clear of the best of many false ones.
 _CLEARANCE = 7
-_FEWEST_SHORT_TRIALS = 5
+_ORDERS_FOR_A_SURROGATE = (
+    6  # With fewer orders of the trials, too many draws would repeat the data.
+)
 _NEAR, _ARCS = 16, 6  # Steps to either side of the data, and groups of the other rotations.
 
 
@@ -55,16 +58,19 @@ class Moves(NamedTuple):
         firsts = np.searchsorted(classes, np.arange(classes[-1] + 2))
         crowds = np.add.reduceat(sample_at >= 0, firsts[:-1], dtype=np.intp)
         enough = enough_to_swap(classes)
-        for least in (enough, min(enough, _FEWEST_SHORT_TRIALS)):
+        if_short, stretch = 2, max(_STRETCH, count + 1)
+        while math.factorial(if_short) < _ORDERS_FOR_A_SURROGATE * (fewest + 1):
+            if_short += 1
+        for least in (enough, min(enough, if_short)):
             swaps = crowds >= least
-            stretches = _stretches((sample_at >= 0) & ~swaps[classes], firsts)
+            stretches = _stretches((sample_at >= 0) & ~swaps[classes], firsts, stretch)
             longest = int(np.diff(stretches).max())
             if swaps.any() or longest > fewest:
                 break
         else:
             raise UndefinedError(
                 f"the life is too short for the test, which at this alpha needs {fewest + 1} "
-                f"samples in a trial, or {_FEWEST_SHORT_TRIALS} trials of a class"
+                f"samples in a trial, or {if_short} trials of a class"
             )
         offsets, groups = draw_steps(max(longest, 2), count, seed)[1:], None
         if not swaps.any():
@@ -99,7 +105,7 @@ def enough_to_swap(classes: Indices) -> float:
     return 1 + _CLEARANCE / np.sqrt(max(int((np.bincount(classes) > 1).sum()), 1))
 
 
-def _stretches(rotates: Mask, firsts: Indices) -> Indices:
+def _stretches(rotates: Mask, firsts: Indices, least: int) -> Indices:
     """The start and stop of the stretch around each [class, time], from ``rotates[trial, time]``.
 
     Removing a mean ties the trials of a class together, so they must rotate as one. Their stretches
@@ -113,7 +119,7 @@ def _stretches(rotates: Mask, firsts: Indices) -> Indices:
         if breaks and max(breaks) - min(breaks) >= 6 * _ONSET:
             breaks.add(min(breaks) + _ONSET)
         for begin, end in pairwise(sorted(breaks)):
-            n_parts = max((end - begin) // _STRETCH, 1)
+            n_parts = max((end - begin) // least, 1)
             edges = [begin + (end - begin) * part // n_parts for part in range(n_parts + 1)]
             for stretch in pairwise(edges):
                 of_class[slice(*stretch)] = stretch
