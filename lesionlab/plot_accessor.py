@@ -1,29 +1,25 @@
 """``data.lesionlab.plot.NAME(...)``: each figure as a method, on datasets and arrays."""
 
-from lesionlab.core.methods import Methods, method
-from lesionlab.plots import activity, contributions, fits, graphs, trends, worlds
+from types import MethodType
+from typing import Any
+
+import xarray as xr
+
+from lesionlab import plots
+
+_FIGURES = [name for name in plots.__all__ if name != "caption"]
 
 
-class PlotAccessor(Methods):
-    """The figures. Each takes ``ax`` or ``axes``, returns them, and never shows or saves."""
+class PlotAccessor:
+    """The figures. ``fit.lesionlab.plot.contributions()`` is ``plots.contributions(fit)``."""
 
-    comparison = method(trends.comparison)
-    compound_contributions = method(contributions.compound_contributions)
-    contribution_history = method(contributions.contribution_history)
-    ecology_map = method(worlds.ecology_map)
-    fitness = method(worlds.fitness)
-    forager_world = method(worlds.forager_world)
-    interaction_network = method(graphs.interaction_network)
-    learning_curves = method(fits.learning_curves)
-    matrix = method(activity.matrix)
-    networks = method(graphs.networks)
-    population = method(worlds.population)
-    prediction_curve = method(fits.prediction_curve)
-    raster = method(activity.raster)
-    selection_errors = method(fits.selection_errors)
-    synapse_network = method(graphs.synapse_network)
-    views = method(trends.views)
-    weight_network = method(graphs.weight_network)
-    # Last, since these two hide the modules of the same names.
-    contributions = method(contributions.contributions)
-    trends = method(trends.trends)
+    def __init__(self, data: xr.Dataset | xr.DataArray) -> None:
+        self._data = data
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _FIGURES:
+            raise AttributeError(f"There is no figure {name!r}, only {', '.join(_FIGURES)}.")
+        return MethodType(getattr(plots, name), self._data)
+
+    def __dir__(self) -> list[str]:
+        return _FIGURES

@@ -14,7 +14,10 @@ from lesionlab.cli.options import overwrite_option
 @click.option(
     "--block",
     type=click.IntRange(min=1),
-    help="Agents in each point of a trend. [default: enough for at most 30 points]",
+    help="Agents in each point of a trend. [default: 20 windows of time]",
+)
+@click.option(
+    "--by", metavar="NAME", help="The runs' attribute to compare them by. [default: condition]"
 )
 @click.option(
     "--format",
@@ -27,13 +30,14 @@ from lesionlab.cli.options import overwrite_option
 def plot_command(store: str, out: str, **options: Any) -> None:
     """Draw figures of STORE, which is results or an archive.
 
-    A file gets the main figure: contributions over generations for foragers, and otherwise the
-    trends of topology. A folder gets every figure that the store has the data for.
+    A file gets the main figure: contributions if the archive holds its own lesions, and otherwise
+    the trends of topology. A folder gets every figure that the store has the data for.
 
-    The figures are fitness, population, agents, world, contributions, last-contributions,
-    prediction, shapley, compounds, interactions, synapses, orders, selection, learning, views,
-    trends, density, normalised, overlap, comparison, normalised-comparison, networks, weights,
-    information, raster and matrices.
+    The figures are fitness, population, agents, world, contributions, descent, errors,
+    last-contributions, prediction, effects, shapley, robustness, robustness-trend, compounds, net,
+    interactions, synapses, orders, selection, learning, views, trends, density, normalised,
+    overlap, comparison, normalised-comparison, networks, weights, information, synergy, raster,
+    labels and matrices. A measure of your own has a figure of its name.
     """
     from lesionlab.batch.cluster import cluster
     from lesionlab.plots.files import save_figures

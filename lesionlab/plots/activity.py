@@ -36,9 +36,16 @@ def raster(agent: Data, *, trial: int = 0, ax: "Axes | None" = None) -> "Axes":
         A dataset with ``activation``, or that array. Unnamed neurons go by ``neuron_group``.
     trial
         The position of the trial to show, if there are several.
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The axes.
     """
     (activation,) = require(agent, "activation")
     check_count("trial", trial, minimum=0, maximum=max(activation.sizes.get("trial", 1) - 1, 0))
+    n_trials = activation.sizes.get("trial", 1)
     activation = activation.isel(trial=trial, missing_dims="ignore")
     activation = canvas.narrowed(activation, ["time", "neuron"]).transpose("neuron", "time")
     activation = canvas.without_padding(activation, "neuron")
@@ -54,18 +61,71 @@ def raster(agent: Data, *, trial: int = 0, ax: "Axes | None" = None) -> "Axes":
     ax.set(xlabel=time_label, ylabel="neuron", ylim=(len(activation) - 0.5, -0.5))
     neurons = activation["neuron"].values
     if groups := named_groups(agent, neurons):
-        _name_groups(ax, groups, len(neurons))
+        _name_groups(ax.yaxis, groups, len(neurons), 36)
+        ax.hlines(
+            [start - 0.5 for _, start, _ in groups[1:]], *ax.get_xlim(), color="white", lw=0.4
+        )
     else:
         canvas.name_ticks(ax.yaxis, neurons, _MOST_TICKS)
     pooled = [
         style.count(n, noun) for n, noun in ((n_neurons, "neuron"), (n_steps, "step")) if n > 1
     ]
-    note = f"\n(means of {' by '.join(pooled)})" * bool(pooled)
+    note = f"\n(means of {' by '.join(pooled)})" if pooled else ""
+    if n_trials > 1:
+        canvas.note(ax, f"This is trial {trial + 1} of {n_trials:,}.")
     canvas.colour_bar(image, [ax], style.axis_label(activation.rename("activation")) + note)
     return ax
 
 
-def matrix(values: Data, name: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+def label_information(results: xr.Dataset, *, ax: "Axes | None" = None) -> "Axes":
+    """What each neuron tells about the trial's label at each step.
+
+    Parameters
+    ----------
+    results
+        One agent's result of `lesionlab.label_information`.
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The axes. A dot marks each step and neuron that is significant.
+    """
+    require(results, "information", "significant")
+    results = results.set_coords("status") if "status" in results else results
+    results = canvas.narrowed(results[["information", "significant"]], ["time", "neuron"])
+    values = results.set_coords("significant")["information"].transpose("neuron", "time")
+    values = canvas.without_padding(values, "neuron", "time")
+    ax = canvas.panel(ax, width=canvas.PAGE_WIDTH, height=3.2)
+    time, time_label = _clock(values["time"])
+    limit = max(float(values.max()), 0.01)
+    rows = np.arange(len(values) + 1) - 0.5
+    scale: style.Look = {"cmap": "cividis", "vmin": 0, "vmax": limit, "rasterized": True}
+    image = ax.pcolormesh(time, rows, values.values, **scale)
+    neurons, steps = np.nonzero(values["significant"].values == 1)
+    size = float(np.clip(250 / max(values.shape), 1, 4))
+    look: style.Look = {"ms": size, "mfc": "white", "mec": style.INK, "mew": size / 8}
+    ax.plot((time[steps] + time[steps + 1]) / 2, neurons, "o", **look)
+    ax.set(xlabel=time_label, ylabel="neuron", ylim=rows[[-1, 0]])
+    canvas.name_ticks(ax.yaxis, values["neuron"].values, _MOST_TICKS)
+    extend = "min" if values.min() < 0 else "neither"
+    canvas.colour_bar(
+        image, [ax], "information about the label,\nless chance (bits)", extend=extend
+    )
+    marked = (
+        f"Dots mark the {neurons.size:,} of {int(values.count()):,} cells that are significant."
+    )
+    canvas.note(ax, marked if neurons.size else "No cell is significant.")
+    return ax
+
+
+def matrix(
+    values: Data,
+    name: str | None = None,
+    *,
+    agent: xr.Dataset | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """One agent's matrix of information, weights or interactions, as an image.
 
     Parameters
@@ -74,42 +134,113 @@ def matrix(values: Data, name: str | None = None, *, ax: "Axes | None" = None) -
         An array over ``source, target`` or ``element, partner``, or a dataset that holds one.
     name
         The dataset's variable to show. By default it is the first such matrix of numbers.
-    """
-    from matplotlib.colors import LinearSegmentedColormap
+    agent
+        The agent that was measured, for its ``role`` and ``neuron_group``. Neurons then run from
+        inputs to outputs, and information is shown only for links that can exist.
+    ax
+        Where to draw.
 
+    Returns
+    -------
+    The axes. Sources are in rows.
+    """
     array = _matrix_in(values, name)
     dims = next(dims for dims in _MATRIX_DIMS if set(dims) <= set(array.dims))
     array = canvas.narrowed(last_stage(array), dims).transpose(*dims)
-    array = canvas.without_padding(array).assign_coords({dim: array[dim] for dim in dims})
-    rows, columns = (array.notnull().any(other).values for other in dims[::-1])
-    if rows.shape == columns.shape:
-        rows = columns = rows | columns
-    array = array[rows, columns].astype(float)
-    limit = float(abs(array).max()) or 1
+    array = array.assign_coords({dim: array[dim] for dim in dims})
+    agent = canvas.own_labels(values if agent is None else agent)
+    if array.name in ("mutual_information", "transfer_entropy"):
+        # A neuron's information about itself is its entropy, which would drown the links.
+        possible = array["source"] != array["target"]
+        array = array.where(possible & (roles_of(agent, array["target"].values) != "input"))
+    array = canvas.without_padding(array)
+    colours = None
     if array.name in _MATRIX_COLOURS or array.min() >= 0:
-        hue = _MATRIX_COLOURS.get(str(array.name), style.POSITIVE)
-        colours = LinearSegmentedColormap.from_list("strength", ["white", hue, style.INK])
-        scale: dict[str, Any] = {"cmap": colours, "vmin": 0}
-    else:
-        scale = {"cmap": style.SIGNED, "vmin": -limit}
-    tiles = _tiles(array.values, _MOST_ROWS, _MOST_ROWS)
-    high, low = (extreme.reduce(tiles, axis=(1, 3)) for extreme in (np.fmax, np.fmin))
-    shown = np.where(-low > high, low, high) if scale["vmin"] else high
-    n_rows, height, n_columns, width = tiles.shape
-    extent = (-0.5, n_columns * width - 0.5, n_rows * height - 0.5, -0.5)
+        colours = ["white", _MATRIX_COLOURS.get(str(array.name), style.POSITIVE), style.INK]
     ax = canvas.panel(ax, width=5.2, height=3.9)
-    image = ax.imshow(shown, vmax=limit, interpolation="nearest", extent=extent, **scale)
-    ax.set_facecolor(style.FAINT)
-    ax.spines[:].set_visible(True)
-    canvas.name_ticks(ax.yaxis, array[dims[0]].values, 16)
-    canvas.name_ticks(ax.xaxis, array[dims[1]].values, 16)
-    ax.set(ylabel=dims[0], xlabel=dims[1])
-    extend = "min" if array.min() < scale["vmin"] else "neither"
+    image, label = draw_matrix(ax, array, agent, colours)
+    extend = "min" if array.min() < image.norm.vmin else "neither"
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.04, 1)), extend=extend)
-    note = f"\n(the largest of {height} by {width} cells)" * (height * width > 1)
-    bar.set_label(style.axis_label(array, 40) + note)
+    bar.set_label(label, fontsize="small")
     bar.ax.tick_params(labelsize="small")
     return ax
+
+
+def draw_matrix(
+    ax: "Axes", array: xr.DataArray, agent: Data, colours: list[str] | None
+) -> tuple[Any, str]:
+    """Draw from 0 through these colours, or else with signs. Returns the image and its label."""
+    from matplotlib.colors import LinearSegmentedColormap
+
+    array, dims = _by_role(array.astype(float), agent), array.dims
+    limit = float(abs(array).max()) or 1
+    scale: style.Look = {"cmap": style.SIGNED, "vmin": -limit}
+    if colours:
+        scale = {"cmap": LinearSegmentedColormap.from_list("strength", colours), "vmin": 0}
+    tiles = _tiles(array.values, _MOST_ROWS, _MOST_ROWS)
+    high, low = (extreme.reduce(tiles, axis=(1, 3)) for extreme in (np.fmax, np.fmin))
+    shown = high if colours else np.where(-low > high, low, high)
+    n_rows, height, n_columns, width = tiles.shape
+    extent = (-0.5, n_columns * width - 0.5, n_rows * height - 0.5, -0.5)
+    aspect = "equal" if array.shape[0] == array.shape[1] else "auto"
+    scale |= {"vmax": limit, "interpolation": "nearest", "extent": extent, "aspect": aspect}
+    image = ax.imshow(shown, **scale)
+    ax.set_facecolor(style.FAINT)
+    ax.spines[:].set_visible(True)
+    for axis, rule, dim in ((ax.yaxis, ax.axhline, dims[0]), (ax.xaxis, ax.axvline, dims[1])):
+        labels = array[dim].values
+        of_neurons = dim in ("source", "target")
+        roles = roles_of(agent, labels) if of_neurons else np.full(len(labels), "")
+        for edge in np.flatnonzero(roles[1:] != roles[:-1]):
+            rule(edge + 0.5, color=style.INK, linewidth=0.6)
+        if of_neurons and len(labels) > _MOST_TICKS and (groups := named_groups(agent, labels)):
+            _name_groups(axis, groups, len(labels), 26)
+        else:
+            canvas.name_ticks(axis, neuron_names(agent, labels) if of_neurons else labels, 20)
+        kinds = ", ".join(filter(None, dict.fromkeys(roles)))
+        axis.set_label_text(f"{dim} ({kinds})" if kinds else str(dim), fontsize="small")
+        if len(set(roles)) > 1:
+            canvas.note(ax, "Lines divide the neurons by role, in the order that each axis names.")
+    if np.isnan(array.values).any():
+        canvas.note(ax, "Grey cells have no value.")
+    label = style.axis_label(array, 40)
+    if height * width > 1:
+        label += f"\n(the largest of {height} by {width} cells)"
+        canvas.note(ax, f"Each cell is the largest of {height} by {width}.")
+    return image, label
+
+
+def _by_role(array: xr.DataArray, agent: Data) -> xr.DataArray:
+    """A matrix without padding, from inputs to outputs, and with no empty columns for inputs."""
+    rows, columns = array.notnull().values.any(axis=1), array.notnull().values.any(axis=0)
+    if np.array_equal(*(array[dim].values for dim in array.dims)):
+        rows = columns = rows | columns
+    array = array[rows, columns]
+    if array.dims != ("source", "target"):
+        return array
+    sources, targets = (roles_of(agent, array[dim].values) for dim in array.dims)
+    order = [
+        np.argsort(np.select([roles == "input", roles == "output"], [0, 2], 1), kind="stable")
+        for roles in (sources, targets)
+    ]
+    # An undirected link between an input and another neuron still shows, in the input's row.
+    values, is_input = array.fillna(0).values, targets == "input"
+    symmetric = values.shape[0] == values.shape[1] and np.array_equal(values, values.T)
+    into_inputs = values[sources == "input"] if symmetric else values
+    if not is_input.all() and not into_inputs[:, is_input].any():
+        order[1] = order[1][~is_input[order[1]]]
+    return array[order[0], order[1]]
+
+
+def roles_of(agent: Data, neurons: Any) -> NDArray[Any]:
+    """Each neuron's role, or "". In a result of `networks`, an input is what cannot receive."""
+    if isinstance(agent, xr.Dataset) and "role" in agent:
+        roles = canvas.narrowed(agent["role"], ["neuron"]).to_series()
+    elif isinstance(agent, xr.Dataset) and "can_receive" in agent:
+        roles = agent["can_receive"].to_series().map({0: "input"})
+    else:
+        return np.full(len(neurons), "")
+    return np.array(roles.reindex(neurons).fillna("").tolist(), str)
 
 
 def _tiles(values: NDArray[Any], most_rows: int, most_columns: int) -> Floats:
@@ -125,7 +256,7 @@ def _clock(time: xr.DataArray) -> tuple[Floats, str]:
     if time.dtype.kind not in "iuf" or not (np.diff(time) > 0).all():
         return np.arange(time.size + 1.0), "time (steps)"
     step = np.median(np.diff(time)) if time.size > 1 else 1
-    units = time.attrs.get("units") or "steps" * int(step == 1)
+    units = time.attrs.get("units") or ("steps" if step == 1 else "")
     label = style.literal(f"time ({units})") if units else "time"
     return np.append(time, time.values[-1] + step), label
 
@@ -164,15 +295,15 @@ def neuron_names(agent: Data, neurons: Any) -> list[str]:
     ]
 
 
-def _name_groups(ax: "Axes", groups: list[tuple[str, int, int]], n_neurons: int) -> None:
+def _name_groups(axis: Any, groups: list[tuple[str, int, int]], n_neurons: int, most: int) -> None:
     """Name the groups, the largest first, as long as a name has room."""
     ticks: dict[float, str] = {}
     for name, start, stop in sorted(groups, key=lambda group: group[1] - group[2]):
         middle = (start + stop - 1) / 2
-        if all(abs(middle - other) >= n_neurons / 36 for other in ticks):
+        if all(abs(middle - other) >= n_neurons / most for other in ticks):
             ticks[middle] = style.literal(name)
-    ax.set_yticks(list(ticks), list(ticks.values()), fontsize="xx-small")
-    ax.hlines([start - 0.5 for _, start, _ in groups[1:]], *ax.get_xlim(), color="white", lw=0.4)
+    turn = 90 if axis.axis_name == "x" else 0
+    axis.set_ticks(list(ticks), list(ticks.values()), fontsize="xx-small", rotation=turn)
 
 
 def _matrix_in(values: Data, name: str | None) -> xr.DataArray:
@@ -181,7 +312,8 @@ def _matrix_in(values: Data, name: str | None) -> xr.DataArray:
         square = any(set(dims) <= set(array.dims) for dims in _MATRIX_DIMS)
         if square and array.dtype.kind in "biuf" and name in (None, array.name):
             return array
+    called = f" called {name!r}" if name else ""
     raise InputError(
-        f"There is no matrix{f' called {name!r}' * bool(name)} to draw: an array of numbers over "
+        f"There is no matrix{called} to draw: an array of numbers over "
         "source and target, or over element and partner, such as a result of transfer_entropy()."
     )

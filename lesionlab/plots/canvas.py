@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from string import ascii_lowercase
 from typing import TYPE_CHECKING, Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import xarray as xr
@@ -11,7 +13,8 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.plots.style import literal
+from lesionlab.inputs import align_labels
+from lesionlab.plots.style import literal, time_label
 from lesionlab.schema import Labelled
 
 if TYPE_CHECKING:
@@ -24,6 +27,7 @@ Panels: TypeAlias = "Axes | Sequence[Axes] | NDArray[Any]"
 PAGE_WIDTH, PAGE_HEIGHT = 7.2, 9.0
 MAX_PANELS = 24
 _offscreen = ContextVar("offscreen", default=False)
+_notes: "WeakKeyDictionary[Any, list[str]]" = WeakKeyDictionary()
 
 
 @contextmanager
@@ -39,7 +43,7 @@ def offscreen() -> Iterator[None]:
 def panels(
     axes: "Panels | None", count: int, *, columns: int = 1, width: float = PAGE_WIDTH, height: float
 ) -> list["Axes"]:
-    """The caller's axes, or new ones in rows of this height, in inches."""
+    """The caller's axes, or new ones in rows of this height, in inches, each with its letter."""
     if axes is not None:
         given = list(np.ravel(np.array(axes, object)))
         if len(given) != count:
@@ -55,7 +59,10 @@ def panels(
     figure = _new_figure(figsize=(width, 0.4 + rows * height), layout="constrained")
     figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)  # type: ignore[union-attr, call-arg]
     made = [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
-    for ax in made:
+    for ax, letter in zip(made, ascii_lowercase, strict=False):
+        if count > 1:
+            corner: Any = {"xycoords": "axes fraction", "textcoords": "offset points"}
+            ax.annotate(letter, (0, 1), (-7, 6), ha="right", weight="bold", **corner)
         ax.spines[["top", "right"]].set_visible(False)
         ax.spines[:].set_in_layout(False)  # Measuring a spine works out all its ticks again.
         ax.tick_params(labelsize="small")
@@ -69,6 +76,26 @@ def panel(ax: "Axes | None", *, width: float = 5.4, height: float = 3.2) -> "Axe
 def returned(axes: Sequence["Axes"]) -> Any:
     """One Axes, or an array of several, as `matplotlib.pyplot.subplots` gives them."""
     return axes[0] if len(axes) == 1 else np.array(axes, object)
+
+
+def note(ax: "Axes", sentence: str) -> None:
+    """Add to the figure's caption. Said where a thing is drawn, it names nothing that is absent."""
+    _notes.setdefault(ax.figure, []).append(sentence)
+
+
+def caption(axes: Panels) -> str:
+    """What a figure's marks mean, in sentences for its caption.
+
+    Parameters
+    ----------
+    axes
+        What any of the figures returned.
+
+    Returns
+    -------
+    The text. It covers all that lesionlab drew on that figure, and only that.
+    """
+    return " ".join(dict.fromkeys(_notes.get(figure_of(axes), [])))
 
 
 def _new_figure(**options: Any) -> "Figure":
@@ -119,12 +146,22 @@ def band(ax: "Axes", x: Floats, low: Floats, high: Floats, colour: str, **look: 
 
 
 def title(ax: "Axes", text: str) -> None:
-    ax.set_title(text, fontsize="medium", loc="left")
+    ax.set_title(text, fontsize="small", loc="left")
+
+
+def time_axis(ax: "Axes", birth: xr.DataArray, ticks: int = 4) -> None:
+    from matplotlib.ticker import EngFormatter
+
+    ax.set_xlabel(time_label(birth), fontsize="small")
+    ax.locator_params(axis="x", nbins=ticks, integer=np.nanmax(birth) - np.nanmin(birth) >= 2)
+    if np.nanmax(birth) >= 10_000:
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def colour_bar(image: Any, axes: Sequence["Axes"], label: str, **options: Any) -> None:
     bar = axes[0].figure.colorbar(image, ax=list(axes), label=label, aspect=28, **options)
     bar.ax.tick_params(labelsize="small")
+    bar.ax.yaxis.label.set_fontsize("small")
 
 
 def round_step(count: int, most: int) -> int:
@@ -134,7 +171,7 @@ def round_step(count: int, most: int) -> int:
 
 
 def figure_of(axes: Any) -> "Figure":
-    return np.ravel(axes)[0].figure
+    return np.ravel(np.array(axes, object))[0].figure
 
 
 def name_ticks(axis: Any, labels: Sequence[object] | NDArray[Any], most: int) -> None:
@@ -142,7 +179,7 @@ def name_ticks(axis: Any, labels: Sequence[object] | NDArray[Any], most: int) ->
     step = round_step(len(labels), most)
     names = [literal(label, 24) for label in labels[::step]]
     crowded = axis.axis_name == "x" and len(names) * (1 + max(map(len, names))) > 2 * most
-    axis.set_ticks(range(0, len(labels), step), names, rotation=90 * crowded)
+    axis.set_ticks(range(0, len(labels), step), names, rotation=90 if crowded else 0)
     if len(names) > 20:
         axis.set_tick_params(labelsize="x-small")
 
@@ -158,7 +195,13 @@ def narrowed(data: Labelled, keep: Collection[str], *, spare: int = 0) -> Labell
             f"The data also runs along {' and '.join(map(repr, others))}, which is more than this "
             f"figure can show. Select first, as in .isel({others[0]}=-1)."
         )
-    return data.compute()
+    return own_labels(data.compute())
+
+
+def own_labels(data: Labelled) -> Labelled:
+    """The data by its own ids for neurons and elements, where it has any."""
+    has_ids = any(f"{dim}_id" in data.coords for dim in ("neuron", *data.dims))
+    return align_labels(data) if has_ids else data
 
 
 def without_padding(array: xr.DataArray, *dims: str) -> xr.DataArray:

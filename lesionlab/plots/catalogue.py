@@ -1,136 +1,160 @@
 """The figures of a store, by name. `lesionlab plot` and the report both draw from this table."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+import lesionlab as ll
+from lesionlab import plots
 from lesionlab.core.errors import UndefinedError
-from lesionlab.information.summary import SUMMARY
-from lesionlab.plots import activity, canvas, contributions, drawings, fits, graphs, style, worlds
-from lesionlab.plots.drawings import Draw, comparison_of, driven_runs, history_of, trends_of
+from lesionlab.plots import canvas, drawings, style
+from lesionlab.plots.courses import MAIN_MEASURES
+from lesionlab.plots.drawings import Draw, first_task, history_of, of_pairs, trends_of
 from lesionlab.plots.stores import Store
-from lesionlab.plots.trends import PAPER_MEASURES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NORMALISED = tuple(f"normalised_{name}" for name in PAPER_MEASURES)
+OWN_SECTION = "Other measures"
 
 
 @dataclass(frozen=True)
 class Entry:
-    """``subject`` is "all" data, the analysed "agents", or one "run", "agent" or "table"."""
+    """``lead`` opens the caption. The drawing itself says what its marks mean."""
 
     section: str
-    subject: str
+    subject: Literal["all", "agents", "run", "agent", "table"]
     title: str
-    caption: str
+    lead: str
     draw: Draw
 
     def figure(self, store: Store) -> "Figure":
         with canvas.offscreen():
             figure = canvas.figure_of(self.draw(store))
-        if subject := store.subject(self.subject):
+        if subject := self.shown(store):
             note = style.wrapped(subject, int(14 * figure.get_figwidth()))
             figure.suptitle(note, fontsize="small", color=style.GREY, x=0.99, ha="right")
         return figure
 
+    def shown(self, store: Store) -> str:
+        """What stands for the store, if the figure does not show it all."""
+        examples = store.examples
+        if self.subject == "agent":
+            return examples.named(examples.brain(), examples.run)
+        if self.subject == "table" and (not store.is_table or "task" in examples.fit.coords):
+            return examples.named(examples.fit, examples.lesioned_runs[0])
+        if self.subject == "run" and len(store.runs) > 1:
+            return f"the run {examples.run}"
+        return f"one agent in {store.every}" if self.subject == "agents" and store.every > 1 else ""
 
-_BANDS = "Bands are one standard error: over a condition's runs, or over agents if it has one."
-_PAIRED = "Thin lines are runs. Each p-value is that of the paired sign-flip test over all windows."
-_PANELS = "Panels show up to six tasks of one run, or the first task of up to six runs."
-_REFITTED = "It was fitted for this figure."
 
 FIGURES = {
-    "fitness": Entry(
-        "Evolution", "all", "Fitness",
-        "The population in each generation's own worlds and, of one run, the champions in fresh "
-        "ones. Long runs are averaged into 400 points.",
-        lambda store: worlds.fitness(driven_runs(store, "population_fitness")),
-    ),
+    "fitness": Entry("Evolution", "all", "Fitness", "", drawings.fitness),
     "population": Entry(
-        "Evolution", "all", "Population",
-        "Agents alive at each step. A passive twin has the population of its driven run.",
-        lambda store: worlds.population(driven_runs(store, "population")),
+        "Evolution", "all", "Population", "The agents alive at each step.",
+        lambda store: plots.population(drawings.driven_runs(store, "population")),
     ),
     "agents": Entry(
-        "Evolution", "agents", "Agents",
-        f"The size of brains and the length of lives, which the run's end cuts short. {_BANDS}",
-        drawings.agents,
+        "Evolution", "agents", "The recorded agents",
+        "What the archive itself records of each agent.", trends_of("agents"),
     ),
-    "world": Entry(
-        "Evolution", "run", "The world",
-        "One life of a late champion, or the last snapshot of an ecology.", drawings.world,
-    ),
+    "world": Entry("Evolution", "run", "The world", "", drawings.world),
     "contributions": Entry(
-        "Lesions", "agents", "Contributions over evolution",
-        f"Each element's share of the contributions to performance. {_PANELS}",
+        "Lesions", "agents", "Contributions",
+        "Each element's share in performance, from a fit to the agent's lesions. A negative share "
+        "means that the element harms.",
         history_of("fca"),
     ),
+    "descent": Entry(
+        "Lesions", "agents", "Along the line of descent",
+        "The last agent and its ancestors: each element's contribution, and what its lesion costs.",
+        drawings.descent,
+    ),
+    "errors": Entry(
+        "Lesions", "agents", "How well the fits predict",
+        "Each fit's error on lesions that it has not seen, beside that of a curve through the "
+        "size of the lesion alone.",
+        first_task(plots.held_out_errors, "fca"),
+    ),
     "last-contributions": Entry(
-        "Lesions", "table", "Contributions", "The sizes of all contributions sum to 1.",
-        lambda store: contributions.contributions(store.fit),
+        "Lesions", "table", "Contributions in the last agent", "", drawings.last_contributions
     ),
     "prediction": Entry(
         "Lesions", "table", "The prediction function",
-        "Each point is one configuration of lesions, and the curve is f.",
-        lambda store: fits.prediction_curve(store.fit, store.table),
+        "The fit predicts performance by a rising curve f of the summed contributions.",
+        lambda store: plots.prediction_curve(store.examples.fit, store.examples.table),
+    ),
+    "effects": Entry(
+        "Lesions", "table", "Single lesions",
+        "What each lesion costs while all else is intact. An element that another can stand in "
+        "for costs little here, whatever its contribution.",
+        lambda store: plots.contributions(store.examples.lesioned("lesion_effects")),
     ),
     "shapley": Entry(
-        "Lesions", "agents", "Shapley values over evolution",
-        f"Each element's mean effect on performance, over all orders of lesioning. {_PANELS}",
+        "Lesions", "agents", "Shapley values",
+        "Each element's mean effect on performance, over all orders of lesioning.",
         history_of("shapley"),
     ),
+    "robustness": Entry(
+        "Lesions", "agents", "Performance as lesions grow", "",
+        first_task(plots.robustness, "robustness"),
+    ),
+    "robustness-trend": Entry(
+        "Lesions", "agents", "Robustness over evolution",
+        "The area under an agent's curve of performance against lesions. It is 0.5 if losses add "
+        "up, more if elements stand in for each other, and less if they need each other.",
+        trends_of("robustness"),
+    ),
     "compounds": Entry(
-        "Lesions", "table", "Compounds",
-        "If the results hold no compounds, the eight best pairs were fitted for this figure.",
-        lambda store: contributions.compound_contributions(store.paired_fit),
+        "Lesions", "table", "Elements and compounds",
+        "A compound is a set of elements that counts only while all of them are intact.",
+        of_pairs(plots.compound_contributions),
+    ),
+    "net": Entry(
+        "Lesions", "table", "What makes up each net contribution", "",
+        of_pairs(plots.contribution_parts),
     ),
     "interactions": Entry(
-        "Lesions", "table", "Interactions",
-        "The largest pairs of that fit as links, whether or not they are significant.",
-        lambda store: graphs.interaction_network(store.paired_fit),
+        "Lesions", "table", "Pairs as a network", "", of_pairs(plots.interaction_network)
     ),
     "synapses": Entry(
-        "Lesions", "table", "Synapses", "The synapses with the largest contributions.",
-        lambda store: graphs.synapse_network(store.fit),
+        "Lesions", "table", "Synapses", "",
+        lambda store: plots.synapse_network(store.examples.fit),
     ),
     "orders": Entry(
         "Lesions", "table", "Contributions by order",
-        "Compounds credited to their members: as far as they move performance (net), and by the "
-        f"paper's equation 9 (corrected). There are as many as elements. {_REFITTED}",
+        "Compounds are credited to their members as far as they move performance (a), or by "
+        "equation 9 of Segev et al. (b).",
         drawings.orders,
     ),
     "selection": Entry(
         "Lesions", "table", "Ways to select pairs",
-        f"The error on the fitted rows as pairs are added. {_REFITTED}", drawings.selection,
+        "The error on lesions that a fit has not seen.", drawings.selection,
     ),
     "learning": Entry(
         "Lesions", "table", "Adaptive against random lesioning",
-        f"Each design picks rows of the finished table, five times over. {_REFITTED}",
-        drawings.learning,
+        "Each design picks rows of the finished table to fit.", drawings.learning,
     ),
     "views": Entry(
         "Lesions", "agents", "What predicts a lesion's effect",
-        "How well each view ranks the elements. Bars are means over the agents of all runs, "
-        "and later agents lie lower in a row.",
-        drawings.views,
+        "How well weights, centrality and information rank the elements as their contributions do.",
+        lambda store: first_task(lambda one: plots.views(one, block=store.block), "views")(store),
     ),
     "trends": Entry(
-        "Topology", "agents", "Topology over evolution", _BANDS,
-        trends_of("topology", *PAPER_MEASURES),
+        "Topology", "agents", "Topology over evolution", "", trends_of("topology", *MAIN_MEASURES)
     ),
     "density": Entry(
         "Topology", "agents", "Density",
-        "Rising density alone raises clustering, and lowers modularity and distance. Where links "
-        f"match the wiring in number, transfer entropy's line hides the structural one. {_BANDS}",
+        "The share of pairs of neurons that a link joins, and that a path joins. Rising density "
+        "alone raises clustering and efficiency, and lowers modularity.",
         trends_of("topology", "density", "reachable_fraction"),
     ),
     "normalised": Entry(
-        "Topology", "agents", "Topology against null graphs",
-        "Each measure over that of null graphs; for assortativity, less that of null graphs.",
-        trends_of("topology", *NORMALISED),
+        "Topology", "agents", "Topology beyond null graphs",
+        "Each measure against that of random graphs with as many links.",
+        lambda store: trends_of("topology", *drawings.above_nulls(store))(store),
     ),
     "overlap": Entry(
         "Topology", "agents", "Functional links that are wired",
@@ -138,46 +162,72 @@ FIGURES = {
         drawings.overlap,
     ),
     "comparison": Entry(
-        "Topology", "agents", "Selection against drift", _PAIRED,
-        comparison_of("topology", *PAPER_MEASURES),
+        "Topology", "agents", "Conditions compared", "",
+        lambda store: drawings.comparison(store, list(MAIN_MEASURES)),
     ),
     "normalised-comparison": Entry(
-        "Topology", "agents", "Selection against drift, normalised", _PAIRED,
-        comparison_of("topology", *NORMALISED),
+        "Topology", "agents", "Conditions compared, beyond null graphs", "",
+        lambda store: drawings.comparison(store, drawings.above_nulls(store)),
     ),
-    "networks": Entry(
-        "Topology", "agent", "One brain's networks",
-        "Its wiring, and the links inferred from its activity.", drawings.networks,
-    ),
+    "networks": Entry("Topology", "agent", "One brain's networks", "", drawings.networks),
     "weights": Entry(
         "Topology", "agent", "The largest weights", "Self-connections are left out.",
-        lambda store: graphs.weight_network(store.brain("weight"), top=12),
+        lambda store: plots.weight_network(store.examples.brain("weight"), top=12),
     ),
     "information": Entry(
-        "Information", "agents", "Information over evolution", _BANDS,
-        trends_of("information", *SUMMARY),
+        "Information", "agents", "Information over evolution", "", trends_of("information")
+    ),
+    "synergy": Entry(
+        "Information", "agents", "Redundancy and synergy over evolution",
+        "Means over triplets of neurons, less chance.", trends_of("synergy"),
     ),
     "raster": Entry(
         "Information", "agent", "One life", "The activation of each neuron at each step.",
-        lambda store: activity.raster(store.brain("activation")),
+        lambda store: plots.raster(store.examples.brain("activation")),
+    ),
+    "labels": Entry(
+        "Information", "agent", "What neurons tell about the stimulus",
+        "Information is counted across trials, and its test allows for all steps and neurons.",
+        lambda store: plots.label_information(
+            ll.label_information(store.examples.brain("activation", "stimulus"))
+        ),
     ),
     "matrices": Entry(
         "Information", "agent", "Information between neurons",
-        "Estimates without correction for bias.", drawings.matrices,
+        "Mutual information (a) and transfer entropy (b) from each row to each column, corrected "
+        "for bias but not tested.",
+        drawings.matrices,
     ),
 }  # fmt: skip
 
 
-def supported_figures(
-    store: Store, names: Sequence[str] = tuple(FIGURES)
-) -> Iterator[tuple[str, "Figure"]]:
-    """Draw each figure that the store has the data for."""
-    for name in names:
+def own_figure(analysis: str) -> str:
+    """The name of the figure of a user's measure."""
+    return f"{analysis}-measure" if analysis in FIGURES else analysis
+
+
+def figures_of(store: Store) -> dict[str, Entry]:
+    """`FIGURES`, and a trend for each of the users' measures."""
+    return FIGURES | {
+        own_figure(name): Entry(OWN_SECTION, "agents", f"The measure {name}", "", trends_of(name))
+        for name in store.following.own_analyses
+    }
+
+
+def supported_figures(store: Store, names: Sequence[str] = ()) -> Iterator[tuple[str, "Figure"]]:
+    """Draw each figure, of these or of all, that the store has the data for."""
+    figures = figures_of(store)
+    for name in names or figures:
         with suppress(UndefinedError):
-            yield name, FIGURES[name].figure(store)
+            yield name, figures[name].figure(store)
 
 
 def main_figures(store: Store) -> list[str]:
     """All names, with those first that best stand for the store."""
-    first = ["contributions", "trends"] if store.model == "forager" else ["trends", "contributions"]
-    return list(dict.fromkeys([*first, *FIGURES]))
+    first = ["trends", "contributions"]
+    if store.is_results:
+        lesioned = "fca" in store.analyses and not json.loads(store.attrs["lesion_stores"])
+    else:
+        lesioned = "performance" in store.examples.archive()
+    own = map(own_figure, store.following.own_analyses)
+    return list(dict.fromkeys([*(first[::-1] if lesioned else first), *own, *figures_of(store)]))

@@ -10,7 +10,7 @@ from lesionlab.archive.format.location import StorePath
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.core.files import refuse_existing, replacing
 from lesionlab.plots import canvas
-from lesionlab.plots.contributions import compound_contributions, contributions
+from lesionlab.plots.bars import compound_contributions, contributions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,6 +25,7 @@ def save_figures(
     *,
     figure: str | None = None,
     block: int | None = None,
+    by: str | None = None,
     format: str = "png",
     overwrite: bool = False,
 ) -> list[Path]:
@@ -38,28 +39,30 @@ def save_figures(
         A file that ends in .png, .pdf or .svg, or a folder, which gets every figure that the store
         has the data for.
     figure
-        One figure's name. By default a file gets the main figure: contributions over generations
-        for foragers, and otherwise the trends of topology.
+        One figure's name. By default a file gets the main figure: contributions if the archive
+        holds its own lesions, and otherwise the trends of topology.
     block
-        Agents averaged in each point of a trend. By default there are at most 30 points.
+        Agents averaged in each point of a trend. By default there are 20 windows of time.
+    by
+        The attribute of the runs that tells their conditions apart, as in `report`.
     format
         The type of the files in a folder.
     """
-    from lesionlab.plots.catalogue import FIGURES, main_figures, supported_figures
+    from lesionlab.plots.catalogue import figures_of, main_figures, supported_figures
     from lesionlab.plots.stores import Store
 
-    check_choice("figure", figure or next(iter(FIGURES)), FIGURES)
     check_choice("format", format, FORMATS)
     check_count("block", 1 if block is None else block)
-    target = Path(out)
+    source, target = Store(store, block, by), Path(out)
+    figures = figures_of(source)
+    check_choice("figure", figure or next(iter(figures)), figures)
     is_folder = target.is_dir() or not target.suffix or os.fspath(out).endswith(("/", os.sep))
-    paths = {name: target / f"{name}.{format}" if is_folder else target for name in FIGURES}
+    paths = {name: target / f"{name}.{format}" if is_folder else target for name in figures}
     for path in {paths[figure]} if figure else sorted(set(paths.values())):
         check_figure_path(path, overwrite=overwrite)
-    source = Store(store, block)
     if figure:
         try:
-            drawn = iter([(figure, FIGURES[figure].figure(source))])
+            drawn = iter([(figure, figures[figure].figure(source))])
         except UndefinedError as error:
             raise InputError(f"Cannot draw {figure!r}. {error}") from None
     else:
@@ -70,7 +73,7 @@ def save_figures(
         if not is_folder:
             break
     if not written:
-        raise InputError(f"{source.location} has no data that a figure could show.")
+        raise InputError(f"{store} has no data that a figure could show.")
     return written
 
 
@@ -80,8 +83,9 @@ def save_contributions(
     """Write one table's contributions as bars, with its compounds if it has any."""
     check_figure_path(path, overwrite=overwrite)
     has_compounds = "compound_contribution" in fit and fit["compound_contribution"].notnull().any()
+    draw = compound_contributions if has_compounds else contributions
     with canvas.offscreen():
-        axes = (compound_contributions if has_compounds else contributions)(fit)
+        axes = draw(fit)
     return save_figure(canvas.figure_of(axes), Path(path), overwrite=overwrite)
 
 

@@ -1,4 +1,4 @@
-"""How well a fit predicts performance, and how that depends on the method."""
+"""How well performance under lesions is predicted, and how it falls as they grow."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -6,16 +6,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from lesionlab.inputs import require
+from lesionlab.inputs import as_dataset, require
 from lesionlab.lesions.fca.prediction import summed_contribution
 from lesionlab.plots import canvas, style
+from lesionlab.plots.bars import title_with_errors
 from lesionlab.plots.canvas import Data
-from lesionlab.plots.contributions import REPEAT_DIMS
+from lesionlab.plots.history import REPEAT_DIMS
+from lesionlab.trends.averages import trend
+from lesionlab.trends.periods import births
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SMALLEST_ERROR = 1e-6
+_MOST_CURVES = 40
 
 
 def prediction_curve(
@@ -35,24 +39,184 @@ def prediction_curve(
         Its lesion table, drawn as points.
     chosen
         A table of configurations to mark, such as those of an adaptive design (their fig. 4).
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The axes, with the held-out error in their title.
     """
     require(fit, "curve_input", "curve_performance")
+    fit = fit.set_coords("status") if "status" in fit else fit
     fit = fit.isel({dim: 0 for dim in REPEAT_DIMS if dim in fit.dims})
-    fit = canvas.narrowed(fit, ["element", "knot", "slot", "n_compounds", "configuration"])
+    own_dims = ["element", "knot", "slot", "n_compounds", "configuration", "covariate"]
+    fit = canvas.narrowed(fit, own_dims)
     curve = canvas.without_padding(fit["curve_performance"])
     ax = canvas.panel(ax, width=6)
     faint: style.Look = {"color": style.GREY, "s": 8, "alpha": 0.5, "lw": 0, "rasterized": True}
     ringed: style.Look = {"edgecolors": style.INK, "facecolors": "none", "s": 22, "zorder": 3}
+    ax.set(xlabel="summed contribution of what is intact, m·c", ylabel="performance")
     for rows, label, look in ((table, "measured", faint), (chosen, "chosen", ringed)):
         if rows is not None:
             require(rows, "intact", "performance")
-            rows = canvas.narrowed(rows[["intact", "performance"]], ["configuration", "element"])
-            ax.scatter(summed_contribution(fit, rows), rows["performance"], label=label, **look)
-    ax.plot(fit["curve_input"], curve, color=style.SERIES_COLOURS[0], linewidth=2, label="f")
-    ax.set(xlabel="summed contribution of what is intact, m·c", ylabel="performance")
-    if "nmse" in fit:
-        canvas.title(ax, f"normalised MSE {fit['nmse'].item():.2g}")
+            names = [name for name in ("intact", "performance", "covariate_value") if name in rows]
+            rows = canvas.narrowed(rows[names], own_dims)
+            score = rows["performance"]
+            if "covariate_effect" in fit and "covariate_value" in rows:
+                centred = rows["covariate_value"] - rows["covariate_value"].mean("configuration")
+                score = score - xr.dot(centred, fit["covariate_effect"].fillna(0), dim="covariate")
+                ax.set_ylabel("performance at the mean of the covariates")
+            ax.scatter(summed_contribution(fit, rows), score, label=label, **look)
+            canvas.note(ax, "Each point is one configuration of lesions.")
+    ax.plot(
+        fit["curve_input"],
+        curve,
+        color=style.SERIES_COLOURS[0],
+        linewidth=2,
+        label="fitted curve f",
+    )
+    title_with_errors(ax, fit)
     canvas.legend(ax)
+    return ax
+
+
+def held_out_errors(fits: xr.Dataset, *, ax: "Axes | None" = None) -> "Axes":
+    """Each fit's error on lesions that it has not seen, beside that of the lesion's size alone.
+
+    Parameters
+    ----------
+    fits
+        Fits over ``agent``, which are set out by birth, or along one other dimension such as
+        ``task``. Repeats are averaged.
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The axes. A hollow point is a fit that has no contributions.
+    """
+    fits = as_dataset(fits)
+    require(fits, "cv_nmse", "baseline_nmse", "contribution")
+    errors = fits[["cv_nmse", "baseline_nmse"]].assign(kept=fits["contribution"].count("element"))
+    by_birth = errors.sizes.get("agent", 1) > 1
+    errors = errors.mean([dim for dim in REPEAT_DIMS if dim in errors.dims])
+    errors = canvas.narrowed(errors, ["run", "agent"] if by_birth else [], spare=int(not by_birth))
+    canvas.without_padding(errors["cv_nmse"])
+    ax = canvas.panel(ax, width=6.6, height=2.7)
+    if by_birth:
+        birth = xr.DataArray(births(errors))
+        x = birth.broadcast_like(errors["cv_nmse"]).values.ravel()
+        canvas.time_axis(ax, birth, 6)
+    else:
+        dim = next(iter(errors.dims), "fit")
+        labels = errors[dim].values if errors.dims else [""]
+        x = np.arange(len(labels))
+        canvas.name_ticks(ax.xaxis, labels, 40)
+        ax.set(xlabel=str(dim), xlim=(-0.5, len(labels) - 0.5))
+    error, baseline, kept = (one.values.ravel() for one in errors.broadcast_like(errors).values())
+    colour, size = style.SERIES_COLOURS[0], 5 if np.isfinite(error).sum() <= 100 else 2.5
+    ax.vlines(x, error, baseline, color=style.FAINT, linewidth=size / 5)
+    ax.plot(x, baseline, "x", color=style.GREY, ms=size, label="lesion size alone")
+    for shown, fill, label in ((kept > 0, colour, "fit"), (kept == 0, "none", "no contributions")):
+        if np.isfinite(error[shown]).any():
+            ax.plot(x[shown], error[shown], "o", color=colour, mfc=fill, ms=size, label=label)
+    ax.axhline(1, color=style.INK, linewidth=0.6, label="guessing the mean")
+    if np.nanmax(error) > 3:
+        ax.set_yscale("symlog", linthresh=1, linscale=2)
+    ax.set(ylabel="held-out error\n(mean square over variance)", ylim=(0, None))
+    canvas.legend(ax)
+    n_fits, n_kept = np.isfinite(error).sum(), (np.isfinite(error) & (kept > 0)).sum()
+    canvas.note(ax, "Lower is better.")
+    if n_kept < n_fits:
+        canvas.note(
+            ax, f"Hollow points are fits without contributions: {n_fits - n_kept:,} of {n_fits:,}."
+        )
+    return ax
+
+
+def robustness(results: Data, *, ax: "Axes | None" = None) -> "Axes":
+    """Performance against the number of elements lesioned, with a curve for each agent.
+
+    Parameters
+    ----------
+    results
+        A result of `lesionlab.robustness`, for one task. Of over 40 agents, 40 are drawn, spread
+        evenly over the order of birth.
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The axes. Later agents are darker.
+    """
+    from matplotlib.collections import LineCollection
+
+    (curves,) = require(results, "lesioned_performance")
+    curves = canvas.without_padding(canvas.narrowed(curves, ["run", "agent", "lesion_size"]))
+    sizes = curves["lesion_size"].values
+    rows = curves.transpose(..., "lesion_size").values.reshape(-1, sizes.size)
+    known = np.flatnonzero(np.isfinite(rows).any(axis=1))
+    ax = canvas.panel(ax, width=6)
+    if known.size == 1:
+        canvas.line(ax, sizes, rows[known[0]], color=style.SERIES_COLOURS[0], marker="o", ms=3)
+    else:
+        birth = xr.DataArray(births(curves))
+        time = birth.broadcast_like(curves.isel(lesion_size=0)).values.ravel()
+        picks = np.unique(np.linspace(0, known.size - 1, _MOST_CURVES).round().astype(int))
+        shown = known[np.argsort(time[known], kind="stable")][picks]
+        points = [np.column_stack([sizes, row])[np.isfinite(row)] for row in rows[shown]]
+        lines = LineCollection(points, array=time[shown], cmap="cividis_r", linewidths=1)
+        ax.add_collection(lines)
+        ax.autoscale_view()
+        canvas.colour_bar(lines, [ax], style.time_label(birth))
+        some = f"{shown.size} of " if shown.size < known.size else ""
+        canvas.note(ax, f"There is a curve for each of {some}{known.size:,} agents.")
+    ax.set(xlabel="elements lesioned", ylabel="mean performance")
+    ax.locator_params(axis="x", integer=True)
+    return ax
+
+
+def views(results: Data, *, block: int | None = None, ax: "Axes | None" = None) -> "Axes":
+    """How well each view of a brain predicts the contributions that lesions find.
+
+    Parameters
+    ----------
+    results
+        A result of `compare_views`, for one task.
+    block
+        Average this many agents into each point. By default there are at most 50 for each run.
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The axes. Each bar is a mean, and each point an agent, lower and darker the later it was born.
+    """
+    (values,) = require(results, "view_correlation")
+    values = canvas.narrowed(values, ["run", "agent", "view"])
+    values = canvas.without_padding(values, "view")
+    means = values.mean([dim for dim in values.dims if dim != "view"])
+    order = np.argsort(-means.values, kind="stable")
+    values, rows = values.isel(view=order), np.arange(order.size)
+    ax = canvas.panel(ax, width=6.4, height=1 + 0.3 * max(rows.size, 5))
+    ax.barh(rows, means[order], 0.8, color=style.FAINT if "agent" in values.dims else style.GREY)
+    if "agent" in values.dims:
+        block = block or canvas.round_step(np.isfinite(births(values).values).sum(-1).max(), 50)
+        course = trend(values, block=block).sel(statistic="mean")
+        time = course["birth"].broadcast_like(course)
+        spread = (time - time.min()) / (float(time.max() - time.min()) or 1) - 0.5
+        heights = course.copy(data=0.6 * spread.values) + xr.DataArray(rows, dims="view")
+        points = ax.scatter(course, heights, c=time, cmap="cividis_r", s=10, linewidths=0)
+        canvas.colour_bar(points, [ax], style.time_label(course["birth"]))
+        point = "one agent" if block == 1 else f"the mean of {block:,} agents"
+        canvas.note(
+            ax, f"Bars are means. Each point is {point}, and later ones lie lower in a row."
+        )
+    ax.axvline(0, color=style.INK, linewidth=0.6)
+    canvas.note(ax, "Chance is 0.")
+    canvas.name_ticks(ax.yaxis, [str(view).replace("_", " ") for view in values["view"].values], 40)
+    ax.set(xlim=(-1.03, 1.03), ylim=(rows.size - 0.4, -0.6), ylabel="view")
+    ax.set_xlabel(style.axis_label(values, 60))
     return ax
 
 
@@ -66,7 +230,13 @@ def learning_curves(
     errors
         A result of `learning_curve`. Lines are medians over the repeats, and bands quartiles.
     levels
-        Errors to draw across the figure, by name, as in ``{"whole table": fit.nmse}``.
+        Errors to draw across the figure, by name, as in ``{"whole table": fit.cv_nmse}``.
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The axes.
     """
     (values,) = require(errors, "table_nmse")
     label = "configurations in the training set"
@@ -84,12 +254,20 @@ def selection_errors(
         A fit with compounds, or several joined along one dimension, such as ``selection``.
     levels
         Errors to draw across the figure, by name, as in ``{"all pairs": fit.nmse}``.
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The axes. One fit that chose its number of compounds also shows its held-out error.
     """
     (values,) = require(fits, "path_nmse")
+    label = "normalised MSE on the fitted rows"
     if isinstance(fits, xr.Dataset) and "path_cv_nmse" in fits and values.squeeze().ndim == 1:
+        label = "normalised MSE"
         rows = xr.Variable("rows", np.array(["fitted rows", "held-out rows"], object))
         values = xr.concat([values, fits["path_cv_nmse"]], rows)
-    return _error_lines(values, "n_compounds", "compounds", "normalised MSE", levels, ax)
+    return _error_lines(values, "n_compounds", "compounds", label, levels, ax)
 
 
 def _error_lines(
@@ -122,5 +300,7 @@ def _error_lines(
     ax.minorticks_off()
     ax.locator_params(axis="x", integer=True)
     repeated = errors.sizes.get("repeat", 1) > 1
+    if repeated:
+        canvas.note(ax, f"Lines are medians of {errors.sizes['repeat']} repeats, bands quartiles.")
     canvas.legend(ax, title="median and quartiles" if repeated else None)
     return ax

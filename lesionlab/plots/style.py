@@ -14,14 +14,24 @@ Look = dict[str, Any]
 
 INK, GREY, FAINT = "#222222", "#8A8A8A", "#DDDDDD"
 POSITIVE, NEGATIVE, SIGNED = "#01857A", "#BF812D", "BrBG"
-NETWORK_COLOURS = {"structural": "#D55E00", "mi": "#CC79A7", "te": "#0072B2"}
-NETWORK_NAMES = {"structural": "structural", "mi": "mutual information", "te": "transfer entropy"}
+NETWORK_COLOURS = {"structural": "#D55E00", "mi": "#CC79A7", "te": "#0072B2", "direct": "#009E73"}
+NETWORK_NAMES = {"mi": "mutual information", "te": "transfer entropy"}
 ROLE_STYLES = {"input": ("s", "#F0E442"), "internal": ("o", "white"), "output": ("D", "#56B4E9")}
-SERIES_COLOURS = ("#332288", "#88CCEE", "#882255", "#999933", "#117733", "#DDCC77", "#AA4499", INK)
+SERIES_COLOURS = ("#332288", "#CC6677", "#44AA99", "#999933", "#882255", "#88CCEE", "#117733", INK)
 
 _MARKERS = "oxs^Dv+P"
 _FIXED_COLOURS = NETWORK_COLOURS | {"random": GREY, "passive": GREY}
 _LONGEST_LABEL = 32
+# These stand side by side in a report, where their short names would be taken for one another.
+_QUANTITIES = {
+    "contribution": "contribution (a share: sizes sum to 1)",
+    "net_contribution": "net contribution (compounds included)",
+    "corrected_contribution": "corrected contribution (the paper's equation 9)",
+    "shapley": "Shapley value (units of performance)",
+    "lesion_effect": "performance lost to a single lesion",
+    "relative_effect": "share of performance lost to a single lesion",
+    "n_steps": "steps of life",
+}
 
 
 def series_styles(labels: Iterable[Hashable]) -> list[Look]:
@@ -43,7 +53,7 @@ def literal(label: object, longest: int = _LONGEST_LABEL) -> str:
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
     # A legend skips any label that begins with an underscore.
-    return " " * text.startswith("_") + text.replace("$", r"\$")
+    return (f" {text}" if text.startswith("_") else text).replace("$", r"\$")
 
 
 def series_name(label: object) -> str:
@@ -52,7 +62,9 @@ def series_name(label: object) -> str:
 
 def quantity(array: xr.DataArray) -> str:
     """A variable's name for people, with its units."""
-    name = array.attrs.get("long_name", array.name or "value")
+    if array.name in _QUANTITIES:
+        return _QUANTITIES[str(array.name)]
+    name = array.attrs.get("long_name", str(array.name or "value").replace("_", " "))
     return f"{name} ({array.attrs['units']})" if array.attrs.get("units") else str(name)
 
 
@@ -75,11 +87,22 @@ def time_label(birth: xr.DataArray) -> str:
 
 def number(value: float) -> str:
     """A time or a count, short enough for a tick."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    text = f"{value:,.0f}" if abs(value) >= 100 else f"{round(float(value), 12):z.3g}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def moment(birth: xr.DataArray, time: float) -> str:
+    """A time with its unit, as in "generation 40"."""
+    return f"{birth.attrs.get('units', 'time')} {number(time)}"
+
+
+def listed(words: Iterable[object]) -> str:
+    *others, last = map(str, words)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def p_value_text(p: float) -> str:

@@ -3,13 +3,16 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
+import xarray as xr
+
+import lesionlab as ll
+from lesionlab.core.errors import UndefinedError
 from lesionlab.plots.stores import Store
-from lesionlab.plots.style import count
-from lesionlab.reporting.tables import FOLLOWED
+from lesionlab.plots.style import count, listed
 from lesionlab.trends.averages import DEFAULT_WINDOWS
-from lesionlab.trends.comparison import twins_of
 from lesionlab.trends.measures import positions
 
 Arguments = Mapping[str, Any]
@@ -18,6 +21,8 @@ Arguments = Mapping[str, Any]
 REFERENCES = {
     "Fagiolo 2007": "Fagiolo (2007). Clustering in complex directed networks. "
     "Physical Review E 76, 026107.",
+    "Kraskov et al. 2004": "Kraskov, Stögbauer and Grassberger (2004). Estimating mutual "
+    "information.",
     "Leicht and Newman 2008": "Leicht and Newman (2008). Community structure in directed networks. "
     "Physical Review Letters 100, 118703.",
     "Lizier et al. 2009": "Lizier, Piraveenan, Pradhana, Prokopenko and Yaeger (2009). Functional "
@@ -31,6 +36,8 @@ REFERENCES = {
     "Princeton University Press, 307-318.",
     "Traag et al. 2019": "Traag, Waltman and van Eck (2019). From Louvain to Leiden: guaranteeing "
     "well-connected communities. Scientific Reports 9, 5233.",
+    "Williams and Beer 2010": "Williams and Beer (2010). Nonnegative decomposition of multivariate "
+    "information. arXiv:1004.2515.",
     "Yaeger 1994": "Yaeger (1994). Computational genetics, physiology, metabolism, neural systems, "
     "learning, vision and behavior, or Polyworld: life in a new context. "
     "Artificial Life III, 263-298.",
@@ -52,22 +59,23 @@ _CORRECTIONS = {
 def methods(store: Store) -> list[str]:
     """Paragraphs on the data, on estimates of information, on each analysis, and on statistics."""
     used = {
-        analysis: store.arguments(analysis) | {"networks": _networks(store, analysis)}
+        analysis: _held(store.results(analysis)) | store.arguments(analysis)
         for analysis in _WRITERS
         if analysis in store.analyses
     }
     informed: list[str] = [name for name in ("information", "views") if name in used]
-    informed += ["topology"] * ("te" in used.get("topology", {}).get("networks", ()))
+    if {"mi", "te"} & set(used.get("topology", {}).get("networks", ())):
+        informed.append("topology")
     estimates = positions(" ".join(_estimates(used[name])) for name in informed)
     paragraphs = [
         " ".join(_data(store)),
         *(
-            f"For {' and '.join(informed[at] for at in users)}: " * (len(estimates) > 1) + text
+            f"For {listed(informed[at] for at in users)}: {text}" if len(estimates) > 1 else text
             for text, users in estimates.items()
         ),
         *(" ".join(_WRITERS[analysis](arguments)) for analysis, arguments in used.items()),
     ]
-    if any(analysis in used for analysis, _ in FOLLOWED.values()):
+    if store.following.keys:
         paragraphs.append(" ".join(_statistics(store)))
     return paragraphs
 
@@ -76,14 +84,17 @@ def cited(paragraphs: list[str]) -> list[str]:
     return [work for key, work in REFERENCES.items() if any(key in text for text in paragraphs)]
 
 
-def _networks(store: Store, analysis: str) -> list[str]:
-    return list(store.results(analysis).indexes.get("network", ()))
+def _held(results: xr.Dataset) -> dict[str, Any]:
+    return {"networks": list(results.indexes.get("network", ())), "variables": list(results)}
 
 
 def _data(store: Store) -> Iterator[str]:
+    if store.is_table:
+        yield f"We analysed one table of lesions with lesionlab {ll.__version__}."
+        return
     models = Counter(facts.get("model") for facts in store.runs.values())
     sources = [
-        f"{count(n, 'run')} of {_MODELS.get(str(model), model or 'an unnamed model')}"
+        f"{count(n, 'run')} of {_MODELS.get(str(model), model)}" if model else count(n, "run")
         for model, n in models.items()
     ]
     arguments = json.loads(store.attrs["arguments"])
@@ -106,14 +117,20 @@ def _estimates(used: Arguments) -> Iterator[str]:
     bins = used["bins"]
     if used["estimator"] == "gaussian":
         yield "Information was estimated from covariances, as if activations were Gaussian."
+    elif used["estimator"] == "copula":
+        yield "Information was estimated from the covariances of activations' normal scores."
+    elif used["estimator"] == "ksg":
+        yield "Information was estimated from nearest neighbours (Kraskov et al. 2004)."
     elif bins is None:
         yield "Each distinct activation was taken as a symbol."
     elif isinstance(bins, list):
         yield f"Activations were binned at the edges {', '.join(f'{edge:g}' for edge in bins)}."
     else:
         equal = "width over its range" if used["binning"] == "width" else "frequency"
-        yield f"Each neuron's activation was put into {bins} bins of equal {equal}."
+        yield f"Each neuron's activation was put into at most {bins} bins of equal {equal}."
     inputs = "" if used["input_lag"] is None else f" ({used['input_lag']} from input neurons)"
+    if not inputs and used.get("recipe") != "paper":
+        inputs = ", adjusted by a neuron's own lag where the archive records one"
     yield (
         f"Transfer entropy (Schreiber 2000) had a history of {count(used['history'], 'step')} "
         f"and a lag of {used['lag']}{inputs}."
@@ -123,7 +140,7 @@ def _estimates(used: Arguments) -> Iterator[str]:
 def _links(used: Arguments) -> Iterator[str]:
     rule = used["rule"]
     if rule in ("significance", "conditional"):
-        surrogates = f"{used['surrogates']} circular shifts"
+        surrogates = f"{used['surrogates'] or 'at least 99'} surrogates"
         against = surrogates if used["test"] == "surrogates" else "the chi-square distribution"
         correction = _CORRECTIONS.get(used["correction"], f"corrected by {used['correction']}")
         chosen = f"those significant at {used['alpha']:g} against {against}, {correction}"
@@ -133,10 +150,28 @@ def _links(used: Arguments) -> Iterator[str]:
         chosen = f"the strongest {100 * used['density']:g}% of the candidates"
     else:
         chosen = f"those above {used['threshold']:g} bits"
-    values = "bias-corrected " * used["corrected"]
+    values = "bias-corrected " if used["corrected"] else ""
     yield f"Links of {values}mutual information and transfer entropy were {chosen}."
+    if rule in ("significance", "conditional") and used.get("whiten"):
+        yield (
+            "The test took each neuron's activity less its time course and what its own past "
+            "predicts. Surrogates exchanged trials of one class, or rotated stretches of a life."
+        )
     if rule == "conditional":
-        yield "Transfer entropy links that the target's other sources explain were then removed."
+        yield "The transfer entropy network kept only links that other sources do not explain."
+
+
+def _candidates(used: Arguments) -> Iterator[str]:
+    if "direct" in used["networks"]:
+        yield (
+            "A direct link joined a source to a target if it helped to predict that target given "
+            f"all other neurons, at any of {count(used['max_lag'], 'lag')}, at the "
+            f"{used['alpha']:g} level."
+        )
+    if used.get("stretch") == "matched":
+        yield "If lives changed in length over time, they were cut to one distribution of lengths."
+    elif used.get("stretch"):
+        yield f"Links were inferred from the first {used['stretch']} steps of each life."
     if used["nodes"] == "processing":
         yield "Input neurons were left out."
     elif used["recipe"] == "paper":
@@ -146,13 +181,17 @@ def _links(used: Arguments) -> Iterator[str]:
 
 
 def _topology(used: Arguments) -> Iterator[str]:
-    if "te" in used["networks"]:
+    if {"mi", "te"} & set(used["networks"]):
         yield from _links(used)
+    if set(used["networks"]) - {"structural"}:
+        yield from _candidates(used)
+    pooled = ", pooled over both ends" if used["pooled"] else ""
+    kind = "binary, but for the weighted wiring," if used.get("weighted") else "binary,"
     ends = " and ".join(f"{end}-degree" for end in used["assortativity"].split("_"))
     yield (
-        "Graphs were binary, without self-loops. We measured assortativity (Newman 2003; between "
-        f"{ends} if directed{', pooled over both ends' * used['pooled']}), clustering (Fagiolo "
-        "2007), the mean distance to reachable nodes, and modularity (Leicht and Newman 2008) as "
+        f"Graphs were {kind} without self-loops. We measured assortativity (Newman 2003; between "
+        f"{ends} if directed{pooled}), clustering (Fagiolo "
+        "2007), efficiency (the mean of 1 / distance), and modularity (Leicht and Newman 2008) as "
         f"the best of {count(used['starts'], 'start')} of the Leiden method (Traag et al. 2019), "
         "fine-tuned by moves of single nodes."
     )
@@ -171,7 +210,15 @@ def _information(used: Arguments) -> Iterator[str]:
     )
     if used["corrected"]:
         stretch = used["window"] or used["min_steps"]
-        yield f"To that end, entropy and storage were averaged over stretches of {stretch} steps."
+        yield f"To that end, they were averaged over stretches of {stretch} steps, less chance."
+
+
+def _synergy(used: Arguments) -> Iterator[str]:
+    measure = "Williams and Beer 2010" if used["redundancy"] == "imin" else "least information"
+    yield (
+        f"Information was decomposed in every triplet of neurons ({measure}), on up to 16 "
+        f"stretches of {used['stretch']} samples, less the mean over circular shifts of the target."
+    )
 
 
 def _fca(used: Arguments) -> Iterator[str]:
@@ -180,6 +227,11 @@ def _fca(used: Arguments) -> Iterator[str]:
         "Contributions were fitted by Functional Contribution Analysis (Segev et al. 2003) of "
         f"order {used['order']}, with {solver}."
     )
+    if "cv_nmse" in used["variables"] and used["recipe"] != "paper":
+        yield (
+            "Each fit was scored on lesions that it had not seen, beside a curve through the size "
+            "of the lesion alone. A fit that did not beat chance has no contributions."
+        )
     number = used["compounds"]
     if used["order"] > 1 and number == "all":
         yield "All compounds were included."
@@ -204,34 +256,57 @@ def _shapley(_: Arguments) -> Iterator[str]:
     )
 
 
+def _lesion_effects(_: Arguments) -> Iterator[str]:
+    yield "The loss to a single lesion is the intact score less that without the one element."
+
+
+def _robustness(_: Arguments) -> Iterator[str]:
+    yield (
+        "Robustness is the area under mean performance against the number of elements lesioned, "
+        "on a scale from all lesioned (0) to intact (1)."
+    )
+
+
 def _views(used: Arguments) -> Iterator[str]:
+    corrected = "bias-corrected " if used["corrected"] else ""
     target = "contributions" if used["signed"] else "sizes of the contributions"
     yield (
         "For each agent, we took Spearman's correlation between the elements' weights, centrality "
-        f"or {'bias-corrected ' * used['corrected']}information and the {target}. Where weights "
+        f"or {corrected}information and the {target}. Where weights "
         f"have stages, they were those of the stage “{used['stage']}”."
     )
 
 
 def _statistics(store: Store) -> Iterator[str]:
-    yield f"The tables average agents over {DEFAULT_WINDOWS} equal windows of their time of birth."
     if len(store.runs) == 1:
         yield "The agents of a run are related, so the trends of this one run were not tested."
         return
-    yield "A slope was fitted to each run, and each condition of several runs was given a t-test."
-    if any(twins_of(store.results(analysis)) for analysis in store.analyses):
-        yield (
-            "Driven runs were compared with their twins by a paired sign-flip test of the largest "
-            "absolute t over the windows, which were widened if need be to hold agents of each run."
+    yield (
+        f"Agents were averaged over {DEFAULT_WINDOWS} equal windows of their time of birth. The "
+        "run was the unit of every test. A slope was fitted to each run, and each condition of "
+        "several runs was given a t-test, with Holm's correction over all measures and conditions."
+    )
+    with suppress(UndefinedError):
+        by = store.following.compared_by
+        runs = (
+            "Driven runs were compared with their twins"
+            if by is None
+            else f"Runs were compared by their {by}"
         )
-    yield "The p-values are not corrected for the number of measures."
+        yield (
+            f"{runs} in one permutation test of the largest absolute t over all measures and "
+            "windows, which were widened if need be to hold agents of each run."
+        )
 
 
 _WRITERS = {
     "fca": _fca,
     "uncertainty": _uncertainty,
     "shapley": _shapley,
+    "lesion_effects": _lesion_effects,
+    "robustness": _robustness,
     "topology": _topology,
     "information": _information,
+    "synergy": _synergy,
     "views": _views,
 }

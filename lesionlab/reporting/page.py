@@ -3,17 +3,24 @@
 import base64
 import io
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import xarray as xr
+
+import lesionlab as ll
 from lesionlab.archive.format.location import StorePath
-from lesionlab.core.errors import InputError
+from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.core.files import refuse_existing, replacing
-from lesionlab.plots.catalogue import FIGURES, Entry
+from lesionlab.plots.canvas import caption
+from lesionlab.plots.catalogue import Entry, figures_of
 from lesionlab.plots.files import render
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count
 from lesionlab.reporting import tables
+from lesionlab.reporting.changes import Change, Difference, changes_of, differences_of
+from lesionlab.reporting.findings import Finding, findings_of
 from lesionlab.reporting.methods import cited, methods
 
 DOTS_PER_INCH = 160
@@ -22,7 +29,9 @@ _CSS_PIXELS_PER_INCH = 104
 
 class _Image(NamedTuple):
     name: str
+    number: int
     entry: Entry
+    caption: str
     png: bytes
     width: int
 
@@ -32,41 +41,85 @@ class _Image(NamedTuple):
 
 
 def report(
-    results: StorePath,
+    results: StorePath | xr.Dataset,
     out: str | os.PathLike[str],
     *,
+    by: str | None = None,
     figures: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write one self-contained HTML page of a results store, and return its path.
+    """Write one self-contained HTML page that says what the results show.
 
-    The page has every figure that the store has the data for, tables of the main numbers, a
-    methods text with citations, and all settings. It holds no script and fetches nothing. Figures
-    of single agents need the archives to be where `analyse` found them, relative to the results.
+    The page opens with its `findings`. Then come every figure that there is the data for, tables of
+    the main numbers, a methods text with citations, and all settings. It holds no script and
+    fetches nothing. Figures of single agents need the archives to be where `analyse` found them,
+    relative to the results.
 
     Parameters
     ----------
     results
-        The store that `analyse` wrote.
+        The store that `analyse` wrote, or one lesion table.
     out
         The page to write. Its name ends in .html.
+    by
+        The attribute of the runs that tells their conditions apart. By default it is
+        ``condition``, or else the only attribute of which each value has replicates.
     figures
         A folder that also gets each figure of the page, as a PNG file.
+    overwrite
+        Replace files that exist.
+
+    Returns
+    -------
+    The path of the page.
     """
+    write_report(results, out, by=by, figures=figures, overwrite=overwrite)
+    return Path(out)
+
+
+def findings(results: StorePath | xr.Dataset, *, by: str | None = None) -> list[Finding]:
+    """The sentences with which a `report` opens, without drawing anything.
+
+    Parameters
+    ----------
+    results, by
+        As in `report`.
+
+    Returns
+    -------
+    For each sentence its ``text``, the name of its ``figure``, and ``positive``, which is false if
+    it says that nothing was found or that nothing can be told.
+
+    Examples
+    --------
+    >>> import lesionlab as ll, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> noise = ll.lesion_table(rng.integers(0, 2, (60, 5)), rng.normal(size=60))
+    >>> [finding.positive for finding in findings(noise)]
+    [False]
+    """
+    store = _store(results, by)
+    return findings_of(store, *_rows(store))
+
+
+def write_report(
+    results: StorePath | xr.Dataset,
+    out: str | os.PathLike[str],
+    *,
+    by: str | None = None,
+    figures: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> list[Finding]:
+    """`report`, which returns its findings for commands to print."""
     import jinja2
 
     target = Path(out)
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so end its name in .html, unlike {target}.")
-    copies = {} if figures is None else {name: Path(figures, f"{name}.png") for name in FIGURES}
+    store = _store(results, by)
+    copies = {name: Path(figures, f"{name}.png") for name in figures_of(store) if figures}
     for path in (target, *copies.values()):
         refuse_existing(path, overwrite=overwrite)
-    store = Store(results)
-    if not store.is_results:
-        raise InputError(
-            f"A report needs results, and {store.location} is an archive. "
-            f"Make them with `lesionlab analyse {store.location} --out RESULTS.zarr`."
-        )
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -74,51 +127,87 @@ def report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    images, left_out = _images(store)
-    page = environment.get_template("page.html").render(_contents(store, images, left_out))
-    for name in images.keys() & copies.keys():
+    contents = _contents(store)
+    page = environment.get_template("page.html").render(contents)
+    for name in contents["images"].keys() & copies.keys():
         with replacing(copies[name], overwrite=overwrite) as temporary:
-            temporary.write_bytes(images[name].png)
+            temporary.write_bytes(contents["images"][name].png)
     with replacing(target, overwrite=overwrite) as temporary:
         temporary.write_text(page, encoding="utf-8")
-    return target
+    return contents["findings"]
 
 
-def _images(store: Store) -> tuple[dict[str, _Image], list[list[str]]]:
-    """The figures that can be drawn, and for each of the others its name and the reason."""
-    images, left_out = {}, []
-    for name, entry in FIGURES.items():
+def _store(results: StorePath | xr.Dataset, by: str | None) -> Store:
+    store = Store(results, by=by)
+    if not (store.is_results or store.is_table):
+        path = "ARCHIVE" if isinstance(results, xr.Dataset) else results
+        raise InputError(
+            "A report needs results or one lesion table, and this holds agents. "
+            f"Make results with `lesionlab analyse {path} --out RESULTS.zarr`."
+        )
+    return store
+
+
+def _rows(store: Store) -> tuple[list[Change], list[Difference]]:
+    differences = []
+    with suppress(UndefinedError):
+        differences = differences_of(store)
+    return changes_of(store), differences
+
+
+def _images(store: Store, is_tested: bool) -> tuple[dict[str, _Image], dict[str, list[str]]]:
+    """The figures that can be drawn, and the names of the others by the reason why not."""
+    images: dict[str, _Image] = {}
+    left_out: dict[str, list[str]] = {}
+    for name, entry in figures_of(store).items():
         try:
+            if name.endswith("comparison") and not is_tested and store.by is not None:
+                raise UndefinedError("Without replicates to test, it would repeat the trends.")
             figure = entry.figure(store)
         except InputError as error:
-            left_out.append([name, str(error).replace(str(store.location), store.location.stem)])
+            left_out.setdefault(str(error), []).append(name)
             continue
+        shown = entry.shown(store)
+        words = [entry.lead, f"It shows {shown}." if shown else "", caption(figure.axes)]
         render(figure, buffer := io.BytesIO(), "png", DOTS_PER_INCH)
         width = round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)
-        images[name] = _Image(name, entry, buffer.getvalue(), width)
+        text = " ".join(filter(None, words))
+        images[name] = _Image(name, len(images) + 1, entry, text, buffer.getvalue(), width)
     return images, left_out
 
 
-def _contents(store: Store, images: dict[str, _Image], left_out: list[list[str]]) -> dict[str, Any]:
+def _contents(store: Store) -> dict[str, Any]:
+    changes, differences = _rows(store)
+    images, left_out = _images(store, any(one.p_value >= 0 for one in differences))
     sections = [
         {
             "title": title,
             "figures": [image for image in images.values() if image.entry.section == title],
-            "tables": list(tables.section_tables(store, title)),
+            "tables": tables.section_tables(store, title, changes, differences),
         }
-        for title in dict.fromkeys(entry.section for entry in FIGURES.values())
+        for title in dict.fromkeys(entry.section for entry in figures_of(store).values())
     ]
     paragraphs = methods(store)
+    reasons = [[", ".join(names), reason] for reason, names in left_out.items()]
+    size = count(len(store.runs), "run")
+    if store.is_table:
+        sizes = store.examples.table.sizes
+        size = f"{count(sizes['configuration'], 'row')} and {count(sizes['element'], 'element')}"
     return {
-        "title": store.location.stem,
-        "summary": f"{count(len(store.runs), 'run')}. Analyses: {', '.join(store.analyses)}.",
-        "version": store.attrs["version"],
-        "unfinished": [run for run, facts in store.runs.items() if facts["state"] != "finished"],
+        "title": store.name,
+        "summary": f"{size}. Analyses: {', '.join(store.analyses).replace('_', ' ')}.",
+        "version": store.attrs["version"] if store.is_results else ll.__version__,
+        "findings": findings_of(store, changes, differences),
+        "has_tests": any(one.p_value >= 0 for one in (*changes, *differences)),
+        "images": images,
+        "unfinished": [
+            run for run, facts in store.runs.items() if facts.get("state", "finished") != "finished"
+        ],
         "absent": [run for run in store.runs if run not in store.archives],
         "overview": [tables.runs_table(store), tables.undefined_table(store)],
         "sections": [section for section in sections if section["figures"] or section["tables"]],
         "methods": paragraphs,
         "references": cited(paragraphs),
-        "left_out": tables.Table("Figures left out", "", ["figure", "reason"], left_out, 2),
+        "left_out": tables.Table("Figures left out", "", ["figures", "reason"], reasons, 2),
         "settings": [table for table in tables.settings_tables(store) if table.rows],
     }

@@ -2,36 +2,28 @@
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from lesionlab.archive.runs import run_coordinates
 from lesionlab.core.errors import UndefinedError
-from lesionlab.information.summary import SUMMARY
 from lesionlab.mapping import OK
-from lesionlab.plots.catalogue import NORMALISED
+from lesionlab.plots.catalogue import OWN_SECTION
+from lesionlab.plots.history import ESSENTIAL
 from lesionlab.plots.stores import Store
-from lesionlab.plots.style import NETWORK_NAMES, number, quantity
-from lesionlab.plots.trends import PAPER_MEASURES
-from lesionlab.trends.averages import as_trend
-from lesionlab.trends.comparison import compare, twins_of
-from lesionlab.trends.measures import positions
-from lesionlab.trends.shapes import SLOPE_STATISTICS, plateau, slopes
+from lesionlab.plots.style import count, moment, number
+from lesionlab.reporting.changes import Change, Difference, Line
+from lesionlab.reporting.findings import essentials_of
 
-FOLLOWED = {
-    "Topology": (
-        "topology",
-        (*PAPER_MEASURES, "density", "overlap", "overlap_chance", *NORMALISED),
-    ),
-    "Information": ("information", SUMMARY),
-}
+_SECTIONS = {"agents": "Evolution", "robustness": "Lesions", "topology": "Topology"}
+_SECTIONS |= {"information": "Information", "synergy": "Information"}
 _MOST_ROWS, _MOST_REASONS = 40, 10
-_UNBROKEN = "\N{NO-BREAK SPACE}"
+_NO_VALUE = "\N{EN DASH}"
+
+Columns = Mapping[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
@@ -48,48 +40,62 @@ class Table:
 def cell(value: Any) -> str:
     if not isinstance(value, int | float | np.number):
         return str(value)
-    if np.isnan(value):
-        return "\N{EN DASH}"
-    return number(round(float(value), 12) + 0).replace("-", "\N{MINUS SIGN}")
+    return _NO_VALUE if np.isnan(value) else number(float(value))
+
+
+def _table(title: str, labels: Columns, numbers: Columns, notes: Mapping[str, str]) -> Table:
+    """Columns without any value are left out, and so is the note on each of them."""
+    labels, numbers = (
+        {
+            name: cells
+            for name, values in columns.items()
+            if set(cells := list(map(cell, values))) - {"", _NO_VALUE}
+        }
+        for columns in (labels, numbers)
+    )
+    header = [*labels, *numbers]
+    rows = [list(row) for row in zip(*labels.values(), *numbers.values(), strict=True)]
+    caption = " ".join(note for name, note in notes.items() if name in ("", *header))
+    return Table(title, caption, header, rows, len(labels))
 
 
 def runs_table(store: Store) -> Table:
-    agents = store.results(store.analyses[0])
+    if store.is_table:
+        return _table("Runs", {}, {}, {})
+    agents = store.results("agents" if "agents" in store.analyses else store.analyses[0])
     counts = agents["present"].sum("agent").to_series() if "run" in agents.dims else None
-    columns = {
+    names = dict.fromkeys(["model", "condition", store.by or "condition", "seed"])
+    labels = {
         "run": list(store.runs),
-        **{
-            name: [str(facts.get(name, "")) for facts in store.runs.values()]
-            for name in ("model", "condition", "seed")
-        },
-        "twin of": list(run_coordinates(store.runs)["twin_of"][1]),
-        "agents analysed": [
-            cell(agents.sizes["agent"] if counts is None else counts.get(run, 0))
-            for run in store.runs
-        ],
+        **{name: [str(facts.get(name, "")) for facts in store.runs.values()] for name in names},
+        "twin of": store.coordinates["twin_of"].values.tolist(),
     }
-    columns = {name: values for name, values in columns.items() if any(values)}
-    rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Table("Runs", "", list(columns), rows, len(columns) - 1)
+    if store.by is not None:
+        labels[store.by] = list(map(str, store.coordinates[store.by].values))
+    sizes = [agents.sizes["agent"] if counts is None else counts.get(run, 0) for run in store.runs]
+    return _table("Runs", labels, {"agents analysed": sizes}, {})
 
 
-def section_tables(store: Store, section: str) -> Iterator[Table]:
-    with suppress(UndefinedError):
-        if section == "Lesions":
-            yield _contributions(store)
-        elif section in FOLLOWED:
-            results = store.measures(*FOLLOWED[section])
-            course = as_trend(results, None)
-            tables = [
-                _changes(course),
-                *([_differences(results, course)] if twins_of(course) else []),
-            ]
-            yield from (table for table in tables if table.rows)
+def section_tables(
+    store: Store, section: str, changes: list[Change], differences: list[Difference]
+) -> list[Table]:
+    def belongs(line: Line) -> bool:
+        return _SECTIONS.get(line.analysis, OWN_SECTION) == section
+
+    tables = []
+    for write in (_contributions, _essentials) if section == "Lesions" else ():
+        with suppress(UndefinedError):
+            tables.append(write(store))
+    if shown := [one for one in changes if belongs(one.line)]:
+        tables.append(_changes(store, shown, _n_tests(changes)))
+    if compared := [one for one in differences if belongs(one.line)]:
+        tables.append(_differences(store, compared, _n_tests(differences)))
+    return [table for table in tables if table.rows]
 
 
 def undefined_table(store: Store) -> Table:
     rows = []
-    for analysis in store.analyses:
+    for analysis in store.analyses if store.is_results else ():
         status = store.results(analysis).get("status")
         if status is not None:
             values = status.transpose(*(dim for dim in ("run", "agent") if dim in status.dims), ...)
@@ -101,8 +107,8 @@ def undefined_table(store: Store) -> Table:
             if rarer := {reason for reason, _ in reasons[_MOST_REASONS:]}:
                 others = {agent for agent, reason in once if reason in rarer}
                 rows.append([analysis, "other reasons", cell(len(others))])
-    caption = "These agents lack some values. They are left out of those means, never set to zero."
-    return Table("Undefined values", caption, ["analysis", "reason", "agents"], rows, 2)
+    caption = "Agents without a value are left out of its means, and never counted as zero."
+    return Table("Agents without a value", caption, ["analysis", "reason", "agents"], rows, 2)
 
 
 def settings_tables(store: Store) -> Iterator[Table]:
@@ -131,83 +137,122 @@ def _settings(title: str, values: Mapping[str, Any]) -> Table:
 
 
 def _contributions(store: Store) -> Table:
-    fit = store.fit
-    names = ["net_contribution"] * ("slot" in fit.dims)
-    names += ["contribution", "contribution_se", "contribution_low", "contribution_high"]
-    # As in the figures, repeats are averaged.
-    fit = fit[[name for name in (*names, "nmse", "n_configurations") if name in fit]]
-    fit = fit.mean("repeat", keep_attrs=True) if "repeat" in fit.dims else fit
-    columns = [fit[name] for name in names if name in fit]
-    if "shapley" in store.analyses:
-        at = {dim: fit[dim].item() for dim in ("run", "agent", "task") if dim in fit.coords}
-        columns.append(store.results("shapley")["shapley"].sel(at))
-    values = np.array(columns).T
-    order = np.argsort(-np.abs(values[:, 0]), kind="stable")[:_MOST_ROWS]
-    rows = [
-        [str(fit["element"].values[at]), *map(cell, values[at])]
-        for at in order
-        if not np.isnan(values[at, 0])
-    ]
-    error, n_rows = (cell(fit[name].item()) for name in ("nmse", "n_configurations"))
-    caption = (
-        f"The largest contributions of {store.subject('table')}. The fit to "
-        f"{n_rows} configurations has a normalised MSE of {error}."
+    examples = store.examples
+    fit = examples.fit.drop_vars("status")
+    fit = fit.mean([dim for dim in fit.dims if dim == "repeat"])  # As in the figures.
+    paired = "slot" in fit.dims and fit["compound_contribution"].count() > 0
+    names = {"net contribution": "net_contribution"} if paired else {}
+    names |= {
+        "own term" if paired else "contribution": "contribution",
+        "standard error": "contribution_se",
+        "lower limit": "contribution_low",
+        "upper limit": "contribution_high",
+        "p": "contribution_p_value",
+        "rows with a lesion": "n_lesioned",
+    }
+    columns = {label: fit[name] for label, name in names.items() if name in fit}
+    for label, analysis, name in (
+        ("Shapley value", "shapley", "shapley"),
+        ("loss to a single lesion", "lesion_effects", "lesion_effect"),
+    ):
+        with suppress(UndefinedError):
+            columns[label] = examples.lesioned(analysis)[name].reindex(element=fit["element"])
+    values = np.array([one for label, one in columns.items() if label != "rows with a lesion"])
+    sizes = np.abs(next((row for row in values if np.isfinite(row).any()), values[0]))
+    order = np.argsort(-sizes, kind="stable")[: min(_MOST_ROWS, np.isfinite(sizes).sum())]
+    numbers: dict[str, Any] = {label: one.values[order] for label, one in columns.items()}
+    numbers["p"] = list(map(_p_value, numbers.get("p", sizes[order] * np.nan)))
+    subject = examples.named(fit, examples.lesioned_runs[0])
+    shown = (
+        "The elements" if np.isfinite(sizes).sum() <= _MOST_ROWS else f"The {_MOST_ROWS} largest"
     )
-    return Table("Contributions", caption, ["element", *map(quantity, columns)], rows)
+    notes = {
+        "": f"{shown} of {subject}.",
+        "own term": "Errors and p-values are those of the element's own term, without compounds.",
+        "p": "p is corrected over the elements.",
+        "Shapley value": "Shapley values are in the units of performance.",
+    }
+    elements = list(map(str, fit["element"].values[order]))
+    return _table("Contributions", {"element": elements}, numbers, notes)
 
 
-def _lines(course: xr.Dataset) -> Iterator[tuple[list[str], Hashable, Any]]:
-    """Each measure and network that has values: its labels, its name and how to index it."""
-    for name, measure in course.items():
-        for position, network in enumerate(measure.indexes.get("network", [None])):
-            at = (..., slice(None)) if network is None else (..., position, slice(None))
-            if not np.isnan(measure.values[at][..., 0]).all():
-                words = [] if network is None else [NETWORK_NAMES.get(network, network)]
-                yield [quantity(measure), *(w.replace(" ", _UNBROKEN) for w in words)], name, at
+def _essentials(store: Store) -> Table:
+    lines = essentials_of(store)
+    rows = [
+        "; ".join(f"{one['element'].item()} from {moment(since, one.item())}" for one in since)
+        for since in lines.values()
+    ]
+    labels = {"run": list(lines), "essential elements": [row or "none" for row in rows]}
+    note = f"From that ancestor on, the element's lesion always costs {ESSENTIAL:.0%} or more."
+    return _table("Essential elements along each line of descent", labels, {}, {"": note})
 
 
-def _changes(course: xr.Dataset) -> Table:
-    several = "run" in course.dims
-    if not several:
-        course = course.expand_dims(run=[""]).assign_coords(condition=("run", [""]))
-    rates, bends = slopes(course), plateau(course)
-    rows = []
-    for labels, name, at in _lines(course):
-        conditions = positions(course["condition"].values).items()
-        for (condition, runs), rate in zip(conditions, rates[name].values[at], strict=True):
-            tested = dict(zip(SLOPE_STATISTICS, rate, strict=True))
-            known = [run[~np.isnan(run)] for run in course[name].values[at][runs, :, 0]]
-            ends = np.array([run[[0, -1]] for run in known if run.size] or [[np.nan] * 2])
-            times = bends[name].values[at][runs, 0]
-            times = times[~np.isnan(times)]
-            bend = cell(np.median(times) if times.size else np.nan)
-            row = list(map(cell, [*ends.mean(0), 1000 * tested["slope"]]))
-            if several:
-                bend += f" ({times.size} of {len(runs)})" * bool(times.size)
-                row = [condition, *row, _p_value(tested["p_value"])]
-            rows.append([*labels, *row, bend])
-    labels = ["measure", *["network"] * ("network" in course.dims), *["condition"] * several]
-    units = course["birth"].attrs.get("units", "unit")
-    units += "s" * (units in ("step", "generation", "agent id", "unit"))
-    header = [*labels, "first", "last", f"slope per 1,000 {units}", *["p"] * several, "levels off"]
-    caption = "Means in the first and last window, and the time at which the measure levels off"
-    caption += ": the median of the runs that do." if several else ". One run gets no p-value."
-    return Table("Change over evolution", caption, header, rows, len(labels))
+def _n_tests(rows: Sequence[Change | Difference]) -> str:
+    return count(sum(not np.isnan(row.p_value) for row in rows), "test")
 
 
-def _differences(results: xr.Dataset, course: xr.Dataset) -> Table:
-    tests = compare(results).sel(statistic=["difference", "standard_error", "n_pairs", "p_value"])
-    rows = []
-    for labels, name, at in _lines(course):
-        *numbers, p_value = tests[name].values[at]
-        rows.append([*labels, *map(cell, numbers), _p_value(p_value)])
-    labels = ["measure", *["network"] * ("network" in course.dims)]
-    caption = "The mean over the windows that all pairs share. p tests for a difference in any one."
-    if (n_pairs := len(twins_of(course))) < 6:
-        caption += f" It takes six pairs to reach p < 0.05, and these results have {n_pairs}."
-    header = [*labels, "driven less passive", "standard error", "pairs", "p"]
-    return Table("Selection against drift", caption, header, rows, len(labels))
+def _line_labels(lines: list[Line]) -> dict[str, list[str]]:
+    part = "network" if any("network" in line.at for line in lines) else "part"
+    return {
+        "measure": [line.quantity for line in lines],
+        part: [line.part.replace(" ", "\N{NO-BREAK SPACE}") for line in lines],
+    }
+
+
+def _changes(store: Store, changes: list[Change], n_tests: str) -> Table:
+    birth = store.following.course(changes[0].line.analysis)["birth"]
+    units = birth.attrs.get("units", "unit")
+    per = 1000 if birth.max() >= 1000 else 1
+    slope = f"slope per {count(per, units.removesuffix('s')).removeprefix('1 ')}"
+    bends = [
+        cell(np.median(one.bends))
+        + (f" ({len(one.bends)} of {len(one.runs)})" if one.runs[1:] else "")
+        if one.bends
+        else _NO_VALUE
+        for one in changes
+    ]
+    labels = _line_labels([one.line for one in changes])
+    labels["condition"] = [one.condition for one in changes]
+    numbers = {
+        "first": [one.ends[0] for one in changes],
+        "last": [one.ends[1] for one in changes],
+        "null, first": [one.nulls[0] for one in changes],
+        "null, last": [one.nulls[1] for one in changes],
+        slope: [per * one.slope for one in changes],
+        "p": [_p_value(one.p_value) for one in changes],
+        "levels off": bends,
+    }
+    notes = {
+        "": "First and last are the ends of each line in the figures.",
+        "p": f"p tests the runs' slopes, and allows for all {n_tests} of slopes in this report.",
+        "levels off": "The last column is the time at which the measure levels off"
+        + (": the median of the runs that do." if any(one.runs[1:] for one in changes) else "."),
+    }
+    return _table("Change over evolution", labels, numbers, notes)
+
+
+def _differences(store: Store, differences: list[Difference], n_tests: str) -> Table:
+    labels = _line_labels([one.line for one in differences])
+    contrasts = [one.contrast.replace(" - ", " \N{MINUS SIGN} ") for one in differences]
+    if len(set(contrasts)) > 1:
+        labels["contrast"] = contrasts
+    numbers = {
+        "difference" if "contrast" in labels else contrasts[0]: [
+            one.difference for one in differences
+        ],
+        "standard error": [one.standard_error for one in differences],
+        "pairs" if store.following.compared_by is None else "runs": [
+            one.count for one in differences
+        ],
+        "p": [_p_value(one.p_value) for one in differences],
+    }
+    notes = {
+        "": "The mean difference over the windows of time that all runs share.",
+        "p": f"p tests for a difference in any window, and allows for all {n_tests} of "
+        "differences in this report.",
+    }
+    return _table("Conditions compared", labels, numbers, notes)
 
 
 def _p_value(p: float) -> str:
-    return "< 0.001" if p < 0.001 else cell(p)
+    return "< 0.001" if p < 0.001 else _NO_VALUE if np.isnan(p) else f"{p:.2g}"

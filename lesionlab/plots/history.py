@@ -1,0 +1,281 @@
+"""Each element's part over evolutionary time, as heat maps."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from lesionlab.core.aliases import Floats
+from lesionlab.core.errors import InputError, UndefinedError, check_count
+from lesionlab.inputs import as_dataset, require
+from lesionlab.plots import canvas, style
+from lesionlab.plots.canvas import Data, Panels
+from lesionlab.trends.averages import is_trend, trend
+from lesionlab.trends.periods import births, equal_windows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+REPEAT_DIMS = ("repeat", "resample")
+ESSENTIAL = 0.5
+_FEWEST_ROWS, _MOST_ROWS = 8, 40
+_ROW_HEIGHT = 0.145
+_MOST_AGENTS, _WINDOWS = 60, 30
+_UNEVEN = 8
+
+
+def contribution_history(
+    fits: Data, *, block: int | None = None, top: int | None = None, axes: "Panels | None" = None
+) -> Any:
+    """Contributions over evolutionary time as a heat map, with a panel for each run and task.
+
+    Parameters
+    ----------
+    fits
+        Fits over ``agent``, any array over ``agent`` and ``element``, or a `trend` of either.
+    block
+        Agents averaged in each column. By default each has its own, or beyond 60 agents there are
+        30 windows of time.
+    top
+        Of more elements than this, show those of the largest mean size. By default, as many as
+        fit a page, up to 40.
+    axes
+        Where to draw: one for each run and task.
+
+    Returns
+    -------
+    The axes. Each column is as wide as the time that it stands for.
+    """
+    values = shown_values(fits)
+    parts = [
+        (", ".join(filter(None, [run, name])), part)
+        for run, one in _runs(values)
+        for name, part in canvas.series(_over_time(one, block), "birth", "element")
+    ]
+    if not parts:
+        canvas.without_padding(values.compute())
+    columns = 1 if len(parts) == 1 else 2 if len(parts) <= 8 else 3
+    room = _room(-(-len(parts) // columns))
+    shown = [largest(part.dropna("element", how="all"), top, room) for _, part in parts]
+    height = 1.1 + _ROW_HEIGHT * max(10, *(part.sizes["element"] for part, _ in shown))
+    drawn = canvas.panels(axes, len(parts), columns=columns, height=height)
+    label = style.axis_label(values)
+    # Contributions are shares, but other values have the units of their own task.
+    shared = "contribution" in str(values.name) or "task" not in values.dims
+    for ax, (name, _), (part, row_label) in zip(drawn, parts, shown, strict=True):
+        limit = max(float(abs(each).max()) for each, _ in (shown if shared else [(part, "")]))
+        image = _heat_map(ax, part, limit or 1, row_label)
+        canvas.title(ax, style.literal(name, 80 // columns))
+        if not shared:
+            canvas.colour_bar(image, [ax], label)
+    if shared:
+        canvas.colour_bar(image, drawn, label)
+    return canvas.returned(drawn)
+
+
+def descent(
+    fits: Data,
+    effects: xr.Dataset,
+    *,
+    threshold: float = ESSENTIAL,
+    top: int | None = None,
+    axes: "Panels | None" = None,
+) -> Any:
+    """Contributions along a line of descent, and when each element became essential.
+
+    Parameters
+    ----------
+    fits
+        The result of `fca` or `shapley` for the agents of a `line_of_descent`.
+    effects
+        The result of `lesion_effects` for the same agents.
+    threshold
+        An element is essential from the ancestor on which its lesion always costs this share of
+        performance, and more than two standard errors where there are repeats.
+    top
+        Of more elements than this, show the essential ones and then the largest.
+    axes
+        Where to draw: two for each run.
+
+    Returns
+    -------
+    The axes: contributions on the left, and the cost of single lesions on the right.
+    """
+    effects = as_dataset(effects)
+    require(effects, "relative_effect")
+    lines = list(zip(_runs(shown_values(fits)), _runs(effects), strict=True))
+    room, rows = _room(len(lines)), []
+    for (name, values), (_, effect) in lines:
+        effect = canvas.narrowed(effect, ["agent", "element"])
+        lost = canvas.without_padding(_over_time(effect["relative_effect"], 1), "element")
+        since = essential_since(effect, threshold)
+        values = _over_time(canvas.narrowed(values, ["agent", "element", *REPEAT_DIMS]), 1)
+        by_size = abs(lost).sum("birth").to_series().sort_values(ascending=False, kind="stable")
+        order = list(dict.fromkeys([*since.index, *by_size.index]))
+        count = _row_count(top, room)
+        label = "element" if len(order) <= count else f"element ({count} of {len(order):,})"
+        both = [each.reindex(element=order[:count]) for each in (values, lost)]
+        rows.append((name, *both, since.iloc[:count], label))
+    height = 1.1 + _ROW_HEIGHT * max(10, *(row[1].sizes["element"] for row in rows))
+    drawn = canvas.panels(axes, 2 * len(rows), columns=2, height=height)
+    limit = max(float(abs(row[1]).fillna(0).max()) for row in rows) or 1
+    for left, right, (name, values, lost, since, label) in zip(
+        drawn[::2], drawn[1::2], rows, strict=True
+    ):
+        images = _heat_map(left, values, limit, label), _heat_map(right, lost, 1, label)
+        canvas.title(left, style.literal(name, 40))
+        ends, places = lost["birth"].values[-1], np.arange(len(since))
+        right.hlines(places, since, ends, color="white", linewidth=0.8)
+        right.plot(since, places, ">", mfc="white", mec=style.INK, mew=0.6, ms=6, clip_on=False)
+        if len(since):
+            canvas.note(
+                right,
+                "A triangle marks where an element became essential: from that ancestor on, its "
+                f"lesion alone always costs at least {threshold:.0%} of performance.",
+            )
+    if not any(len(row[3]) for row in rows):
+        canvas.note(right, f"In the last agent no single lesion clearly costs {threshold:.0%}.")
+    below: style.Look = {"location": "bottom", "pad": 0.02}
+    canvas.colour_bar(images[0], drawn[::2], style.axis_label(values, 45), **below)
+    canvas.colour_bar(images[1], drawn[1::2], style.axis_label(lost, 45), extend="both", **below)
+    return canvas.returned(drawn)
+
+
+def essential_since(effects: xr.Dataset, threshold: float = ESSENTIAL) -> "pd.Series[float]":
+    """The birth since which each element has been essential along one line, earliest first."""
+    if not threshold > 0:
+        raise InputError(f"threshold must be a share above 0, such as 0.5, not {threshold!r}.")
+    time = births(effects).values
+    order = np.argsort(time, kind="stable")[: np.isfinite(time).sum()]
+    line = canvas.own_labels(effects.isel(agent=order)).transpose("agent", "element")
+    essential = line["relative_effect"] >= threshold
+    if "lesion_effect_se" in line:
+        essential &= line["lesion_effect"] > 2 * line["lesion_effect_se"].fillna(0)
+    lasting = essential.values[::-1].cumprod(axis=0).sum(axis=0)
+    since = pd.Series(time[order][-lasting], line["element"].values)
+    return since[lasting > 0].sort_values(kind="stable")
+
+
+def shown_name(fit: Data) -> str:
+    """The variable that stands for each element's part."""
+    if isinstance(fit, xr.DataArray):
+        require(fit, "contribution")
+        return str(fit.name or "contribution")
+    for name in ("shapley", "lesion_effect"):
+        if name in fit and "contribution" not in fit:
+            return name
+    require(fit, "contribution")
+    # A trend no longer tells whether there were compounds. Without any, the two are equal.
+    net = "net_contribution" in fit and ("slot" in fit.dims or is_trend(fit))
+    return "net_contribution" if net else "contribution"
+
+
+def shown_values(fit: Data) -> xr.DataArray:
+    name = shown_name(fit)
+    if isinstance(fit, xr.DataArray):
+        return fit.rename(name)
+    return (fit.set_coords("status") if "status" in fit else fit)[name]
+
+
+def largest(
+    values: xr.DataArray, top: int | None, room: float, noun: str = "element", *, sort: bool = True
+) -> tuple[xr.DataArray, str]:
+    """The largest elements, as many as were asked for or have room, and their axis's label."""
+    top, count = _row_count(top, room), values.sizes["element"]
+    others = [dim for dim in values.dims if dim != "element"]
+    kept = np.sort(np.argsort(-abs(values).fillna(0).mean(others).values, kind="stable")[:top])
+    if sort:
+        kept = kept[np.argsort(-values.fillna(0).mean(others).values[kept], kind="stable")]
+    label = noun if count <= top else f"{noun}\n(the {top} largest of {count:,})"
+    return values.isel(element=kept), label
+
+
+def _row_count(top: int | None, room: float) -> int:
+    top = int(np.clip(room, _FEWEST_ROWS, _MOST_ROWS)) if top is None else top
+    check_count("top", top)
+    return top
+
+
+def _room(n_rows: int) -> float:
+    return ((canvas.PAGE_HEIGHT - 0.5) / n_rows - 1.1) / _ROW_HEIGHT
+
+
+def _runs(data: Any) -> list[tuple[str, Any]]:
+    """Each run's own agents, under its name and condition."""
+    found = []
+    for at in range(data.sizes.get("run", 1)):
+        one = data.isel(run=at, missing_dims="ignore")
+        if "present" in one.coords and "agent" in one.dims:
+            one = one.isel(agent=one["present"].values.astype(bool))
+        run, condition = (
+            str(one[name].item()) if name in one.coords and not one[name].ndim else ""
+            for name in ("run", "condition")
+        )
+        if one.sizes.get("agent", 1):
+            found.append((run if condition in run else f"{condition}: {run}".strip(": "), one))
+    if not found:
+        raise UndefinedError("There is nothing to draw: the data is empty.")
+    return found
+
+
+def _over_time(values: xr.DataArray, block: int | None) -> xr.DataArray:
+    """One run's means over ``birth``, with one column for each time."""
+    if not is_trend(values):
+        if block is None and values.sizes.get("agent", 0) > _MOST_AGENTS:
+            values = trend(values, window=equal_windows(births(values), _WINDOWS))
+        else:
+            values = trend(values, block=1 if block is None else block)
+    means = values.sel(statistic="mean", drop=True).compute()
+    means = means.mean([dim for dim in REPEAT_DIMS if dim in means.dims], keep_attrs=True)
+    means = means.assign_coords(element=means["element"]).isel(period=means["n_agents"].values > 0)
+    if np.unique(means["birth"]).size == means["birth"].size:
+        return means.swap_dims(period="birth")
+    return means.groupby("birth").mean(keep_attrs=True)
+
+
+def _heat_map(ax: "Axes", means: xr.DataArray, limit: float, row_label: str) -> Any:
+    means, time = means.transpose("element", "birth"), means["birth"].values
+    canvas.time_axis(ax, means["birth"], 5)
+    if _is_uneven(time):
+        ax.set_xscale(
+            "function", functions=(lambda x: np.sign(x) * np.sqrt(abs(x)), _signed_square)
+        )
+        ax.set_xlabel(f"{ax.get_xlabel()} (square-root scale)")
+        ticks = [float(f"{share * time[-1]:.1g}") for share in (0, 0.03, 0.15, 0.4, 0.85)]
+        ax.set_xticks(ticks, [style.number(tick) for tick in ticks])
+        edges = _signed_square(_edges(np.sqrt(time)))
+    else:
+        edges = _edges(time)
+    rows = np.arange(len(means) + 1) - 0.5
+    scale: style.Look = {"cmap": style.SIGNED, "vmin": -limit, "vmax": limit}
+    image = ax.pcolormesh(edges, rows, means.values, rasterized=True, **scale)
+    ax.set(facecolor=style.GREY, xlim=edges[[0, -1]], ylim=rows[[-1, 0]])
+    ax.set_ylabel(row_label, fontsize="small")
+    canvas.name_ticks(ax.yaxis, means["element"].values, len(means))
+    if len(time) > 2 and np.diff(time).max() > 1.5 * np.diff(time).min():
+        ax.plot(time, np.full(len(time), -0.5), ls="", marker=2, ms=3, c=style.INK, clip_on=False)
+        canvas.note(ax, "Ticks along the top mark the times that were measured.")
+    if means.isnull().any():
+        canvas.note(ax, "Grey marks an element that an agent lacks, or for which it has no value.")
+    return image
+
+
+def _is_uneven(time: Floats) -> bool:
+    """Whether early columns would be slivers on a linear axis, and are not on a square-root one."""
+    if len(time) < 3 or time[0] < 0:
+        return False
+    linear, rooted = (np.diff(at).max() / np.diff(at).min() for at in (time, np.sqrt(time)))
+    return bool(linear > _UNEVEN and rooted < linear / 3)
+
+
+def _signed_square(values: Floats) -> Floats:
+    return values * abs(values)
+
+
+def _edges(time: Floats) -> Floats:
+    """Halfway between neighbours, and as far beyond the ends."""
+    steps = np.diff(time) if len(time) > 1 else np.ones(1)
+    return np.concatenate(
+        [[time[0] - steps[0] / 2], (time[1:] + time[:-1]) / 2, [time[-1] + steps[-1] / 2]]
+    )

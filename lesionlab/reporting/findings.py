@@ -1,0 +1,371 @@
+"""What the results show, in sentences.
+
+Several runs are tested with the run as the unit. One run's agents are related, so what happened in
+it is only described, and only where it stands far out of the scatter among its agents.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import combinations
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from lesionlab.core.aliases import Floats
+from lesionlab.core.errors import UndefinedError
+from lesionlab.lesions.fca.options import ALPHA
+from lesionlab.plots import style
+from lesionlab.plots.catalogue import own_figure
+from lesionlab.plots.courses import MAIN_MEASURES, chance_level
+from lesionlab.plots.history import ESSENTIAL, essential_since
+from lesionlab.plots.stores import Store
+from lesionlab.plots.style import count, listed, number
+from lesionlab.reporting.changes import Change, Difference, Line
+from lesionlab.trends.periods import births
+
+Row = TypeVar("Row", Change, Difference)
+
+_CLEAR = 0.002  # What is only described must pass this, corrected, as if agents were unrelated.
+_LEAST_CORRELATION = 0.3
+_MOST_AGENTS, _MOST_ELEMENTS = 2000, 3
+_FIGURES = {"agents": "agents", "robustness": "robustness-trend", "topology": "trends"}
+_FIGURES |= {"information": "information", "synergy": "synergy"}
+
+
+class Finding(NamedTuple):
+    """A sentence and its figure's name. Unless ``positive``, it says that nothing was found."""
+
+    text: str
+    figure: str = ""
+    positive: bool = True
+
+
+def findings_of(
+    store: Store, changes: list[Change], differences: list[Difference]
+) -> list[Finding]:
+    found = [
+        *_tested_changes([one for one in changes if len(one.runs) > 1]),
+        *_single_runs(store, [one for one in changes if len(one.runs) == 1]),
+        *_differences(store, differences),
+    ]
+    for writer in (_lesions, _essentials, _wired_links, _beyond_nulls):
+        with suppress(UndefinedError):
+            found += writer(store)
+    found = found or [
+        Finding("These results hold nothing to test or to follow over time.", "", False)
+    ]
+    return [one._replace(text=one.text[0].upper() + one.text[1:]) for one in found]
+
+
+def _figure(line: Line, compared: bool = False) -> str:
+    if line.analysis == "topology" and line.name == "density":
+        return "density"
+    if line.analysis == "topology" and line.name not in MAIN_MEASURES:
+        return "normalised-comparison" if compared else "normalised"
+    if line.analysis == "topology" and compared:
+        return "comparison"
+    return _FIGURES.get(line.analysis) or own_figure(line.analysis)
+
+
+def _leading(rows: Iterable[Row]) -> list[Row]:
+    """The first row of each figure, so that many like measures do not crowd out the others."""
+    leading: dict[str, Row] = {}
+    for row in rows:
+        leading.setdefault(_figure(row.line), row)
+    return list(leading.values())
+
+
+def _corrected(p_value: float) -> str:
+    return f"corrected {style.p_value_text(p_value)}"
+
+
+def _from_to(change: Change) -> str:
+    text = "from {} to {}".format(*map(number, change.ends))
+    if not np.isnan(change.nulls).any():
+        return text + " (null graphs: {} to {})".format(*map(number, change.nulls))
+    chance = chance_level(change.line.name)
+    return text if chance is None else f"{text} (chance: {chance:g})"
+
+
+def _tested_changes(changes: list[Change]) -> Iterator[Finding]:
+    if not (tested := [one for one in changes if not np.isnan(one.p_value)]):
+        return
+    tested.sort(key=lambda one: one.p_value)
+    clear = [one for one in tested if one.p_value <= ALPHA]
+    for change in _leading(clear):
+        agrees = (change.ends[1] - change.ends[0]) * change.slope > 0
+        size = _from_to(change) if agrees else f"by {number(abs(change.slope))} a unit of time"
+        where = f" of “{change.condition}”" if change.condition else ""
+        yield Finding(
+            f"{change.line.words} {'rose' if change.slope > 0 else 'fell'} {size} in the "
+            f"{len(change.runs)} runs{where} ({_corrected(change.p_value)}).",
+            _figure(change.line),
+        )
+    if not clear:
+        yield Finding(
+            f"No measure rose or fell over evolution by more than chance, in "
+            f"{count(len(tested), 'test')} (least {_corrected(tested[0].p_value)}).",
+            _figure(tested[0].line),
+            False,
+        )
+    elif len(clear) > len(_leading(clear)):
+        yield Finding(
+            f"In all, {len(clear)} of {len(tested)} trends pass the test: see the tables."
+        )
+
+
+def _agents(store: Store, line: Line, run: int) -> tuple[Floats, Floats]:
+    """The times and values of an even sample of one run's agents, as far as its trend goes."""
+    one = {"run": run}
+    results = store.following.measures(line.analysis).isel(one, missing_dims="ignore")
+    course = store.following.course(line.analysis).isel(one, missing_dims="ignore")
+    time, values = births(results).values, results[line.name].sel(line.at).values.astype(float)
+    means = course[line.name].sel(line.at).sel(statistic="mean")
+    known = np.isfinite(values) & (time <= course["period_end"][means.notnull()].values.max())
+    step = -(-known.sum() // _MOST_AGENTS)
+    return time[known][::step], values[known][::step]
+
+
+def _steadiness(store: Store, change: Change, n_tests: int) -> float:
+    """The size of the rank correlation with birth, or 0 if unrelated agents could give it."""
+    from scipy.special import stdtr
+
+    time, values = _agents(store, change.line, change.runs[0])
+    if time.size < 5 or not np.ptp(time) or np.ptp(values) <= 1e-6 * np.abs(values).max():
+        return 0
+    ranks = [pd.Series(each).rank() for each in (time, values)]
+    rho = float(np.corrcoef(ranks)[0, 1])
+    t = abs(rho) * math.sqrt((time.size - 2) / max(1 - rho**2, 1e-12))
+    # Few agents have few orders, which the t distribution does not know.
+    p_value = max(2 * stdtr(time.size - 2, -t), 2 / math.factorial(min(time.size, 20)))
+    agrees = rho * (change.ends[1] - change.ends[0]) > 0
+    return (
+        abs(rho) if agrees and abs(rho) > _LEAST_CORRELATION and p_value * n_tests < _CLEAR else 0
+    )
+
+
+def _single_runs(store: Store, changes: list[Change]) -> Iterator[Finding]:
+    if not changes:
+        return
+    scored = [(_steadiness(store, one, len(changes)), one) for one in changes]
+    clear = [one for score, one in sorted(scored, key=lambda pair: -pair[0]) if score]
+    for change in _leading(clear):
+        moved = "rose" if change.ends[1] > change.ends[0] else "fell"
+        text = f"{change.line.words} {moved} {_from_to(change)}"
+        others = [one for one in changes if one.line == change.line and one is not change]
+        if len(store.runs) > 1:
+            text += f" in the run of “{change.condition}”" if change.condition else " in one run"
+        if len(others) == 1:
+            text += f", and went {_from_to(others[0])} in that of “{others[0].condition}”"
+        yield Finding(f"{text}.", _figure(change.line))
+    if clear:
+        text = (
+            "Such changes far exceed the scatter among agents. But the agents of a run are "
+            "related, so one run cannot tell selection from drift, and they have no p-value."
+        )
+    else:
+        text = (
+            "No measure rose or fell steadily beyond the scatter among agents. One run cannot test "
+            "a trend: that takes replicate runs."
+        )
+    yield Finding(text, "" if clear else _figure(changes[0].line), False)
+
+
+def _differences(store: Store, differences: list[Difference]) -> Iterator[Finding]:
+    if not differences:
+        if store.by is None and store.varied:
+            names = listed(store.varied[:4])
+            yield Finding(
+                f"The runs differ in {names}. Name one with --by to compare them.", "", False
+            )
+        return
+    paired = store.following.compared_by is None
+    subject = "driven runs and their passive twins" if paired else f"the runs by their {store.by}"
+    if lack := _too_few(store, differences):
+        yield Finding(f"These results cannot tell {subject} apart: {lack}.", "", False)
+        return
+    tested = sorted((one for one in differences if one.p_value >= 0), key=lambda one: one.p_value)
+    clear = [one for one in tested if one.p_value <= ALPHA]
+    for one in _leading(clear):
+        birth = store.following.course(one.line.analysis)["birth"]
+        runs = count(int(one.count), "pair" if paired else "run")
+        yield Finding(
+            f"{one.line.words} {_gap(one)} on average, with the clearest difference near "
+            f"{style.moment(birth, one.time)} ({runs}, {_corrected(one.p_value)}).",
+            _figure(one.line, compared=True),
+        )
+    if tested and not clear:
+        yield Finding(
+            f"No measure tells {subject} apart better than chance, in "
+            f"{count(len(tested), 'test')} (least {_corrected(tested[0].p_value)}).",
+            _figure(tested[0].line, compared=True),
+            False,
+        )
+    elif len(clear) > len(_leading(clear)):
+        yield Finding(f"In all, {len(clear)} of {len(tested)} differences pass the test.")
+
+
+def _gap(one: Difference) -> str:
+    gap = f"was {number(abs(one.difference))} {'higher' if one.difference > 0 else 'lower'}"
+    if len(sides := one.contrast.split(" - ")) == 2:
+        return f"{gap} in “{sides[0]}” than in “{sides[1]}”"
+    return f"{gap} {one.contrast}"
+
+
+def _too_few(store: Store, differences: list[Difference]) -> str:
+    """Why no arrangement of so few runs could be rare enough, if none could."""
+    most = int(max(one.count for one in differences))
+    if (by := store.following.compared_by) is None:
+        return (
+            f"with {count(most, 'pair')} no p can fall to {ALPHA}; it takes six" if most < 6 else ""
+        )
+    labels = store.coordinates[by].values
+    sizes = list(Counter(label for label in labels.tolist() if label == label != "").values())
+    if labels.dtype.kind in "biuf":
+        least = math.prod(map(math.factorial, sizes)) / math.factorial(sum(sizes))
+        least *= 2 if len(set(sizes)) == 1 else 1
+    else:
+        pairs = list(combinations(sizes, 2))
+        least = len(pairs) * min((2 if a == b else 1) / math.comb(a + b, a) for a, b in pairs)
+    return f"with {listed(sizes)} runs, no p can fall to {ALPHA}" if least > ALPHA else ""
+
+
+def _lesions(store: Store) -> Iterator[Finding]:
+    examples = store.examples
+    fit, run = examples.fit, examples.lesioned_runs[0]
+    who = "the table" if store.is_table else "the last lesioned agent"
+    who += f" of the run {run}" if len(store.runs) > 1 else ""
+    who += f", on the task {fit['task'].item()}" if "task" in fit.coords else ""
+    status = str(np.ravel(fit["status"])[0])
+    fit = fit.drop_vars("status").mean([dim for dim in fit.dims if dim == "repeat"])
+    values = fit["contribution"].to_series().dropna()
+    errors = ""
+    if "baseline_nmse" in fit and not np.isnan(fit["cv_nmse"]):
+        errors = (
+            f"Its fit's held-out error is {fit['cv_nmse']:.2g}, against {fit['baseline_nmse']:.2g} "
+            "for the size of the lesion alone and 1 for guessing the mean."
+        )
+    if values.empty:
+        reason = status[0].upper() + status[1:].rstrip(".")
+        yield Finding(
+            f"There are no contributions in {who}. {reason}. {errors}".strip(), "errors", False
+        )
+        return
+    p_values = fit.get("contribution_p_value", fit["contribution"] * np.nan).to_series()
+    clear = p_values.index[p_values <= ALPHA]
+    leading = values[clear].abs().nlargest(_MOST_ELEMENTS).index
+    figure = "contributions" if store.is_table else "last-contributions"
+    if (
+        "slot" in fit.dims
+        and fit["compound_contribution"].count()
+        and fit.get("fit_p_value", 1) <= ALPHA
+    ):
+        net = fit["net_contribution"].to_series()
+        leading = net.abs().nlargest(_MOST_ELEMENTS).index
+        text = (
+            f"In {who}, a fit with {count(int(fit['compound_contribution'].count()), 'compound')} "
+            f"beats chance ({style.p_value_text(float(fit['fit_p_value']))}). The largest net "
+            f"contributions, whose sizes sum to 1, are those of {_sized(net[leading])}."
+        )
+    elif p_values.isna().all():
+        text = f"The contributions in {who} have no test, so they may be noise."
+    elif leading.empty:
+        text = f"In {who}, no single element's contribution differs from 0 by more than chance."
+    else:
+        sizes = _sized(values[leading])
+        text = (
+            f"In {who}, {len(clear)} of {len(values)} elements "
+            f"{'contributes' if len(clear) == 1 else 'contribute'} to performance, "
+            f"{'most of all' if len(clear) > len(leading) else 'namely'} {sizes}. The sizes of all "
+            f"contributions sum to 1, and {'this one has' if len(leading) == 1 else 'these have'} "
+            f"{_corrected(p_values[leading].max()).replace('=', '≤')}."
+        )
+    yield Finding(f"{text} {errors}".strip(), figure, not leading.empty)
+
+
+def _sized(values: "pd.Series[float]") -> str:
+    return listed(f"{name} ({number(round(value, 2))})" for name, value in values.items())
+
+
+def essentials_of(store: Store) -> dict[str, xr.DataArray]:
+    """For each lesioned line of descent, the birth from which each element was essential."""
+    found = {}
+    for run, line in store.examples.lines.items():
+        effects = store.of_run("lesion_effects", run).sel(agent=line).compute()
+        since = essential_since(effects).rename_axis("element")
+        found[run] = xr.DataArray(since, attrs=births(effects).attrs)
+    return found
+
+
+def _essentials(store: Store) -> Iterator[Finding]:
+    examples = store.examples
+    run = examples.lesioned_runs[0]
+    if run not in examples.lines or "contribution_p_value" not in examples.fit:
+        return
+    # Among noisy scores some lesion always seems costly, so the fit's test must agree.
+    p_values = examples.fit["contribution_p_value"].to_series()
+    since = essentials_of(store)[run]
+    since = since[since["element"].isin(p_values.index[p_values <= ALPHA].get_level_values(-1))]
+    if since.size:
+        times = [f"{one['element'].item()} from {style.moment(since, one.item())}" for one in since]
+        more = [count(since.size - _MOST_ELEMENTS, "other")] if since.size > _MOST_ELEMENTS else []
+        yield Finding(
+            f"Along that agent's line of descent, a single lesion costs at least {ESSENTIAL:.0%} "
+            f"of performance for the {'element' if since.size == 1 else 'elements'} "
+            f"{listed(times[:_MOST_ELEMENTS] + more)}.",
+            "descent",
+        )
+
+
+def _stands_out(excess: Floats) -> bool:
+    """Whether more agents are on one side of chance than luck would put unrelated ones."""
+    from scipy.special import bdtr
+
+    excess = excess[np.isfinite(excess)]
+    most = max((excess > 0).sum(), (excess < 0).sum())
+    rare = 2 * bdtr(excess.size - most, max(excess.size, 1), 0.5) < _CLEAR / 16
+    return bool(rare and abs(excess.mean()) > excess.std())
+
+
+def _against_chance(store: Store, name: str, chance: str) -> Iterator[tuple[float, str, Floats]]:
+    """For each network that stands out: how far, its name, and the means of both variables."""
+    results = store.following.measures("topology")
+    if name in results and chance in results:
+        for network in results["network"].values:
+            both = np.array(
+                [results[one].sel(network=network).values.ravel() for one in (name, chance)]
+            )
+            both = both[:, np.isfinite(both).all(axis=0)]
+            if _stands_out(excess := both[0] - both[1]):
+                distance = abs(excess.mean()) / (excess.std() + 1e-9)
+                yield distance, style.NETWORK_NAMES.get(network, network), both.mean(axis=1)
+
+
+def _wired_links(store: Store) -> Iterator[Finding]:
+    if "topology" in store.analyses:
+        found = list(_against_chance(store, "overlap", "overlap_chance"))
+        for _, network, (share, chance) in sorted(found, key=lambda one: -one[0])[:1]:
+            yield Finding(
+                f"In the average agent, {share:.0%} of the {network} links inferred from activity "
+                f"are synapses, against {chance:.0%} by chance.",
+                "overlap",
+            )
+
+
+def _beyond_nulls(store: Store) -> Iterator[Finding]:
+    if "topology" in store.analyses:
+        found = [
+            (distance, f"{style.quantity(store.results('topology')[name])} of the {network}", means)
+            for name in MAIN_MEASURES
+            for distance, network, means in _against_chance(store, name, f"null_{name}")
+        ]
+        for _, words, (mean, null) in sorted(found, key=lambda one: -one[0])[:1]:
+            yield Finding(
+                f"In the average agent, {words} network is {number(mean)}, against {number(null)} "
+                "in null graphs. This describes these agents, and is not a test.",
+                "normalised",
+            )
