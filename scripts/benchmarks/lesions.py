@@ -10,9 +10,11 @@ import numpy as np
 import xarray as xr
 
 import lesionlab as ll
+from lesionlab.core.aliases import Floats
+from lesionlab.testing.lesions import planted_lesions
 from scripts.baselines import literal_fca
 from scripts.benchmarks.timing import Figure, cpu_seconds, duration, speedup
-from scripts.checks.lesions import error_against_literal, forager_table, planted
+from scripts.checks.lesions import error_against_literal, forager_table
 
 
 def run(quick: bool) -> Iterator[Figure]:
@@ -23,6 +25,7 @@ def run(quick: bool) -> Iterator[Figure]:
     yield from _with_pairs(quick)
     for n_elements, rows in [(20, 200)] if quick else [(150, 5000), (500, 5000)]:
         yield _large_fca(n_elements, rows)
+    yield from _of_an_image(8 if quick else 256)
 
 
 def _batch(table: xr.Dataset, agents: int) -> xr.Dataset:
@@ -44,7 +47,9 @@ def _fca(quick: bool) -> Figure:
 
 def _with_pairs(quick: bool) -> Iterator[Figure]:
     """The two reference foragers, which need more pairs than most tables. No peer selects pairs."""
-    tables = [planted(0, n_elements=4)[0]] if quick else [forager_table(1), forager_table(4)]
+    tables = (
+        [planted_lesions(0, n_elements=4)[0]] if quick else [forager_table(1), forager_table(4)]
+    )
     works: dict[str, Callable[[xr.Dataset], object]] = {
         'Order-2 FCA with compounds="auto"': partial(ll.fca, order=2),
         "`dimensionality`, to order 3": ll.dimensionality,
@@ -61,7 +66,7 @@ def _shapley(n_elements: int, agents: int) -> Figure:
     with warnings.catch_warnings(action="ignore"):
         import shapiq
 
-    table = planted(0, n_elements=n_elements)[0]
+    table = planted_lesions(0, n_elements=n_elements)[0]
     batch, scores, bits = (
         _batch(table, agents),
         table["performance"].values,
@@ -78,7 +83,7 @@ def _shapley(n_elements: int, agents: int) -> Figure:
 
 
 def _large_fca(n_elements: int, rows: int) -> Figure:
-    table, _, pairs = planted(0, n_elements=n_elements, rows=rows, n_pairs=5, noise=0.05)
+    table, _, pairs = planted_lesions(0, n_elements=n_elements, rows=rows, n_pairs=5, noise=0.05)
     seconds = cpu_seconds(lambda: ll.fca(table, order=2), repeats=1)
     tracemalloc.start()
     fit = ll.fca(table, order=2)
@@ -92,3 +97,31 @@ def _large_fca(n_elements: int, rows: int) -> Figure:
         f"{peak / 1e6:.0f} MB allocated, {found} of {len(pairs)} planted pairs found",
         "seconds, under 1 GB" if n_elements == 150 else "",
     )
+
+
+def _of_an_image(side: int) -> Iterator[Figure]:
+    parts = np.random.default_rng(0).random((10, side, side), np.float32)
+
+    def image(mask: Floats) -> xr.DataArray:
+        return xr.DataArray(np.tensordot(mask.astype(np.float32), parts, 1) ** 2, dims=("y", "x"))
+
+    def exact() -> int:
+        ll.shapley(ll.run_lesions(image, 10))
+        return 2**10
+
+    works = {
+        "Exact": exact,
+        "Sampled": lambda: ll.sample_shapley(image, 10, samples=200).attrs["evaluations"],
+    }
+    for name, work in works.items():
+        seconds = cpu_seconds(work, repeats=1)
+        tracemalloc.start()
+        size = work() * parts[0].nbytes
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        yield Figure(
+            f"{name} Shapley values of a {side} x {side} image, 10 elements, with the lesions",
+            duration(seconds),
+            "",
+            f"{peak / 1e6:.0f} MB allocated for {size / 1e6:.0f} MB of scores",
+        )

@@ -19,6 +19,7 @@ LEAST_COVERAGE = 0.9
 TOPICS = {
     "lesion_errors": "Lesion tables",
     "sampled_scores": "Scores that are sampled",
+    "links": "Links and labels",
     "estimators": "Estimators and synergy",
     "trends": "Trends over evolution",
 }

@@ -16,10 +16,7 @@ import lesionlab as ll
 from lesionlab.core.aliases import Floats
 from lesionlab.lesions.fca.solver import fit_model
 from lesionlab.lesions.observations import Cleaner
-from lesionlab.testing.lesions import Curve, random_rows, table_error
-from lesionlab.lesions.fca.solver import fit_model
-from lesionlab.lesions.observations import Cleaner
-from lesionlab.testing.lesions import planted_lesions as planted
+from lesionlab.testing.lesions import Curve, planted_lesions, random_rows, table_error
 from scripts.baselines import literal_fca
 from scripts.benchmarks.timing import external_data
 
@@ -35,7 +32,7 @@ def recovery(curve: Curve, seeds: int) -> tuple[float, float]:
     """The shares of planted pairs found and of directions typed rightly, in changing units."""
     found, typed = [], []
     for seed in range(seeds):
-        table, c, pairs = planted(seed, curve)
+        table, c, pairs = planted_lesions(seed, curve)
         table["performance"] = table["performance"] * [1, 0.4, 1e4, 1e-6][seed % 4] - seed % 3
         types = ll.interactions(ll.fca(table, order=2))["interaction_type"].values
         for (i, j), value in pairs.items():
@@ -49,7 +46,7 @@ def recovery(curve: Curve, seeds: int) -> tuple[float, float]:
 
 
 def share_without_pairs(curve: Curve, seeds: int) -> float:
-    fits = (ll.fca(planted(seed, curve, n_pairs=0)[0], order=2) for seed in range(seeds))
+    fits = (ll.fca(planted_lesions(seed, curve, n_pairs=0)[0], order=2) for seed in range(seeds))
     return float(np.mean([not fit["compound_contribution"].count() for fit in fits]))
 
 
@@ -63,7 +60,7 @@ def coverage(seeds: int, rows: int) -> tuple[float, float]:
     """How often bootstrap intervals, and 1.96 standard errors, hold the true contribution."""
     in_limits, in_errors = [], []
     for seed in range(seeds):
-        table, c, _ = planted(seed, n_pairs=0, noise=0.2)
+        table, c, _ = planted_lesions(seed, n_pairs=0, noise=0.2)
         fit = ll.uncertainty(random_rows(table, rows, seed))
         in_limits.append((fit["contribution_low"] <= c) & (fit["contribution_high"] >= c))
         in_errors.append(abs(fit["contribution"] - c) <= 1.96 * fit["contribution_se"])

@@ -63,7 +63,7 @@ class _Regression:
         if n > 1:
             scores, effects = scores - scores.mean(axis=0), effects - effects.mean(axis=1)[:, None]
         freedom = max(self.spare * max(n - 1, 1), 1)
-        squares = max(np.vdot(scores, scores) - np.vdot(effects, effects), 0) + 1e-12
+        squares = max(float(np.vdot(scores, scores) - np.vdot(effects, effects)), 0) + 1e-12
         return _Noise(squares / freedom / n, freedom)
 
     def shared(self) -> float:

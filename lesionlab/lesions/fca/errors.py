@@ -1,7 +1,7 @@
 """Standard errors and p-values of the normalised contributions."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -74,7 +74,7 @@ def errors_of(
 
 def _row_noise(
     sample: Sample, model: Model, tangent: Tangent, leverage: Floats
-) -> tuple[Floats | float, float]:
+) -> tuple[Floats | float, Any]:
     """Each configuration's noise, as in a sandwich estimate (HC3), and its degrees of freedom.
 
     Where f passes through every point, the scatter of repeated rows serves, or the fit's own noise

@@ -40,7 +40,7 @@ def fit_and_summarise(
         cv_nmse = sample.nmse(sample.target - tangent.residual / np.maximum(1 - leverage, 0.2))
     elif cv_nmse is None:
         cv_nmse = sample.nmse(held_out_predictions(sample, selection, options, seed))
-    values = {
+    values: dict[str, Any] = {
         "nmse": selection.errors[len(model.compounds)],
         "cv_nmse": cv_nmse,
         "baseline_nmse": baseline_error(sample),
