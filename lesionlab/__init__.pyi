@@ -1,3 +1,4 @@
+from . import plots as plots
 from . import testing as testing
 from .archive.opening import open_archive as open_archive
 from .archive.opening import open_results as open_results
@@ -61,6 +62,7 @@ from .mapping.measures import measure as measure
 from .readers.lesion_tables.reading import read_lesion_table as read_lesion_table
 from .readers.phylogeny import read_phylogeny as read_phylogeny
 from .readers.polyworld.importing import import_polyworld as import_polyworld
+from .reporting.page import findings as findings
 from .reporting.page import report as report
 from .trends.averages import trend as trend
 from .trends.comparison import compare as compare
