@@ -6,7 +6,6 @@ from typing import Any
 import lesionlab as ll
 from lesionlab.batch.analyses import built_in_measures
 from lesionlab.mapping.measures import declaration_of
-from lesionlab.plot_accessor import PlotAccessor
 from lesionlab.schema import TOPICS
 
 _SECTIONS = {
@@ -51,7 +50,7 @@ def _analyses() -> Iterator[str]:
 
 
 def _functions() -> Iterator[str]:
-    public = [getattr(ll, name) for name in sorted(ll.__all__) if name != "testing"]
+    public = [getattr(ll, name) for name in sorted(ll.__all__) if name not in ("plots", "testing")]
     for title, packages in _SECTIONS.items():
         yield f"## {title}"
         yield from (_entry(one) for one in public if one.__module__.split(".")[1] in packages)
@@ -61,7 +60,7 @@ def _functions() -> Iterator[str]:
     makers = [getattr(ll.testing, name) for name in sorted(ll.testing.__all__)]
     yield from (_entry(one) for one in makers if callable(one))
     yield "## Figures"
-    yield from (_entry(one) for name, one in sorted(vars(PlotAccessor).items()) if name[0] != "_")
+    yield from (_entry(getattr(ll.plots, name)) for name in ll.plots.__all__)
 
 
 def _entry(documented: Any) -> str:
