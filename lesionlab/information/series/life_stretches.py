@@ -10,6 +10,7 @@ from lesionlab.information.series.life import Life
 STRETCH = 32
 # Each stretch has one surrogate. A short life has overlapping ones, to average out their noise.
 _FEWEST, _MOST = 6, 64
+_ENOUGH_PAIRS = 30_000  # Over all stretches. A large brain has its many pairs to average over.
 
 
 def stretches_of(life: Life, reach: int, size: int, seed: int) -> Indices:
@@ -22,7 +23,8 @@ def stretches_of(life: Life, reach: int, size: int, seed: int) -> Indices:
     if life.has_trials:
         rows = rows[_across_trials(life, rows, seed)]
     size = min(size, len(rows))
-    count = min(max(math.ceil(len(rows) / size), _FEWEST), _MOST)
+    most = min(_ENOUGH_PAIRS // len(life.neurons) ** 2, _MOST)
+    count = max(min(math.ceil(len(rows) / size), most), _FEWEST)
     starts = np.arange(count) * (len(rows) - size) // (count - 1)
     return rows[starts[:, None] + np.arange(size)]
 
