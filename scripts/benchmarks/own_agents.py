@@ -1,9 +1,9 @@
 """Evolutions of neat-python, whose neurons have ids of their own.
 
 The evolution is CartPole with one episode for each genome, and every genome is archived, with the
-activity of each generation's best. Recording is the CPU time spent in the reporter, over that of the
-rest of the same run. The large run is archived and analysed in a process of its own, once with its
-ids and once with the same agents labelled by position.
+activity of each generation's best. Recording is the CPU time spent in the reporter, over that of
+the rest of the same run. The large run is archived and analysed in a process of its own, once with
+its ids and once with the same agents labelled by position.
 """
 
 import random
