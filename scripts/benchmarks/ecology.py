@@ -78,7 +78,8 @@ def _lesions(path: Path, quick: bool) -> Iterator[Figure]:
     spread = slice(None, None, -(-archive.sizes["agent"] // n_agents))
     agents = archive.isel(agent=spread).load()
     for experiment in ("arena", "replay"):
-        options = {"experiment": experiment, "budget": 4 if quick else 256}
+        options = {"experiment": experiment, "budget": 4 if quick else 256, "worlds": 12}
         seconds = cpu_seconds(partial(ll.lesion_brains, agents, **options), repeats=1)
         work = f"{options['budget']} lesions of one agent's groups, {experiment}"
+        work += " of 12 worlds" if experiment == "arena" else ""
         yield Figure(work, duration(seconds / n_agents), "", "")

@@ -87,7 +87,8 @@ def print_comparison(condition: str, tables: list[pd.DataFrame]) -> None:
 
 def foraging(run: xr.Dataset, chosen: xr.DataArray) -> float:
     agents = run.isel(agent=chosen.values)
-    return float(ll.lesion_brains(agents, design="intact", tasks="forage").performance.mean())
+    table = ll.lesion_brains(agents, design="intact", tasks="forage", worlds=12)
+    return float(table.performance.mean())
 
 
 def check_pair(driven: xr.Dataset, passive: xr.Dataset, table: pd.DataFrame) -> None:

@@ -13,7 +13,7 @@ from lesionlab.core.streams import derive_seed
 from lesionlab.worlds.ecology.genome import Genetics
 from lesionlab.worlds.ecology.records import THING, Habitat, empty_habitat
 from lesionlab.worlds.ecology.settings import EcologySettings, Patch
-from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
+from lesionlab.worlds.ecology.subject import Species, Subject
 from lesionlab.worlds.options import count_repeats
 
 # Food is as dense as in the ecology's larger patch.
@@ -37,7 +37,7 @@ class Arena:
         outputs = subject.species.outputs
         # A counter-turn neuron, if there is one, comes last.
         in_order = sorted(outputs, key=[*PAPER_OUTPUTS, "counter-turn"].index)
-        self._order = np.array([outputs.index(name) for name in in_order])
+        self._motors = subject.motors[[outputs.index(name) for name in in_order]]
         self.intact = np.empty((n_trials * n_steps, subject.n_neurons), np.float32)
         self._run(subject.whole, np.zeros_like(self.intact), self.intact)
 
@@ -52,26 +52,25 @@ class Arena:
             )
         return ("forage", "mate", "roam", "thrift")
 
-    def scores(self, lesion: Lesion, stand_ins: Singles) -> Array:
+    def scores(self, kept: Array, stand_ins: Singles) -> Array:
         """Energy eaten, matings, distance covered and the negative of the cost, each per step.
 
         They are over (task, repeat), with the trials dealt in turn to the repeats.
         """
-        return self._run(lesion, stand_ins, self.intact[:0])
+        return self._run(kept, stand_ins, self.intact[:0])
 
-    def _run(self, lesion: Lesion, stand_ins: Array, trace: Array) -> Array:
+    def _run(self, kept: Array, stand_ins: Array, trace: Array) -> Array:
         from lesionlab.worlds.ecology.arena_kernel import run_trial
 
-        subject, repeats = self._subject, self._repeats
+        brain, rule, repeats = self._subject.brain, self._subject.species.rule, self._repeats
         totals = np.zeros((4, len(repeats)))
         for number, (start, keys) in enumerate(self._trials):
             # Records copy far faster as bytes.
             things = start.things.view(np.uint8).copy().view(THING)
             habitat = Habitat(things, start.laws, start.patches)
             steps = slice(number * self._n_steps, (number + 1) * self._n_steps)
-            brain, rule = subject.brain(lesion), subject.species.rule
             cost = run_trial(
-                habitat, brain, rule, lesion, self._order, keys, stand_ins[steps], trace[steps]
+                habitat, brain, rule, kept, self._motors, keys, stand_ins[steps], trace[steps]
             )
             body = things[-1]
             earned = body["eaten"], body["matings"], body["travelled"], -cost

@@ -3,15 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Indices, Singles
+from lesionlab.core.aliases import Floats, Indices, Singles
 from lesionlab.core.draws import random_unit
 from lesionlab.core.jit import inline, kernel
 from lesionlab.worlds.ecology.body_kernel import MATE_THRESHOLD, act, eat, grow_food, touching
 from lesionlab.worlds.ecology.brain_kernel import make_scratch, think
 from lesionlab.worlds.ecology.chart_kernel import survey
+from lesionlab.worlds.ecology.lesion_kernel import blend, lesioned, sent
 from lesionlab.worlds.ecology.records import N_OUTPUTS, Brain, Habitat, Record, Rule
-from lesionlab.worlds.ecology.replay_kernel import blend
-from lesionlab.worlds.ecology.subject import Lesion
 from lesionlab.worlds.ecology.vision_kernel import look, make_retina, sense
 
 
@@ -20,21 +19,22 @@ def run_trial(
     habitat: Habitat,
     brain: Brain,
     rule: Rule,
-    lesion: Lesion,
-    order: Indices,
+    kept: Floats,
+    motors: Indices,
     keys: NDArray[np.int64],
     stand_ins: Singles,
     trace: Singles,
 ) -> float:
     """Run the last thing of the habitat, and return what its behaviour cost.
 
-    ``order`` puts the brain's outputs in the body's order. ``keys`` are those of the food, the
-    partners and the random input. ``trace[time]`` gets the activations, if it has room for them.
+    ``motors`` are the outputs in the body's order. ``keys`` are those of the food, the partners and
+    the random input. ``trace[time]`` gets the activations, if it has room for them.
     """
     n_steps, n_neurons = stand_ins.shape
+    brain, lesion = lesioned(brain, kept)
     things, activation = habitat.things, brain.activation
     slot, body = len(things) - 1, things[-1]
-    retina, outputs = make_retina(len(things)), np.empty(len(order), np.float64)
+    retina, outputs = make_retina(len(things)), np.empty(len(motors), np.float64)
     colours, scratch = retina.colours, make_scratch(len(brain.source), n_neurons)
     chart, matings, cost = survey(things), 0, 0.0
     for step in range(n_steps):
@@ -45,10 +45,9 @@ def run_trial(
         sense(body, colours, noise, body.energy / body.capacity, activation)
         blend(lesion, stand_ins, step, activation)
         think(brain, body.n_inputs, rule, scratch)
-        for at in range(len(order)):
-            motor, kept = body.n_inputs + order[at], lesion.outputs[order[at]]
-            outputs[at] = kept * activation[motor] + (1 - kept) * stand_ins[step, motor]
-        if len(order) > N_OUTPUTS:
+        for at in range(len(motors)):
+            outputs[at] = sent(lesion, stand_ins, step, activation, motors[at])
+        if len(motors) > N_OUTPUTS:
             outputs[4] = (1 + outputs[4] - outputs[N_OUTPUTS]) / 2
         cost += act(body, outputs, habitat)
         eat(body, np.inf, things, chart)

@@ -38,7 +38,7 @@ def lesion_brains(
     budget: int | None = None,
     lesion_rate: float | None = None,
     repeats: int = 1,
-    worlds: int = 12,
+    worlds: int = 48,
     steps: int = 200,
     slope: float | None = None,
 ) -> xr.Dataset:

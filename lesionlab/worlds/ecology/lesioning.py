@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.aliases import Array, Mask, Singles
-from lesionlab.core.errors import check_choice, check_count
+from lesionlab.core.errors import UndefinedError, check_choice, check_count
 from lesionlab.core.streams import derive_seed
 from lesionlab.lesions.experiments.elements import ARROW, Parts, listed
 from lesionlab.lesions.experiments.scores import Scores
@@ -22,6 +22,7 @@ Trial = Literal["arena", "replay"]
 Method = Literal["stochastic", "mean", "silence"]
 
 _MAX_ARENA_STEPS = 1_000_000
+_MAX_SOURCES = 2**16  # A brain numbers its neurons and their blends in 16 bits.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class EcologyModel:
     experiment: Trial = "arena"
     method: Method = "stochastic"
     tasks: str | Sequence[str] | None = None
-    worlds: int = 12
+    worlds: int = 48
     steps: int = 200
     slope: float | None = None
     thread_safe = True
@@ -49,9 +50,7 @@ class EcologyModel:
 
     def elements(self, agent: xr.Dataset) -> Parts:
         subject = self._subject(agent)
-        wiring = np.zeros((subject.n_neurons,) * 2, bool)
-        wiring[subject.source, subject.target] = True
-        return brain_parts(subject.species, subject.groups, wiring)
+        return brain_parts(subject.species, subject.groups, subject.wiring)
 
     def scorer(self, agent: xr.Dataset, seed: int) -> "_Scorer":
         subject = self._subject(agent)
@@ -89,7 +88,9 @@ class _Scorer:
         return {"replay_error": self.test.error} if isinstance(self.test, Replay) else {}
 
     def __call__(self, kept: Array) -> Scores:
-        scores = [self.test.scores(self.subject.lesion(mask), self.stand_ins) for mask in kept]
+        if self.subject.wiring.sum() + kept.shape[1] > _MAX_SOURCES and (kept % 1).any():
+            raise UndefinedError("it has too many synapses for partial lesions")
+        scores = [self.test.scores(mask, self.stand_ins) for mask in kept]
         rows = [self.test.tasks(self.subject.species).index(task) for task in listed(self.tasks)]
         return task_scores(np.array(scores)[:, rows], self.tasks)
 

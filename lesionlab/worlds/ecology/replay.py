@@ -4,7 +4,7 @@ import numpy as np
 
 from lesionlab.core.aliases import Array, Singles
 from lesionlab.core.errors import UndefinedError
-from lesionlab.worlds.ecology.subject import Lesion, Species, Subject
+from lesionlab.worlds.ecology.subject import Species, Subject
 
 # Rounding in the files can grow large for a few steps, but a wrong model errs throughout.
 _MAX_MEAN_ERROR = 0.01
@@ -31,19 +31,17 @@ class Replay:
     def tasks(species: Species) -> tuple[str, ...]:
         return ("outputs", *species.outputs)
 
-    def scores(self, lesion: Lesion, stand_ins: Singles) -> Array:
+    def scores(self, kept: Array, stand_ins: Singles) -> Array:
         """One less the mean absolute change: of all the outputs, and then of each, as a column."""
-        motors, share = self._subject.motors, lesion.outputs.astype(np.float32)
-        outputs = self._trace(lesion, stand_ins)[:, motors]
-        if share.min() < 1:
-            outputs = share * outputs + (1 - share) * stand_ins[:, motors]
-        kept = 1 - abs(outputs - self._outputs).mean(axis=0, dtype=float)
-        return np.append(kept.mean(), kept)[:, None]
+        outputs = self._trace(kept, stand_ins)[:, self._subject.motors]
+        # Sums, because NumPy's mean would take a tenth of the time of a short replay.
+        same = 1 - abs(outputs - self._outputs).sum(axis=0, dtype=float) / len(outputs)
+        return np.array([same.sum() / len(same), *same])[:, None]
 
-    def _trace(self, lesion: Lesion, stand_ins: Singles) -> Singles:
+    def _trace(self, kept: Array, stand_ins: Singles) -> Singles:
         from lesionlab.worlds.ecology.replay_kernel import replay
 
         subject, trace = self._subject, np.empty_like(self._recorded)
-        brain, rule = subject.brain(lesion), subject.species.rule
-        replay(brain, subject.n_inputs, rule, lesion, self._recorded, stand_ins, trace)
+        brain, rule = subject.brain, subject.species.rule
+        replay(brain, subject.n_inputs, rule, kept, self._recorded, stand_ins, trace)
         return trace

@@ -1,12 +1,10 @@
 """Drive a brain with the inputs that it had in life."""
 
-import numpy as np
-
 from lesionlab.core.aliases import Floats, Singles
-from lesionlab.core.jit import inline, kernel
+from lesionlab.core.jit import kernel
 from lesionlab.worlds.ecology.brain_kernel import make_scratch, think
+from lesionlab.worlds.ecology.lesion_kernel import blend, lesioned, sent
 from lesionlab.worlds.ecology.records import Brain, Rule
-from lesionlab.worlds.ecology.subject import Lesion
 
 
 @kernel
@@ -14,13 +12,14 @@ def replay(
     brain: Brain,
     n_inputs: int,
     rule: Rule,
-    lesion: Lesion,
+    kept: Floats,
     recorded: Singles,
     stand_ins: Singles,
     trace: Singles,
 ) -> None:
-    """Fill ``trace[time]`` with the activations."""
+    """Fill ``trace[time]`` with what the body would get from each neuron, under a mask."""
     n_steps, n_neurons = recorded.shape
+    brain, lesion = lesioned(brain, kept)
     activation = brain.activation
     scratch = make_scratch(len(brain.source), n_neurons)
     for step in range(n_steps):
@@ -34,13 +33,4 @@ def replay(
             for neuron in range(n_neurons):
                 activation[neuron] = recorded[0, neuron]
         for neuron in range(n_neurons):
-            trace[step, neuron] = activation[neuron]
-
-
-@inline
-def blend(lesion: Lesion, stand_ins: Singles, step: int, activation: Floats) -> None:
-    """Set what the lesioned synapses carry in this step."""
-    for at in range(len(lesion.blended)):
-        neuron, kept = lesion.blended[at], lesion.kept[at]
-        mixed = kept * activation[neuron] + (1 - kept) * stand_ins[step, neuron]
-        activation[np.uint64(stand_ins.shape[1] + at)] = mixed
+            trace[step, neuron] = sent(lesion, stand_ins, step, activation, neuron)

@@ -1,24 +1,21 @@
-"""A recorded brain made ready to run again, whole or with lesions."""
+"""A recorded brain made ready to run again."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from lesionlab.brains.lives import INTERNAL, SYNAPSE_VARIABLES
 from lesionlab.brains.worldfile import input_groups, output_groups
-from lesionlab.core.aliases import Array, Floats
+from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.worlds.ecology.records import Brain, Rule
 from lesionlab.worlds.options import recorded_settings
 
 NEURON_VARIABLES = ("role", "neuron_group", "bias")
-
-_MOST_KEPT = 1 - 1e-9  # So that rounding cannot carry a share over to the next neuron.
 
 
 @dataclass(frozen=True)
@@ -73,18 +70,6 @@ def _positive(settings: Mapping[str, Any], name: str, default: float) -> float:
     return float(value)
 
 
-class Lesion(NamedTuple):
-    """A lesioned synapse reads from a *blend*: a further neuron, after the brain's own.
-
-    A blend holds the share ``kept`` of one neuron's activation, and for the rest its stand-in.
-    """
-
-    source: NDArray[np.uint16]  # Of each synapse.
-    blended: NDArray[np.uint16]  # The neuron behind each blend.
-    kept: Floats
-    outputs: Floats  # The share of each output that the body gets, in the same way.
-
-
 class Subject:
     """One agent's brain at birth, from the arrays of an archive."""
 
@@ -104,26 +89,14 @@ class Subject:
         if not 0 <= source.min() <= source.max() < self.n_neurons:
             raise UndefinedError("its synapses leave neurons that it does not have")
         order = np.argsort(target, kind="stable")
-        self.source, self.target = source[order].astype(np.uint16), target[order].astype(np.intp)
-        self._weight, self._rate = weight[order].astype(np.float32), rate[order].astype(np.float32)
-        self._ends = self.target.searchsorted(np.arange(self.n_neurons), "right").astype(np.uint32)
-        self._bias = arrays["bias"][: self.n_neurons].astype(float)
-        self.whole = self.lesion(np.ones((self.n_neurons, self.n_neurons)))
-
-    def lesion(self, kept: Array) -> Lesion:
-        """From a mask over (source, target)."""
-        shares, source = kept[self.source, self.target], self.source.copy()
-        cut = np.flatnonzero(shares < 1)
-        # The whole part of a key is the neuron, and its fraction is the share.
-        keys = source[cut] + shares[cut].clip(max=_MOST_KEPT)
-        blends = np.unique(keys)
-        if self.n_neurons + len(blends) > 2**16:
-            raise UndefinedError("it has too many synapses to give each a share of its own")
-        source[cut] = self.n_neurons + blends.searchsorted(keys)
-        return Lesion(source, blends.astype(np.uint16), blends % 1, kept[self.motors].max(axis=1))
-
-    def brain(self, lesion: Lesion) -> Brain:
-        """A fresh brain, with room for the lesion's blends."""
-        activation = np.full(self.n_neurons + len(lesion.blended), 0.5)
-        weight = self._weight.copy()
-        return Brain(lesion.source, weight, self._rate, self._ends, self._bias, activation)
+        self.wiring = np.zeros((self.n_neurons, self.n_neurons), bool)
+        self.wiring[source.astype(int), target.astype(int)] = True
+        self.whole = np.ones(self.wiring.shape)
+        self.brain = Brain(
+            source[order].astype(np.uint16),
+            weight[order].astype(np.float32),
+            rate[order].astype(np.float32),
+            target[order].searchsorted(np.arange(self.n_neurons), "right").astype(np.uint32),
+            arrays["bias"][: self.n_neurons].astype(float),
+            np.zeros(0),
+        )
