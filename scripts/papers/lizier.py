@@ -21,19 +21,22 @@ from lesionlab.plots.trends import PAPER_MEASURES, comparison, trends
 # The paper links any two neurons, and its toolbox pooled the total degrees of both ends of a link.
 PAPER = {"recipe": "paper", "assortativity": "total_total", "pooled": True}
 RECIPES: dict[str, dict[str, Any]] = {
-    "paper": PAPER | {"nulls": 2, "null_model": "density"},
-    "default": {"nulls": 2, "null_model": "density"},
-    "degree": {"nulls": 2, "null_model": "degree"},
+    "paper": PAPER | {"nulls": 1, "null_model": "density"},
+    "default": {},
+    "density": {"only": "structural", "nulls": 2, "null_model": "density"},
 }
+DEFAULT_MEASURES = ["n_links", "modularity", "clustering", "efficiency"]
+_SHAPES = [*PAPER_MEASURES, "efficiency"]
 MEASURES = [
-    *PAPER_MEASURES,
-    *(f"{kind}_{name}" for kind in ("null", "normalised") for name in PAPER_MEASURES),
+    *_SHAPES,
+    *(f"{kind}_{name}" for kind in ("null", "normalised", "excess") for name in _SHAPES),
+    "n_links",
     "density",
     "reachable_fraction",
-    "efficiency",
     "small_world_sigma",
     "overlap",
     "overlap_chance",
+    "recall",
 ]
 N_WINDOWS = 30
 FULL = {"steps": 30_000, "record_every": 10}
@@ -45,7 +48,7 @@ def summary(measures: xr.Dataset, edges: np.ndarray) -> pd.DataFrame:
 
     ``like_structural`` is the correlation of a network's mean trend with the structural one.
     """
-    course = ll.trend(measures[MEASURES], window=edges).compute()
+    course = ll.trend(measures, window=edges).compute()
     if "run" not in course.dims:
         course = course.expand_dims(run=["one"]).assign_coords(condition=("run", ["driven"]))
     means = course.sel(statistic="mean", drop=True)
@@ -60,13 +63,13 @@ def summary(measures: xr.Dataset, edges: np.ndarray) -> pd.DataFrame:
         "early": early.sel(driven).mean("run"),
         "late": late.sel(driven).mean("run"),
         "runs_rising": (late > early).sel(driven).sum("run"),
-        "slope_p": ll.slopes(course).sel(condition="driven", statistic="p_value"),
+        "slope_p": ll.slopes(course).sel(condition="driven", statistic="p_uncorrected"),
         "runs_levelled": bends.count("run"),
         "levels_off": bends.median("run"),
         "like_structural": typical.map(
             lambda one: xr.corr(one, one.sel(network="structural", drop=True), "period")
         ),
-        "overall": measures[MEASURES].mean("agent"),
+        "overall": measures.mean("agent"),
     }
     if "run" in measures.dims:
         passive = {"run": ~driven["run"]}
@@ -76,7 +79,7 @@ def summary(measures: xr.Dataset, edges: np.ndarray) -> pd.DataFrame:
             "passive_early": early.sel(passive).mean("run"),
             "passive_late": late.sel(passive).mean("run"),
             "difference": tests.sel(statistic="difference"),
-            "compare_p": tests.sel(statistic="p_value"),
+            "compare_p": tests.sel(statistic="p_uncorrected"),
         }
     table = {name: values.to_dataarray("measure").to_series() for name, values in columns.items()}
     return pd.DataFrame(table).dropna(subset="overall")
@@ -94,10 +97,12 @@ def draw(folder: Path, results: dict[str, xr.Dataset], edges: np.ndarray) -> Non
     with canvas.offscreen():
         figures = {
             "figure-1": trends(ll.trend(driven[list(PAPER_MEASURES)], window=edges)),
-            "default-recipe": trends(ll.trend(default.sel(run=driven["run"]), window=edges)),
+            "default-recipe": trends(
+                ll.trend(default.sel(run=driven["run"]), window=edges), DEFAULT_MEASURES
+            ),
             "drift": comparison(ll.trend(paper[list(PAPER_MEASURES)], window=edges)),
             "density": comparison(
-                ll.trend(default[normalised].sel(network=["structural"]), window=edges), normalised
+                ll.trend(results["density"][normalised], window=edges), normalised
             ),
         }
     for name, axes in figures.items():
@@ -109,7 +114,8 @@ def analyse(archives: list[Path], folder: Path, every: int) -> dict[str, xr.Data
     for recipe, options in RECIPES.items():
         store = folder / f"{recipe}.zarr"
         tree = ll.analyse(archives, store, only=["topology"], every=every, topology=options)
-        results[recipe] = tree["topology"].to_dataset()[MEASURES].compute()
+        measures = tree["topology"].to_dataset()
+        results[recipe] = measures[[name for name in MEASURES if name in measures]].compute()
     return results
 
 

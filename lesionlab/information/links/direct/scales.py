@@ -31,8 +31,9 @@ from lesionlab.information.links.direct.terms import Strip, Terms, copy_series, 
 _N_SCALES = WIDTH // 2
 _NORMAL, _RAW = 0, 1
 _MARGINS = np.array([[1e-4], [1e-2], [0.2]])
-# A mixture of scales must leave less than this share of what the better single scale leaves.
-_MIXTURE_LEAVES = 0.7
+# Raw values must leave less than this share of what normal scores leave, since a few extremes can
+# flatter them; and a mixture of scales must leave less than this share of what either leaves.
+_RAW_LEAVES, _MIXTURE_LEAVES = 0.9, 0.7
 # A new scale must differ from the present one by this share of what is unexplained.
 _LEAST_CHANGE = 0.1
 
@@ -135,7 +136,7 @@ def rescale(model: Regression, terms: Terms, forms: Family) -> bool:
     totals, gram, left = model.totals[0], forms.gram, forms.unexplained
     trial, pulled = forms.trial, forms.pulled
     regress(forms, model)
-    single = _RAW if left[_RAW, _RAW] < left[_NORMAL, _NORMAL] else _NORMAL
+    single = _RAW if left[_RAW, _RAW] < _RAW_LEAVES * left[_NORMAL, _NORMAL] else _NORMAL
     single_leaves = left[single, single]
     # Inverse iteration finds the mixture that leaves least, given the forms of the step before.
     invert(left, 1e-10)

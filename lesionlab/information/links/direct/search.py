@@ -41,7 +41,7 @@ from lesionlab.information.links.direct.terms import (
 
 _ROUNDS = 6
 # No source is linked for less than this share of what the target's own past leaves.
-_LEAST_SHARE = 1e-3
+_LEAST_SHARE = 2e-4
 # Products, which are costly to find, are not sought once this little of that is left.
 _SETTLED = 0.02
 # Hinges at the sixteenths of a neuron's normal scores. The first is a straight line.

@@ -21,6 +21,10 @@ from lesionlab.information.links.direct.terms import Strip, Terms
 from lesionlab.information.links.direct.whitening import Whitener
 
 
+# The degrees of freedom that a weak term costs the other sources, for each unit of its price.
+_CHARGE = 2.0
+
+
 class Verdicts(NamedTuple):
     """Results over [source, target], and working space.
 
@@ -99,7 +103,7 @@ def _judge(
         gains[row] = model.slopes[row] ** 2 / model.inverse[row, row]
         # A term too weak to be a link may be fitting noise, which costs the others some freedom.
         is_weak = evidence(gains[row], unexplained, freedom) < chosen[row].price + cut
-        charges[row] = chosen[row].price * is_weak
+        charges[row] = _CHARGE * chosen[row].price * is_weak
         charged += charges[row]
     for source in range(len(verdicts.evidence)):
         size = strongest = 0
