@@ -39,6 +39,13 @@ def _fading_noise(rng: Generator) -> System:
     return truth(rng.normal(size=(500, 8)) * (1 + 6 * np.exp(-np.arange(500)[:, None] / 30)), {})
 
 
+def _smooth_sources(rng: Generator) -> System:
+    links, values = {(0, 1): 1, (2, 3): 1}, rng.normal(size=(1000, 8))
+    smooth = ar(rng, (1000, 2), 1.94, -0.95)
+    values[:, [0, 2]] = smooth / smooth.std(axis=0)
+    return truth(drive(values, links, lambda source: 0.5 * source), links, memory=[0, 2])
+
+
 HARD_SYSTEMS: dict[str, Callable[[Generator], System]] = {
     "saturating_siblings": partial(_siblings, effect=lambda source: np.tanh(3 * source)),
     "rectified_siblings": partial(_siblings, effect=lambda source: np.maximum(source, 0)),
@@ -47,6 +54,8 @@ HARD_SYSTEMS: dict[str, Callable[[Generator], System]] = {
     "square_waves_of_one_period": partial(_square_waves, n_periods=1),
     "rare_spikes": lambda rng: truth(rng.random((500, 20)) < 0.006, {}),
     "fading_noise": _fading_noise,
+    "short_and_slow": lambda rng: truth(ar(rng, (50, 40), 0.8), {}),
+    "smooth_sources": _smooth_sources,
     "rectified": partial(_noise_free, step=lambda _, drive: np.clip(0.15 * drive + 0.3, 0, 5)),
     "leaky": partial(_noise_free, step=lambda state, drive: 0.7 * state + 0.3 * expit(drive)),
     "threshold": partial(_noise_free, step=lambda _, drive: drive > 0),

@@ -14,9 +14,9 @@ import xarray as xr
 import lesionlab as ll
 from lesionlab.batch.cluster import cluster
 from lesionlab.cli.options import cluster_options
-from lesionlab.plots import canvas
+from lesionlab.plots import canvas, comparison, trends
+from lesionlab.plots.courses import PAPER_MEASURES
 from lesionlab.plots.files import save_figure
-from lesionlab.plots.trends import PAPER_MEASURES, comparison, trends
 
 # The paper links any two neurons, and its toolbox pooled the total degrees of both ends of a link.
 PAPER = {"recipe": "paper", "assortativity": "total_total", "pooled": True}
@@ -96,11 +96,15 @@ def draw(folder: Path, results: dict[str, xr.Dataset], edges: np.ndarray) -> Non
     normalised = [f"normalised_{name}" for name in PAPER_MEASURES]
     with canvas.offscreen():
         figures = {
-            "figure-1": trends(ll.trend(driven[list(PAPER_MEASURES)], window=edges)),
+            "figure-1": trends(
+                ll.trend(driven[list(PAPER_MEASURES)], window=edges), PAPER_MEASURES
+            ),
             "default-recipe": trends(
                 ll.trend(default.sel(run=driven["run"]), window=edges), DEFAULT_MEASURES
             ),
-            "drift": comparison(ll.trend(paper[list(PAPER_MEASURES)], window=edges)),
+            "drift": comparison(
+                ll.trend(paper[list(PAPER_MEASURES)], window=edges), PAPER_MEASURES
+            ),
             "density": comparison(
                 ll.trend(results["density"][normalised], window=edges), normalised
             ),

@@ -15,7 +15,7 @@ _ORDER, _LONGEST = 12, 96
 # This share of the variance is added to the diagonal, which leaves some of a slow signal in.
 _SOFTENING = 0.2
 # A series has a rhythm if a longer order than the usual brings this much evidence.
-_RHYTHM = 9.0
+_RHYTHM = 15.0
 
 
 class Whitener(NamedTuple):
