@@ -1,4 +1,6 @@
+import html
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -20,8 +22,14 @@ def command(*words):
 
 def test_the_demo_reports_what_its_archives_hold(tmp_path):
     result = command("demo", tmp_path, "--quick")
-    fitness = float(ll.open_archive(tmp_path / "forager.zarr").fitness[-1])
-    assert f"to {fitness:.2f} in 150 generations" in result.output
+    printed = " ".join(result.output.split())
+    for world in ("forager", "ecology"):
+        page = html.unescape((tmp_path / f"{world}-report.html").read_text(encoding="utf-8"))
+        sentences = re.findall(r"<li.*?>(.*?)(?: <a|</li)", page[: page.index('id="data"')])
+        assert sentences
+        assert all(sentence in printed for sentence in sentences)
+    champion = ll.fca(ll.open_archive(tmp_path / "forager.zarr").isel(agent=-1)).compute()
+    assert f"held-out error is {champion.cv_nmse:.2g}," in printed
     assert result.output.rstrip().endswith("ecology-report.html")
     assert "<img" in (tmp_path / "forager-report.html").read_text(encoding="utf-8")
     assert (tmp_path / "forager-figures" / "contributions.png").is_file()

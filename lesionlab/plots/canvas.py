@@ -159,9 +159,9 @@ def time_axis(ax: "Axes", birth: xr.DataArray, ticks: int = 4) -> None:
 
 
 def colour_bar(image: Any, axes: Sequence["Axes"], label: str, **options: Any) -> None:
-    bar = axes[0].figure.colorbar(image, ax=list(axes), label=label, aspect=28, **options)
+    bar = axes[0].figure.colorbar(image, ax=list(axes), aspect=28, **options)
     bar.ax.tick_params(labelsize="small")
-    bar.ax.yaxis.label.set_fontsize("small")
+    bar.set_label(label, fontsize="small")
 
 
 def round_step(count: int, most: int) -> int:

@@ -76,7 +76,7 @@ FIGURES = {
         "Lesions", "agents", "How well the fits predict",
         "Each fit's error on lesions that it has not seen, beside that of a curve through the "
         "size of the lesion alone.",
-        first_task(plots.held_out_errors, "fca"),
+        drawings.errors,
     ),
     "last-contributions": Entry(
         "Lesions", "table", "Contributions in the last agent", "", drawings.last_contributions
@@ -153,7 +153,7 @@ FIGURES = {
     ),
     "normalised": Entry(
         "Topology", "agents", "Topology beyond null graphs",
-        "Each measure against that of random graphs with as many links.",
+        "A null graph is a randomly rewired copy. An excess is the measure less that of its nulls.",
         lambda store: trends_of("topology", *drawings.above_nulls(store))(store),
     ),
     "overlap": Entry(

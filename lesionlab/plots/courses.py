@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.inputs import as_dataset
 from lesionlab.plots import canvas, style
@@ -108,6 +109,8 @@ def comparison(
             canvas.note(ax, f"Each p tests for a difference at any time, and allows for {tested}.")
             if "contrast" in test.dims:
                 canvas.note(ax, "It is the least of those between any two conditions.")
+        else:
+            canvas.note(ax, "A panel without a p has too few runs with values to test.")
     return canvas.returned([ax for ax, _ in drawn])
 
 
@@ -194,7 +197,7 @@ def _draw(
     parts = [[line] for row in rows for line in row] if apart else rows
     labels = list(dict.fromkeys(label for row in rows for label, _ in row))
     is_grid = apart and 1 < len(labels) <= 4 and all(len(row) == len(labels) for row in rows)
-    columns = len(labels) if is_grid else 3 if len(parts) % 3 == 0 or len(parts) > 8 else 2
+    columns = len(labels) if is_grid else 2 if len(parts) in (2, 4, 8) else 3
     width = canvas.PAGE_WIDTH if len(parts) > 1 else 5.4
     height = min(2.4, 8.4 / -(-len(parts) // columns))
     drawn = canvas.panels(axes, len(parts), columns=columns, width=width, height=max(height, 1.4))
@@ -214,6 +217,11 @@ def _draw(
         if (chance := chance_level(str(line.name))) is not None:
             ax.axhline(chance, color=style.INK, linewidth=0.6)
             canvas.note(ax, "The black line is the chance level.")
+        elif line.name == "robustness":
+            ax.axhline(0.5, color=style.INK, linewidth=0.6)
+            canvas.note(ax, "On the black line, losses add up.")
+        if min(map(len, groups.values())) > 1:
+            _cut_bands(ax, np.array([values for _, values in lines]))
         canvas.title(ax, style.series_name(label) if apart else "")
         canvas.time_axis(ax, line["birth"], 3 if columns > 2 else 4)
         if not (is_grid and position % columns):
@@ -224,6 +232,16 @@ def _draw(
     if keys:
         canvas.legend(drawn[-1], list(keys.values()), shared=axes is None)
     return [(ax, lines[0][1]) for ax, lines in zip(drawn, parts, strict=True)]
+
+
+def _cut_bands(ax: "Axes", run_means: Floats) -> None:
+    """Where only two runs have a value the interval is vast, and would flatten all else."""
+    drawn = np.concatenate([run_means.ravel(), *(np.ravel(line.get_ydata()) for line in ax.lines)])
+    low, high = np.nanmin(drawn), np.nanmax(drawn)
+    bottom, top = ax.get_ylim()
+    if high > low and ax.collections and top - bottom > 2 * (high - low):
+        ax.set_ylim(max(bottom, low - (high - low) / 2), min(top, high + (high - low) / 2))
+        canvas.note(ax, "The widest bands are cut off.")
 
 
 def _looks(

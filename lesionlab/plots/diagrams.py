@@ -92,6 +92,7 @@ def draw_links(
     widths: Floats,
     scale: float,
     directed: bool,
+    roles: NDArray[Any],
     **look: Any,
 ) -> None:
     """All links as one collection and their heads as another, which is far faster than patches."""
@@ -103,10 +104,15 @@ def draw_links(
     point = ax.get_xlim()[1] / (_HALF_WIDTH * scale)
     start, end = (places @ (1, 1j))[pairs].T[..., None]
     span = end - start
+    # Arrows bend, so that those between two nodes stay apart, and inward along an outer column.
+    first, second = roles[pairs].T[..., None]
+    inward = -np.sign(start.real * span.imag) * np.where(span.imag > 0, 0.9, 1.4)
+    bend = np.where(
+        (first == second) & np.isin(first, ("input", "output")), inward, 0.36 * directed
+    )
 
     def along(share: Floats) -> NDArray[np.complex128]:
-        """Arrows bend, so that those between the same two nodes stay apart."""
-        return start + span * (share - 0.36j * directed * share * (1 - share))
+        return start + span * (share - 1j * bend * share * (1 - share))
 
     gap = np.minimum(min(7, 200 / len(places)) * scale * point / abs(span), 0.25)
     head = np.minimum((3.5 + 2 * widths[:, None]) * point / abs(span), 0.4) * directed

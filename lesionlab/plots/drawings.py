@@ -62,7 +62,7 @@ def history_of(analysis: str) -> Draw:
     def draw(store: Store) -> Any:
         results = store.results(analysis)
         if results.sizes["agent"] == results.sizes.get("run", 1) == 1:
-            return plots.contributions(results)
+            return plots.contributions(results.isel(agent=0))
         all_runs = _runs_with_agents(store, results)
         runs = store.examples.runs(all_runs, _MOST_PANELS)
         n_tasks = _MOST_PANELS if len(runs) == 1 else 1
@@ -128,6 +128,17 @@ def first_task(draw: Callable[[xr.Dataset], Any], analysis: str) -> Draw:
         return axes
 
     return drawn
+
+
+def errors(store: Store) -> Any:
+    fits = store.results("fca")
+    if "baseline_nmse" not in fits:
+        raise UndefinedError("These fits are from an older lesionlab. Analyse again to get errors.")
+    if fits["cv_nmse"].size == 1 and fits["contribution"].count():
+        raise UndefinedError("The one fit's errors head the figure of its contributions.")
+    if store.is_table:
+        return plots.held_out_errors(fits)
+    return first_task(plots.held_out_errors, "fca")(store)
 
 
 def last_contributions(store: Store) -> Any:
@@ -256,6 +267,9 @@ def orders(store: Store) -> Any:
         plots.contributions(values.isel(element=rows), sort=False, ax=ax)
         ax.set_xlabel(style.axis_label(values))
     axes[0].legend([], []).remove()
+    limits = np.array([ax.get_xlim() for ax in axes])
+    for ax in axes:
+        ax.set_xlim(limits.min(), limits.max())
     canvas.note(ax, f"The fits of order 2 and 3 have {n_elements} compounds each.")
     return axes
 

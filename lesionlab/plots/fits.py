@@ -121,9 +121,11 @@ def held_out_errors(fits: xr.Dataset, *, ax: "Axes | None" = None) -> "Axes":
         if np.isfinite(error[shown]).any():
             ax.plot(x[shown], error[shown], "o", color=colour, mfc=fill, ms=size, label=label)
     ax.axhline(1, color=style.INK, linewidth=0.6, label="guessing the mean")
-    if np.nanmax(error) > 3:
-        ax.set_yscale("symlog", linthresh=1, linscale=2)
-    ax.set(ylabel="held-out error\n(mean square over variance)", ylim=(0, None))
+    ax.set_ylabel("held-out error\n(mean square over variance)")
+    if np.nanmax(error) > 3 or _SMALLEST_ERROR < np.nanmin(error) <= np.nanmax(error) < 0.1:
+        _log_scale(ax)
+    else:
+        ax.set_ylim(0, None)
     canvas.legend(ax)
     n_fits, n_kept = np.isfinite(error).sum(), (np.isfinite(error) & (kept > 0)).sum()
     canvas.note(ax, "Lower is better.")
@@ -171,7 +173,7 @@ def robustness(results: Data, *, ax: "Axes | None" = None) -> "Axes":
         canvas.colour_bar(lines, [ax], style.time_label(birth))
         some = f"{shown.size} of " if shown.size < known.size else ""
         canvas.note(ax, f"There is a curve for each of {some}{known.size:,} agents.")
-    ax.set(xlabel="elements lesioned", ylabel="mean performance")
+    ax.set(xlabel="size of the lesion (elements)", ylabel="mean performance")
     ax.locator_params(axis="x", integer=True)
     return ax
 
@@ -270,6 +272,16 @@ def selection_errors(
     return _error_lines(values, "n_compounds", "compounds", label, levels, ax)
 
 
+def _log_scale(ax: "Axes") -> None:
+    from matplotlib.ticker import LogLocator
+
+    ax.set_yscale("log")
+    low, high = ax.get_ylim()
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1e4 * low else (1,)))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.minorticks_off()
+
+
 def _error_lines(
     errors: xr.DataArray,
     along: str,
@@ -278,8 +290,6 @@ def _error_lines(
     levels: Mapping[str, float] | None,
     ax: "Axes | None",
 ) -> "Axes":
-    from matplotlib.ticker import LogLocator
-
     errors = canvas.narrowed(errors, [along, "repeat"], spare=1).clip(min=_SMALLEST_ERROR)
     lines = canvas.series(canvas.without_padding(errors, along), along, "repeat")
     ax = canvas.panel(ax, width=6.4)
@@ -294,10 +304,8 @@ def _error_lines(
         dashes = ("--", ":", "-.")[position % 3]
         level = max(float(level), _SMALLEST_ERROR)
         ax.axhline(level, color=style.INK, ls=dashes, linewidth=1, label=style.literal(name))
-    ax.set(xlabel=xlabel, ylabel=ylabel, yscale="log")
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.yaxis.set_major_formatter("{x:g}")
-    ax.minorticks_off()
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    _log_scale(ax)
     ax.locator_params(axis="x", integer=True)
     repeated = errors.sizes.get("repeat", 1) > 1
     if repeated:

@@ -14,8 +14,9 @@ from lesionlab.batch.analyses import built_in_measures
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.summary import SUMMARY
 from lesionlab.plots import style
-from lesionlab.plots.courses import MAIN_MEASURES, readable_trend
+from lesionlab.plots.courses import MAIN_MEASURES, Groups, groups_of, readable_trend
 from lesionlab.schema import VARIABLES
+from lesionlab.trends.averages import as_trend
 from lesionlab.trends.comparison import compare, twins_of
 from lesionlab.trends.periods import births
 from lesionlab.trends.shapes import slopes
@@ -23,6 +24,7 @@ from lesionlab.trends.shapes import slopes
 if TYPE_CHECKING:
     from lesionlab.plots.stores import Store
 
+ALL_RUNS = "all runs together"
 EXCESS = tuple(f"excess_{name}" for name in MAIN_MEASURES)
 # Each measure that is tested costs the others some power, so the built-in ones are few.
 _TESTED = {
@@ -129,7 +131,21 @@ class Following:
 
     @cached_property
     def slopes(self) -> xr.Dataset:
-        return slopes(self._joined, by=self._store.by)
+        """Along ``group``, which names the `groups`."""
+        course = as_trend(self._joined, None)
+        if "run" not in course.dims:
+            return slopes(course).expand_dims(group=[""])
+        members = [(name, run) for name, runs in self.groups(course).items() for run in runs]
+        names, runs = zip(*members, strict=True)
+        grouped = course.isel(run=list(runs)).assign_coords(group=("run", np.array(names, object)))
+        return slopes(grouped, by="group")
+
+    def groups(self, course: xr.Dataset) -> Groups:
+        """Each condition's runs. Unless some are twins, all together show a shared trend best."""
+        groups = groups_of(course, self._store.by)
+        if len(groups) > 1 and not twins_of(xr.Dataset(coords=self._store.coordinates)):
+            groups[ALL_RUNS] = list(range(course.sizes["run"]))
+        return groups
 
     @property
     def compared_by(self) -> str | None:

@@ -92,7 +92,9 @@ def networks(
             places = draw_nodes(ax, labels, roles, size / 4)
             strength = float(np.clip(6 / np.sqrt(len(links) + 1), 0.06, 1))
             widths = np.full(len(links), 0.2 + strength * size / 4)
-            draw_links(ax, places, links, widths, size / 4, arrows, color=colour, alpha=strength)
+            draw_links(
+                ax, places, links, widths, size / 4, arrows, roles, color=colour, alpha=strength
+            )
         heading = f"{style.series_name(network)}: {style.count(len(links), 'link')}"
         if network == "direct" and len(links) and "delay" in graphs:
             ends = dict.fromkeys(f"{int(at)}" for at in graphs["delay"].quantile([0, 1]))
@@ -236,7 +238,7 @@ def _signed_network(
     kinds: NDArray[Any] = np.array([(roles or {}).get(name, "") for name in names])
     places = draw_nodes(ax, names, kinds, 1)
     for chosen, look in zip((values > 0, values < 0), signs.values(), strict=True):
-        draw_links(ax, places, pairs[chosen], widths[chosen], 1, directed, **look)
+        draw_links(ax, places, pairs[chosen], widths[chosen], 1, directed, kinds, **look)
     ax.set_title(f"{heading}\n(widest: {abs(values[0]):.3g})", fontsize="medium")
     shown = "all" if len(values) == (links != 0).sum() else f"the {len(values)} largest of"
     canvas.note(ax, f"Widths show the size of {shown} {(links != 0).sum():,} {heading}.")

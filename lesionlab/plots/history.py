@@ -213,7 +213,7 @@ def _runs(data: Any) -> list[tuple[str, Any]]:
             for name in ("run", "condition")
         )
         if one.sizes.get("agent", 1):
-            found.append((run if condition in run else f"{condition}: {run}".strip(": "), one))
+            found.append((run if condition in run or not run else f"{condition}, run {run}", one))
     if not found:
         raise UndefinedError("There is nothing to draw: the data is empty.")
     return found

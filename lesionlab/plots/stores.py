@@ -98,12 +98,20 @@ class Store:
     def results(self, analysis: str) -> xr.Dataset:
         if analysis not in self._results:
             if self.is_results or (self.is_table and analysis not in _OF_A_TABLE):
-                lack = "lesions" if analysis in _OF_A_TABLE else f"results of {analysis!r}"
-                if analysis in _OF_A_TABLE and set(_OF_A_TABLE) & set(self._results):
-                    lack = f"results of {analysis!r}"
-                raise UndefinedError(f"{self.name} has no {lack}.")
+                raise UndefinedError(self._lack(analysis))
             self._results[analysis] = self._analysed(analysis)
         return self._results[analysis]
+
+    def _lack(self, analysis: str) -> str:
+        if self.is_table:
+            return "A lesion table holds no brains."
+        if analysis in (*_OF_A_TABLE, "views") and not set(_OF_A_TABLE) & set(self._results):
+            return (
+                "The results have no lesions. `lesionlab lesion` makes them (with --evaluate for a "
+                "simulator of your own), and `analyse --lesions` takes them."
+            )
+        advice = " Analyse with --add synergy." if analysis == "synergy" else ""
+        return f"The results have no analysis {analysis!r}.{advice}"
 
     def _analysed(self, analysis: str) -> xr.Dataset:
         if self.is_table:

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.plots import canvas, style
-from lesionlab.plots.courses import banded, condition_name, groups_of
+from lesionlab.plots.courses import banded
 from lesionlab.plots.stores import Store
 from lesionlab.trends.shapes import plateau
 
@@ -75,7 +75,7 @@ def changes_of(store: Store) -> list[Change]:
         bends = plateau(course[list(keys)]).sel(statistic="time")
         curves = {
             condition: (runs, banded(course, runs)[0].sel(statistic="mean"))
-            for condition, runs in groups_of(course, store.by).items()
+            for condition, runs in following.groups(course).items()
         }
         for line in (line for line in lines if line.analysis == analysis):
             for condition, (runs, means) in curves.items():
@@ -86,20 +86,12 @@ def changes_of(store: Store) -> list[Change]:
                 nulls = values * np.nan if null is None else null.sel(line.at).values
                 ends = [(each[known[0]], each[known[-1]]) for each in (values, nulls)]
                 times = np.atleast_1d(bends[line.name].sel(line.at))[runs]
-                tested = _slope(store, line, condition)
+                test = following.slopes[line.key].sel(line.at | {"group": condition})
+                tested = test.sel(statistic=["slope", "p_value"]).values
                 found.append(
                     Change(line, condition, runs, *ends, *tested, list(times[~np.isnan(times)]))
                 )
     return found
-
-
-def _slope(store: Store, line: Line, condition: str) -> tuple[float, float]:
-    tested = store.following.slopes[line.key].sel(line.at)
-    if store.by is not None and store.by in tested.dims:
-        names = [condition_name(store.by, label) for label in tested[store.by].values.tolist()]
-        tested = tested.isel({store.by: names.index(condition)})
-    slope, p_value = tested.sel(statistic=["slope", "p_value"]).values
-    return slope, p_value
 
 
 def differences_of(store: Store) -> list[Difference]:

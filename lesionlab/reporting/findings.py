@@ -9,11 +9,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import combinations
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import UndefinedError
@@ -21,38 +20,29 @@ from lesionlab.lesions.fca.options import ALPHA
 from lesionlab.plots import style
 from lesionlab.plots.catalogue import own_figure
 from lesionlab.plots.courses import MAIN_MEASURES, chance_level
-from lesionlab.plots.history import ESSENTIAL, essential_since
+from lesionlab.plots.following import ALL_RUNS
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count, listed, number
 from lesionlab.reporting.changes import Change, Difference, Line
+from lesionlab.reporting.lesion_findings import contributions, essentials
+from lesionlab.reporting.sentences import CLEAR, Finding, corrected
 from lesionlab.trends.periods import births
 
 Row = TypeVar("Row", Change, Difference)
 
-_CLEAR = 0.002  # What is only described must pass this, corrected, as if agents were unrelated.
 _LEAST_CORRELATION = 0.3
-_MOST_AGENTS, _MOST_ELEMENTS = 2000, 3
+_MOST_AGENTS = 2000
 _FIGURES = {"agents": "agents", "robustness": "robustness-trend", "topology": "trends"}
 _FIGURES |= {"information": "information", "synergy": "synergy"}
-
-
-class Finding(NamedTuple):
-    """A sentence and its figure's name. Unless ``positive``, it says that nothing was found."""
-
-    text: str
-    figure: str = ""
-    positive: bool = True
 
 
 def findings_of(
     store: Store, changes: list[Change], differences: list[Difference]
 ) -> list[Finding]:
-    found = [
-        *_tested_changes([one for one in changes if len(one.runs) > 1]),
-        *_single_runs(store, [one for one in changes if len(one.runs) == 1]),
-        *_differences(store, differences),
-    ]
-    for writer in (_lesions, _essentials, _wired_links, _beyond_nulls):
+    is_tested = any(one.p_value >= 0 for one in changes)
+    found = list(_tested_changes(changes) if is_tested else _single_runs(store, changes))
+    found += _differences(store, differences)
+    for writer in (contributions, essentials, _wired_links, _beyond_nulls):
         with suppress(UndefinedError):
             found += writer(store)
     found = found or [
@@ -79,36 +69,48 @@ def _leading(rows: Iterable[Row]) -> list[Row]:
     return list(leading.values())
 
 
-def _corrected(p_value: float) -> str:
-    return f"corrected {style.p_value_text(p_value)}"
-
-
 def _from_to(change: Change) -> str:
     text = "from {} to {}".format(*map(number, change.ends))
     if not np.isnan(change.nulls).any():
-        return text + " (null graphs: {} to {})".format(*map(number, change.nulls))
+        moved, null_moved = (ends[1] - ends[0] for ends in (change.ends, change.nulls))
+        alike = abs(moved - null_moved) < abs(moved) / 2
+        nulls = "{} to {}".format(*map(number, change.nulls))
+        return f"{text} ({'much as in ' if alike else ''}null graphs: {nulls})"
     chance = chance_level(change.line.name)
     return text if chance is None else f"{text} (chance: {chance:g})"
 
 
+def _where(change: Change) -> str:
+    if change.condition in ("", ALL_RUNS):
+        return f"over all {len(change.runs)} runs" if change.runs[1:] else "in one run"
+    runs = f"{len(change.runs)} runs" if change.runs[1:] else "run"
+    return f"in the {runs} “{change.condition}”"
+
+
+def _rival(change: Change, changes: list[Change]) -> str:
+    """The same line in the other condition, if there are two."""
+    same = [one for one in changes if one.line == change.line and one.condition != ALL_RUNS]
+    if len(same) != 2 or change.condition == ALL_RUNS:
+        return ""
+    (other,) = (one for one in same if one is not change)
+    return " In “{}” it went from {} to {}.".format(other.condition, *map(number, other.ends))
+
+
 def _tested_changes(changes: list[Change]) -> Iterator[Finding]:
-    if not (tested := [one for one in changes if not np.isnan(one.p_value)]):
-        return
-    tested.sort(key=lambda one: one.p_value)
+    tested = sorted((one for one in changes if one.p_value >= 0), key=lambda one: one.p_value)
     clear = [one for one in tested if one.p_value <= ALPHA]
     for change in _leading(clear):
         agrees = (change.ends[1] - change.ends[0]) * change.slope > 0
         size = _from_to(change) if agrees else f"by {number(abs(change.slope))} a unit of time"
-        where = f" of “{change.condition}”" if change.condition else ""
         yield Finding(
-            f"{change.line.words} {'rose' if change.slope > 0 else 'fell'} {size} in the "
-            f"{len(change.runs)} runs{where} ({_corrected(change.p_value)}).",
+            f"{change.line.words} {'rose' if change.slope > 0 else 'fell'} {size} {_where(change)}, "
+            f"with {corrected(change.p_value)}.{_rival(change, changes)}",
             _figure(change.line),
         )
     if not clear:
         yield Finding(
-            f"No measure rose or fell over evolution by more than chance, in "
-            f"{count(len(tested), 'test')} (least {_corrected(tested[0].p_value)}).",
+            f"No trend over evolution differs from chance, in {count(len(tested), 'test')} (least "
+            f"{corrected(tested[0].p_value)}).",
             _figure(tested[0].line),
             False,
         )
@@ -143,25 +145,19 @@ def _steadiness(store: Store, change: Change, n_tests: int) -> float:
     # Few agents have few orders, which the t distribution does not know.
     p_value = max(2 * stdtr(time.size - 2, -t), 2 / math.factorial(min(time.size, 20)))
     agrees = rho * (change.ends[1] - change.ends[0]) > 0
-    return (
-        abs(rho) if agrees and abs(rho) > _LEAST_CORRELATION and p_value * n_tests < _CLEAR else 0
-    )
+    return abs(rho) if agrees and abs(rho) > _LEAST_CORRELATION and p_value * n_tests < CLEAR else 0
 
 
 def _single_runs(store: Store, changes: list[Change]) -> Iterator[Finding]:
-    if not changes:
+    if not (changes := [one for one in changes if len(one.runs) == 1]):
         return
     scored = [(_steadiness(store, one, len(changes)), one) for one in changes]
     clear = [one for score, one in sorted(scored, key=lambda pair: -pair[0]) if score]
     for change in _leading(clear):
         moved = "rose" if change.ends[1] > change.ends[0] else "fell"
-        text = f"{change.line.words} {moved} {_from_to(change)}"
-        others = [one for one in changes if one.line == change.line and one is not change]
-        if len(store.runs) > 1:
-            text += f" in the run of “{change.condition}”" if change.condition else " in one run"
-        if len(others) == 1:
-            text += f", and went {_from_to(others[0])} in that of “{others[0].condition}”"
-        yield Finding(f"{text}.", _figure(change.line))
+        where = f" {_where(change)}" if len(store.runs) > 1 else ""
+        text = f"{change.line.words} {moved} {_from_to(change)}{where}.{_rival(change, changes)}"
+        yield Finding(text, _figure(change.line))
     if clear:
         text = (
             "Such changes far exceed the scatter among agents. But the agents of a run are "
@@ -184,24 +180,26 @@ def _differences(store: Store, differences: list[Difference]) -> Iterator[Findin
             )
         return
     paired = store.following.compared_by is None
-    subject = "driven runs and their passive twins" if paired else f"the runs by their {store.by}"
+    subject = "the conditions" if store.by == "condition" else f"the values of {store.by}"
+    subject = "driven runs and their passive twins" if paired else subject
     if lack := _too_few(store, differences):
         yield Finding(f"These results cannot tell {subject} apart: {lack}.", "", False)
         return
-    tested = sorted((one for one in differences if one.p_value >= 0), key=lambda one: one.p_value)
+    tested = [one for one in differences if one.p_value >= 0]
+    tested.sort(key=lambda one: (one.p_value, one.standard_error / (abs(one.difference) + 1e-300)))
     clear = [one for one in tested if one.p_value <= ALPHA]
     for one in _leading(clear):
         birth = store.following.course(one.line.analysis)["birth"]
         runs = count(int(one.count), "pair" if paired else "run")
         yield Finding(
             f"{one.line.words} {_gap(one)} on average, with the clearest difference near "
-            f"{style.moment(birth, one.time)} ({runs}, {_corrected(one.p_value)}).",
+            f"{style.moment(birth, one.time)} ({runs}, {corrected(one.p_value)}).",
             _figure(one.line, compared=True),
         )
     if tested and not clear:
         yield Finding(
-            f"No measure tells {subject} apart better than chance, in "
-            f"{count(len(tested), 'test')} (least {_corrected(tested[0].p_value)}).",
+            f"No measure differs between {subject} by more than chance, in "
+            f"{count(len(tested), 'test')} (least {corrected(tested[0].p_value)}).",
             _figure(tested[0].line, compared=True),
             False,
         )
@@ -234,100 +232,13 @@ def _too_few(store: Store, differences: list[Difference]) -> str:
     return f"with {listed(sizes)} runs, no p can fall to {ALPHA}" if least > ALPHA else ""
 
 
-def _lesions(store: Store) -> Iterator[Finding]:
-    examples = store.examples
-    fit, run = examples.fit, examples.lesioned_runs[0]
-    who = "the table" if store.is_table else "the last lesioned agent"
-    who += f" of the run {run}" if len(store.runs) > 1 else ""
-    who += f", on the task {fit['task'].item()}" if "task" in fit.coords else ""
-    status = str(np.ravel(fit["status"])[0])
-    fit = fit.drop_vars("status").mean([dim for dim in fit.dims if dim == "repeat"])
-    values = fit["contribution"].to_series().dropna()
-    errors = ""
-    if "baseline_nmse" in fit and not np.isnan(fit["cv_nmse"]):
-        errors = (
-            f"Its fit's held-out error is {fit['cv_nmse']:.2g}, against {fit['baseline_nmse']:.2g} "
-            "for the size of the lesion alone and 1 for guessing the mean."
-        )
-    if values.empty:
-        reason = status[0].upper() + status[1:].rstrip(".")
-        yield Finding(
-            f"There are no contributions in {who}. {reason}. {errors}".strip(), "errors", False
-        )
-        return
-    p_values = fit.get("contribution_p_value", fit["contribution"] * np.nan).to_series()
-    clear = p_values.index[p_values <= ALPHA]
-    leading = values[clear].abs().nlargest(_MOST_ELEMENTS).index
-    figure = "contributions" if store.is_table else "last-contributions"
-    if (
-        "slot" in fit.dims
-        and fit["compound_contribution"].count()
-        and fit.get("fit_p_value", 1) <= ALPHA
-    ):
-        net = fit["net_contribution"].to_series()
-        leading = net.abs().nlargest(_MOST_ELEMENTS).index
-        text = (
-            f"In {who}, a fit with {count(int(fit['compound_contribution'].count()), 'compound')} "
-            f"beats chance ({style.p_value_text(float(fit['fit_p_value']))}). The largest net "
-            f"contributions, whose sizes sum to 1, are those of {_sized(net[leading])}."
-        )
-    elif p_values.isna().all():
-        text = f"The contributions in {who} have no test, so they may be noise."
-    elif leading.empty:
-        text = f"In {who}, no single element's contribution differs from 0 by more than chance."
-    else:
-        sizes = _sized(values[leading])
-        text = (
-            f"In {who}, {len(clear)} of {len(values)} elements "
-            f"{'contributes' if len(clear) == 1 else 'contribute'} to performance, "
-            f"{'most of all' if len(clear) > len(leading) else 'namely'} {sizes}. The sizes of all "
-            f"contributions sum to 1, and {'this one has' if len(leading) == 1 else 'these have'} "
-            f"{_corrected(p_values[leading].max()).replace('=', '≤')}."
-        )
-    yield Finding(f"{text} {errors}".strip(), figure, not leading.empty)
-
-
-def _sized(values: "pd.Series[float]") -> str:
-    return listed(f"{name} ({number(round(value, 2))})" for name, value in values.items())
-
-
-def essentials_of(store: Store) -> dict[str, xr.DataArray]:
-    """For each lesioned line of descent, the birth from which each element was essential."""
-    found = {}
-    for run, line in store.examples.lines.items():
-        effects = store.of_run("lesion_effects", run).sel(agent=line).compute()
-        since = essential_since(effects).rename_axis("element")
-        found[run] = xr.DataArray(since, attrs=births(effects).attrs)
-    return found
-
-
-def _essentials(store: Store) -> Iterator[Finding]:
-    examples = store.examples
-    run = examples.lesioned_runs[0]
-    if run not in examples.lines or "contribution_p_value" not in examples.fit:
-        return
-    # Among noisy scores some lesion always seems costly, so the fit's test must agree.
-    p_values = examples.fit["contribution_p_value"].to_series()
-    since = essentials_of(store)[run]
-    since = since[since["element"].isin(p_values.index[p_values <= ALPHA].get_level_values(-1))]
-    if since.size:
-        times = [f"{one['element'].item()} from {style.moment(since, one.item())}" for one in since]
-        more = [count(since.size - _MOST_ELEMENTS, "other")] if since.size > _MOST_ELEMENTS else []
-        yield Finding(
-            f"Along that agent's line of descent, a single lesion costs at least {ESSENTIAL:.0%} "
-            f"of performance for the {'element' if since.size == 1 else 'elements'} "
-            f"{listed(times[:_MOST_ELEMENTS] + more)}.",
-            "descent",
-        )
-
-
 def _stands_out(excess: Floats) -> bool:
     """Whether more agents are on one side of chance than luck would put unrelated ones."""
     from scipy.special import bdtr
 
     excess = excess[np.isfinite(excess)]
     most = max((excess > 0).sum(), (excess < 0).sum())
-    rare = 2 * bdtr(excess.size - most, max(excess.size, 1), 0.5) < _CLEAR / 16
+    rare = 2 * bdtr(excess.size - most, max(excess.size, 1), 0.5) < CLEAR / 16
     return bool(rare and abs(excess.mean()) > excess.std())
 
 

@@ -284,7 +284,8 @@ def _statistics(store: Store) -> Iterator[str]:
     yield (
         f"Agents were averaged over {DEFAULT_WINDOWS} equal windows of their time of birth. The "
         "run was the unit of every test. A slope was fitted to each run, and each condition of "
-        "several runs was given a t-test, with Holm's correction over all measures and conditions."
+        "several runs was given a t-test (as were all runs together, unless some were twins), "
+        "with Holm's correction over all measures and conditions."
     )
     with suppress(UndefinedError):
         by = store.following.compared_by

@@ -20,8 +20,9 @@ from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count
 from lesionlab.reporting import tables
 from lesionlab.reporting.changes import Change, Difference, changes_of, differences_of
-from lesionlab.reporting.findings import Finding, findings_of
+from lesionlab.reporting.findings import findings_of
 from lesionlab.reporting.methods import cited, methods
+from lesionlab.reporting.sentences import Finding
 
 DOTS_PER_INCH = 160
 _CSS_PIXELS_PER_INCH = 104
@@ -165,7 +166,8 @@ def _images(store: Store, is_tested: bool) -> tuple[dict[str, _Image], dict[str,
                 raise UndefinedError("Without replicates to test, it would repeat the trends.")
             figure = entry.figure(store)
         except InputError as error:
-            left_out.setdefault(str(error), []).append(name)
+            if entry.section == "Lesions" or not store.is_table:
+                left_out.setdefault(str(error), []).append(name)
             continue
         shown = entry.shown(store)
         words = [entry.lead, f"It shows {shown}." if shown else "", caption(figure.axes)]

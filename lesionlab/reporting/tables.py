@@ -14,9 +14,9 @@ from lesionlab.mapping import OK
 from lesionlab.plots.catalogue import OWN_SECTION
 from lesionlab.plots.history import ESSENTIAL
 from lesionlab.plots.stores import Store
-from lesionlab.plots.style import count, moment, number
+from lesionlab.plots.style import count, number
 from lesionlab.reporting.changes import Change, Difference, Line
-from lesionlab.reporting.findings import essentials_of
+from lesionlab.reporting.lesion_findings import onsets
 
 _SECTIONS = {"agents": "Evolution", "robustness": "Lesions", "topology": "Topology"}
 _SECTIONS |= {"information": "Information", "synergy": "Information"}
@@ -177,12 +177,9 @@ def _contributions(store: Store) -> Table:
 
 
 def _essentials(store: Store) -> Table:
-    lines = essentials_of(store)
-    rows = [
-        "; ".join(f"{one['element'].item()} from {moment(since, one.item())}" for one in since)
-        for since in lines.values()
-    ]
-    labels = {"run": list(lines), "essential elements": [row or "none" for row in rows]}
+    runs = list(store.examples.lines)
+    rows = ["; ".join(onsets(store, run).values()) or "none" for run in runs]
+    labels = {"run": runs, "essential elements": rows}
     note = f"From that ancestor on, the element's lesion always costs {ESSENTIAL:.0%} or more."
     return _table("Essential elements along each line of descent", labels, {}, {"": note})
 
@@ -223,7 +220,7 @@ def _changes(store: Store, changes: list[Change], n_tests: str) -> Table:
         "levels off": bends,
     }
     notes = {
-        "": "First and last are the ends of each line in the figures.",
+        "": "First and last are the means in the first and last period of the figures.",
         "p": f"p tests the runs' slopes, and allows for all {n_tests} of slopes in this report.",
         "levels off": "The last column is the time at which the measure levels off"
         + (": the median of the runs that do." if any(one.runs[1:] for one in changes) else "."),

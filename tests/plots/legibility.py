@@ -39,6 +39,15 @@ def outline(text):
     return Path.unit_rectangle().transformed(box.translate(*centre))
 
 
+def is_labelled(ax):
+    """In a grid, one label serves a row or a column."""
+    place = ax.get_subplotspec()
+    others = [one for one in ax.figure.axes if one.get_label() != "<colorbar>"]
+    in_row = (one for one in others if one.get_subplotspec().rowspan == place.rowspan)
+    in_column = (one for one in others if one.get_subplotspec().colspan == place.colspan)
+    return any(one.get_ylabel() for one in in_row) and any(one.get_xlabel() for one in in_column)
+
+
 def faults(axes):
     figure = np.ravel(axes)[0].figure
     texts = drawn_texts(figure)
@@ -56,11 +65,7 @@ def faults(axes):
     for ax in figure.axes:
         if not (ax.lines or ax.patches or ax.images or ax.collections):
             found.append("a panel is empty")
-        if (
-            ax.axison
-            and ax.get_label() != "<colorbar>"
-            and not (ax.get_xlabel() and ax.get_ylabel())
-        ):
+        if ax.axison and ax.get_label() != "<colorbar>" and not is_labelled(ax):
             found.append("an axis has no label")
     if figure.get_figwidth() > 7.3 or figure.get_figheight() > 9.7:
         found.append(f"{figure.get_size_inches()} inches do not fit a page")

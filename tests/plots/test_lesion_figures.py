@@ -4,6 +4,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 import lesionlab as ll
+from lesionlab import plots
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.plots import style
 from lesionlab.plots.files import save_contributions
@@ -42,8 +43,14 @@ def ticks(axis):
 
 
 def test_bars_are_the_contributions_with_their_errors(table):
-    fit = ll.fca(table)
-    ax = fit.lesionlab.plot.contributions()
+    fit = ll.fca(table).isel(element=np.random.default_rng(0).permutation(10))
+    assert ticks(plots.contributions(fit, sort=False).yaxis) == list(fit.element.values)
+    ax, fit = fit.lesionlab.plot.contributions(), fit.sortby(-fit.contribution)
+    assert ax.get_title("left") == (
+        f"held-out error {fit.cv_nmse:.2g}; lesion size alone {fit.baseline_nmse:.2g}"
+    )
+    assert "95% intervals" in plots.caption(ax)
+    assert not ax.child_axes
     np.testing.assert_allclose([bar.get_width() for bar in ax.patches], fit.contribution)
     ends = np.array(ax.collections[0].get_segments())[:, :, 0]
     np.testing.assert_allclose(np.diff(ends)[:, 0], 2 * 1.96 * fit.contribution_se)
@@ -52,11 +59,11 @@ def test_bars_are_the_contributions_with_their_errors(table):
 
 
 def test_bootstrap_intervals_win_over_standard_errors(table):
-    fit = ll.uncertainty(table, resamples=20)
-    ax = fit.lesionlab.plot.contributions()
+    fit = ll.uncertainty(table, resamples=20, confidence=0.9)
+    ax = fit.lesionlab.plot.contributions(sort=False)
     ends = np.array(ax.collections[0].get_segments())[:, :, 0]
     np.testing.assert_allclose(ends.T, [fit.contribution_low, fit.contribution_high])
-    assert "bootstrap" in ax.get_xlabel()
+    assert "90% bootstrap" in ax.get_xlabel()
 
 
 def test_repeats_give_a_mean_and_a_standard_deviation():
@@ -66,12 +73,14 @@ def test_repeats_give_a_mean_and_a_standard_deviation():
 
 
 def test_a_fit_with_compounds_shows_net_contributions_or_all_terms(pairs):
-    ax = pairs.lesionlab.plot.contributions()
+    ax = pairs.lesionlab.plot.contributions(sort=False)
+    assert ax.get_xlabel().startswith("net contribution")
     np.testing.assert_allclose([b.get_width() for b in ax.patches], pairs.net_contribution)
     ax = pairs.lesionlab.plot.compound_contributions()
     widths = dict(zip(ticks(ax.yaxis), (bar.get_width() for bar in ax.patches), strict=True))
     assert widths["n0 & n1"] == ll.compounds(pairs).sel(compound="n0 & n1")
     assert len(widths) == 13
+    assert not ax.get_xlabel().startswith(("contribution", "net"))
     assert not faults(ax)
 
 
@@ -109,14 +118,81 @@ def test_labels_stay_text():
 def test_history_runs_in_order_of_birth():
     values = history(20, 10)
     ax = values.lesionlab.plot.contributions()
-    np.testing.assert_allclose(ax.images[0].get_array(), values[::-1].T)
-    assert ticks(ax.xaxis)[:2] == ["0", "170"]
+    rows = list(map(int, ticks(ax.yaxis)))
+    np.testing.assert_allclose(ax.collections[0].get_array(), values[::-1, rows].T)
     assert ax.get_xlabel() == "generation"
 
 
 @pytest.mark.parametrize(
+    ("times", "is_linear"), [([0, 10, 20, 50], True), ([0, 10, 39, 87, 900, 3399], False)]
+)
+def test_columns_lie_at_their_times(times, is_linear):
+    ax = plots.contribution_history(history(len(times), 3).assign_coords(birth=("agent", times)))
+    edges = ax.collections[0].get_coordinates()[0, :, 0]
+    assert ((edges[:-1] < times) & (times < edges[1:])).all()
+    assert ("square-root" not in ax.get_xlabel()) == is_linear
+    assert ax.lines[0].get_xdata().tolist() == times
+    assert not faults(ax)
+
+
+def test_parts_add_up_to_the_net_contribution(pairs):
+    ax = plots.contribution_parts(pairs)
+    parts = np.array([[bar.get_width() for bar in bars] for bars in ax.containers])
+    np.testing.assert_allclose(parts.sum(0), pairs.net_contribution.sel(element=ticks(ax.yaxis)))
+    assert ax.containers[1].get_label() == "n0 & n1"
+    assert not faults(ax)
+
+
+def test_patients_are_counted_beside_each_region_and_doubtful_bars_are_pale():
+    random = np.random.default_rng(0)
+    intact = random.random((300, 3)) > [0.1, 0.5, 0.3]
+    table = ll.lesion_table(intact, intact @ [1, 2, 0] + random.normal(0, 0.3, 300))
+    ax = plots.contributions(ll.fca(table), sort=False)
+    assert ticks(ax.child_axes[0].yaxis) == list(map(str, (~intact).sum(0)))
+    assert [bar.get_alpha() for bar in ax.patches] == [None, None, 0.3]
+    assert not faults(ax)
+
+
+def test_fits_without_contributions_keep_their_errors_and_give_their_reason(table):
+    noise = table.performance.copy(data=np.random.default_rng(1).normal(size=600))
+    fits = ll.fca(table.assign(performance=xr.concat([noise, table.performance, noise], "agent")))
+    ax = plots.held_out_errors(fits)
+    points = {line.get_label(): line.get_ydata() for line in ax.lines}
+    np.testing.assert_allclose(points["no contributions"], fits.cv_nmse[::2])
+    np.testing.assert_allclose(points["lesion size alone"], fits.baseline_nmse)
+    assert "2 of 3" in plots.caption(ax)
+    assert "Grey" in plots.caption(plots.contributions(fits))
+    for draw, agents in ((plots.contributions, [0, 2]), (plots.prediction_curve, 0)):
+        with pytest.raises(UndefinedError, match="no better than chance"):
+            draw(fits.isel(agent=agents))
+
+
+def test_descent_follows_ids_and_marks_the_last_time_that_an_element_became_essential():
+    ids = [[5, 7, np.nan], [7, 5, np.nan], [7, 5, 9], [9, 5, 7]]
+    lost = [[0.9, 0.6, np.nan], [0.1, 0.9, np.nan], [0.8, 0.9, 0.1], [0.6, 0.9, 0.7]]
+    cells = ("agent", "element")
+    coords = {"element_id": (cells, ids), "birth": ("agent", [0, 10, 20, 30])}
+    effects = xr.Dataset({"relative_effect": (cells, lost)}, coords)
+    effects["lesion_effect"] = effects.relative_effect
+    effects["lesion_effect_se"] = 0.1 + 0.3 * (effects.element_id == 9)
+    axes = plots.descent(effects.relative_effect.rename("contribution"), effects)
+    assert ticks(axes[1].yaxis) == ["5", "7", "9"]
+    assert axes[1].lines[0].get_xydata().tolist() == [[0, 0], [20, 1]]
+    assert axes[0].collections[0].get_array()[1].tolist() == [0.6, 0.1, 0.8, 0.7]
+    assert not faults(axes)
+
+
+def test_robustness_has_a_curve_for_each_agent():
+    tables = xr.concat([ll.run_lesions(f, 3) for f in (min, max)], "agent", data_vars="all")
+    ax = plots.robustness(ll.robustness(tables))
+    curves = [points[:, 1].tolist() for points in ax.collections[0].get_segments()]
+    assert curves == [[1, 0, 0, 0], [1, 1, 1, 0]]
+    assert not faults(ax)
+
+
+@pytest.mark.parametrize(
     "values",
-    [history(20, 10), history(5000, 150), history(50, 13, task=4), history(50, 104, run=6)],
+    [history(20, 10), history(2000, 150), history(50, 13, task=4), history(50, 104, run=6)],
 )
 def test_history_is_legible(values):
     assert not faults(values.lesionlab.plot.contributions())

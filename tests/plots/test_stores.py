@@ -14,17 +14,19 @@ from lesionlab.plots.stores import Store
 from tests.plots.legibility import faults
 
 OF_BRAINS = {"world", "trends", "density", "overlap", "networks", "weights", "raster", "matrices"}
+OF_BRAINS |= {"normalised", "agents", "information"}
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stores")
-    small = {"generations": 30, "population": 100, "starts": 1, "champions": 3, "trials": 4}
-    ll.evolve("forager", folder / "forager.zarr", lesion_worlds=20, test_worlds=50, **small)
-    ll.analyse(folder / "forager.zarr", folder / "forager-results.zarr")
+    small = {"generations": 100, "population": 200, "starts": 1, "champions": 3, "trials": 4}
+    small["record"] = "line"
+    ll.evolve("forager", folder / "forager.zarr", lesion_worlds=60, test_worlds=50, **small)
+    ll.analyse(folder / "forager.zarr", folder / "forager-results.zarr", add=["synergy"])
     ll.evolve("ecology", folder / "runs", replicates=1, steps=300, record_every=12)
     runs = sorted((folder / "runs").glob("*.zarr"), reverse=True)
-    ll.analyse(runs, folder / "ecology-results.zarr", topology={"nulls": 1})
+    ll.analyse(runs, folder / "ecology-results.zarr")
     return folder
 
 
@@ -40,15 +42,14 @@ def legible_figures(path):
 
 def test_every_figure_of_a_forager_run(folder):
     lesions = {name for name, entry in FIGURES.items() if entry.section == "Lesions"}
-    expected = OF_BRAINS | {"fitness", "information"} | lesions - {"synapses"}
+    expected = OF_BRAINS | {"fitness", "synergy"} | lesions - {"synapses"}
     assert legible_figures(folder / "forager-results.zarr") == expected
 
 
 def test_every_figure_of_an_ecology_with_its_twin(folder):
-    paired = {"comparison", "normalised", "normalised-comparison"}
-    expected = OF_BRAINS | paired | {"population", "agents", "information"}
+    expected = OF_BRAINS | {"comparison", "normalised-comparison", "population"}
     assert legible_figures(folder / "ecology-results.zarr") == expected
-    assert Store(folder / "ecology-results.zarr").run == "driven-0"
+    assert Store(folder / "ecology-results.zarr").examples.run == "driven-0"
 
 
 def test_the_world_shows_the_path_and_the_items(folder):
@@ -60,7 +61,7 @@ def test_the_world_shows_the_path_and_the_items(folder):
 
 
 def test_synapse_lesions_give_their_network(folder, tmp_path):
-    options = {"elements": "synapses", "budget": 300, "worlds": 4}
+    options = {"elements": "synapses", "budget": 600, "worlds": 20}
     ll.lesion(folder / "forager.zarr", tmp_path / "synapses.zarr", sample=1, **options)
     store = Store(tmp_path / "synapses.zarr")
     assert not faults(FIGURES["synapses"].figure(store).axes[0])
@@ -83,26 +84,25 @@ def test_the_main_figure(folder, tmp_path, store, name):
 
 def test_results_without_their_archive_give_what_they_can(folder, tmp_path):
     moved = shutil.copytree(folder / "forager-results.zarr", tmp_path / "results.zarr")
-    names = {path.name for path in save_figures(moved, tmp_path / "all", format="svg")}
-    assert {"contributions.svg", "last-contributions.svg", "trends.svg"} <= names
-    assert "raster.svg" not in names
+    wanted = ["contributions", "last-contributions", "raster"]
+    assert [name for name, _ in supported_figures(Store(moved), wanted)] == wanted[:2]
     assert "not in place" in plot(moved, "--out", tmp_path / "a.png", "--figure", "raster").output
 
 
 def test_a_thinned_archive_says_so(folder, monkeypatch):
     monkeypatch.setattr(stores, "MOST_AGENTS_OF_AN_ARCHIVE", 10)
     store = Store(folder / "runs" / "driven-0.zarr")
-    every = -(-store.archive().sizes["agent"] // 10)
+    every = -(-store.examples.archive().sizes["agent"] // 10)
     assert FIGURES["trends"].figure(store).get_suptitle() == f"one agent in {every}"
 
 
-def test_real_polyworld_clustering_rises_and_distances_fall(external, tmp_path):
+def test_real_polyworld_clustering_and_efficiency_rise(external, tmp_path):
     ll.import_polyworld(external / "polyworld" / "every_150th", tmp_path / "run.zarr")
-    *_, clustering, distance = FIGURES["trends"].figure(Store(tmp_path / "run.zarr", 15)).axes
-    rising, falling = (ax.lines[0].get_ydata() for ax in (clustering, distance))
+    *_, clustering, efficiency = FIGURES["trends"].figure(Store(tmp_path / "run.zarr", 15)).axes
+    rising, efficient = (ax.lines[0].get_ydata() for ax in (clustering, efficiency))
     assert len(rising) == 15
     assert rising[-3:].min() > rising[0] + 0.2
-    assert falling[-3:].max() < falling[0] - 0.15
+    assert efficient[-3:].min() > efficient[0] + 0.1
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,8 @@ def test_real_polyworld_clustering_rises_and_distances_fall(external, tmp_path):
         ("forager.zarr", ["kept.png"], "already exists"),
         ("forager.zarr", ["kept.png/all"], "kept.png"),
         ("forager.zarr", ["a.png", "--figure", "pie"], "'trends'"),
-        ("forager-results.zarr", ["a.png", "--figure", "normalised"], "--nulls"),
+        ("ecology-results.zarr", ["a.png", "--figure", "descent"], "--evaluate"),
+        ("ecology-results.zarr", ["a.png", "--by", "colour"], "'condition'"),
         ("absent.zarr", ["a.png"], "absent.zarr"),
     ],
 )
