@@ -96,6 +96,13 @@ def test_the_summary_of_noise_is_zero(n_steps, n_neurons):
     assert abs(synergy_summary(noise)[MEANS].mean().to_dataarray()).max() < 0.015
 
 
+@pytest.mark.parametrize("drift", [0, 1])
+def test_the_summary_of_slow_or_drifting_independent_neurons_is_zero(drift):
+    steps = np.random.default_rng(0).normal(drift, size=(40, 200, 4))
+    means = synergy_summary(labelled(steps.cumsum(axis=1)))[MEANS].mean()
+    assert abs(means.to_dataarray()).max() < 0.008
+
+
 def test_the_summary_counts_what_varies_only_between_trials():
     first, second = np.random.default_rng(0).integers(2, size=(2, 40))
     values = np.stack([first, second, first ^ second], axis=1)[:, None].repeat(50, axis=1)

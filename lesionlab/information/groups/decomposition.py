@@ -170,7 +170,9 @@ def synergy_summary(
         Two by default, since a stretch has few samples for the joint levels of three neurons.
     input_lag
         As in `link_significance`.
-    lag, redundancy, binning, estimator, seed
+    seed
+        Picks the order in which a stretch takes the trials.
+    lag, redundancy, binning, estimator
         As in `decompose`.
 
     Returns
@@ -217,28 +219,32 @@ def _summary(
         raise UndefinedError(f"the life is shorter than a stretch of {stretch} samples")
     stretches = np.searchsorted(rows, stretches_of(life, lags.max(), stretch, seed))
     stretches = stretches[:: math.ceil(len(stretches) / _MOST_STRETCHES)]
-    n_shifts = math.ceil(BIAS_SURROGATES / len(stretches))
     means = []
-    for index, samples in enumerate(stretches):
+    for samples in stretches:
         both = as_floats(np.hstack([raw.source[samples], raw.target[samples]]))
         values, n_levels = options.encoded(both)
         before, now = np.hsplit(values, 2)
-        shifts = circular_shifts(stretch, n_shifts, seed + index)
-        over_time = _means(Flow(before, now[:, targets], (), n_levels), targets, redundancy, shifts)
-        shared, _, synergy = _means(
-            Flow(now, now[:, targets], (), n_levels), targets, "mmi", shifts
-        )
+        over_time = _means(before, now, targets, n_levels, redundancy)
+        shared, _, synergy = _means(now, now, targets, n_levels, "mmi")
         means.append([*over_time, shared - synergy])
     results = dict(zip(_SUMMARY, np.mean(means, axis=0), strict=True))
     return results | {"n_samples": len(np.unique(stretches))}
 
 
-def _means(flow: Flow, targets: Indices, redundancy: Redundancy, shifts: Indices) -> Floats:
-    """Redundancy, unique information and synergy, over triplets of three different neurons."""
+def _means(
+    sources: Array, now: Array, targets: Indices, n_levels: int | None, redundancy: Redundancy
+) -> Floats:
+    """Redundancy, unique information and synergy, over triplets of three different neurons.
+
+    Chance is the same with the targets run backwards. Unlike a circular shift, that leaves a slow
+    neuron without a jump, and so as likely as before to match another.
+    """
+    both_ways = np.hstack([now[:, targets], now[::-1, targets]])
+    neurons, signs = np.tile(targets, 2), np.repeat([1.0, -1.0], len(targets))
     sums, count = np.zeros(3), 0
-    for parts in parts_of(flow, redundancy, shifts):
-        differ = (parts.first[:, None] != targets) & (parts.second[:, None] != targets)
-        unique = (parts.unique_to_first + parts.unique_to_second) / 2
-        sums += [np.vdot(part, differ) for part in (parts.redundancy, unique, parts.synergy)]
-        count += differ.sum()
+    for parts in parts_of(Flow(sources, both_ways, (), n_levels), redundancy, UNSHIFTED):
+        differ = (parts.first[:, None] != neurons) & (parts.second[:, None] != neurons)
+        unique, weights = (parts.unique_to_first + parts.unique_to_second) / 2, differ * signs
+        sums += [np.vdot(part, weights) for part in (parts.redundancy, unique, parts.synergy)]
+        count += differ.sum() // 2
     return sums / count
