@@ -19,6 +19,7 @@ from lesionlab.batch.selection import Agents, positions_of
 from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import InputError, blaming_options, check_count, check_keywords
 from lesionlab.core.identity import fingerprint
+from lesionlab.inputs import as_dataset
 from lesionlab.lesions.experiments.elements import ElementChoice
 from lesionlab.lesions.experiments.experiment import Experiment
 from lesionlab.lesions.experiments.logbook import open_unfinished
@@ -129,23 +130,29 @@ def lesion(
     asked |= {"strength": strength, "repeats": repeats, "seed": seed}
     arguments: dict[str, Any] = {k: v for k, v in asked.items() if v is not None} | options
     own, signature = None, None
-    if (user := model if evaluate is None else evaluate) is not None:
+    user: Any = model if evaluate is None else evaluate
+    if user is not None:
         if options or (evaluate is not None and model is not None):
             extra = next(iter(options), "model")
             raise InputError(f"With a model of your own, there is no further option {extra!r}.")
         arguments["evaluate"] = model_name(user, name)
-        model = model if evaluate is None else FunctionModel(evaluate, repeats)
-        own = Experiment(model, elements, plan, repeats)
+        own = Experiment(
+            user if evaluate is None else FunctionModel(user, repeats), elements, plan, repeats
+        )
         signature = fingerprint(user) if out is not None and name is None else None
-    if isinstance(archive, xr.Dataset):
+    if isinstance(archive, xr.Dataset | xr.DataArray | xr.DataTree):
+        archive = as_dataset(archive)
         if out is not None or agents is not None:
-            raise InputError("A dataset is lesioned whole, with no store. Give its path instead.")
+            raise InputError(
+                "A dataset is lesioned whole, so it takes no `out` or `agents`. Give the archive's "
+                "path for those, and a function by its keyword, as evaluate=."
+            )
         if own is None:
             return _world(archive.attrs, arguments)(archive)
         table = lesion_agents(archive, own, survey(own, _blocks(archive)))
         return with_provenance(table, "lesion", **arguments | {"design": plan.name})
     if out is None:
-        raise InputError("Give `out`, the store to write.")
+        raise InputError("Give `out`, the store to write; or the agents as an xarray.Dataset.")
     sources = stored_archives(archive)
     refuse_as_output(Location.of(out), sources.values())
     is_one = isinstance(archive, str | os.PathLike) and Location.of(archive).address in (

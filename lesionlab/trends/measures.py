@@ -27,6 +27,8 @@ _COURSE_DIMS = ("statistic", "run", "period")
 
 def as_results(data: Data, by: str | None = None) -> Any:
     """An array or a dataset. If ``by`` is a variable with one value a run, it labels the runs."""
+    if not isinstance(by, str | None):
+        raise InputError(f"by names one coordinate, not {by!r}. Join several into one label.")
     results = data if isinstance(data, xr.DataArray) else as_dataset(data)
     known = variables_of(results)
     if by is None or by not in known or "run" not in known[by].dims:
@@ -34,9 +36,13 @@ def as_results(data: Data, by: str | None = None) -> Any:
     if known[by].ndim > 1 or by not in results.coords:
         rows = known[by].transpose("run", ...).values.reshape(results.sizes["run"], -1)
         labels = [pd.unique(row[pd.notna(row) & (row != "")]) for row in rows]
-        if max(map(len, labels)) == 1:
-            first = pd.Series([next(iter(each), np.nan) for each in labels]).to_numpy()
-            return results.drop_vars(by).assign_coords({by: ("run", first)})
+        if max(map(len, labels)) > 1:
+            raise InputError(
+                f"{by!r} differs within a run, so it cannot label runs. If runs of several "
+                "conditions share a name, such as their seed, give each a name of its own."
+            )
+        first = pd.Series([next(iter(each), np.nan) for each in labels]).to_numpy()
+        return results.drop_vars(by).assign_coords({by: ("run", first)})
     return results
 
 

@@ -82,6 +82,13 @@ def test_every_kind_of_element_cuts_what_it_names(elements, losses):
     assert_array_equal(scores[0] - scores[1:], losses)
 
 
+def test_matrices_line_up_with_the_mask_however_they_are_stored():
+    agent = brain(1)
+    expected = ll.lesion(agent, evaluate=total).performance
+    for turned in (agent.transpose("target", ...), agent.weight.T):
+        assert_array_equal(ll.lesion(turned, evaluate=total).performance, expected)
+
+
 def test_an_element_that_an_agent_lacks_is_nan(run):
     table = ll.lesion(ll.open_archive(run), evaluate=total, elements=["core->core", 4, "eye"])
     assert table.performance.chunks
@@ -224,6 +231,8 @@ def test_several_runs_and_a_selection_of_each(run, tmp_path):
         ({}, "evaluate= or model="),
         ({"evaluate": total, "model": Rows()}, "no further option 'model'"),
         ({"evaluate": total, "worlds": 3}, "no further option 'worlds'"),
+        ({"evaluate": lambda mask: 1}, r"called as evaluate\(agent, kept\)"),
+        ({"evaluate": total, "elements": [[0, 1], [2]]}, "groups as a mapping"),
         ({"model": total}, "method scorer"),
         ({"evaluate": total, "elements": ["eye", "ear"]}, "'ear' is no part"),
         ({"evaluate": total, "design": [[1, 0]]}, "there are 5"),

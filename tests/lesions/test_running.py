@@ -7,6 +7,7 @@ import xarray as xr
 import lesionlab as ll
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.lesions.designs import full_design
+from lesionlab.testing.lesions import planted_lesions, random_rows, table_error
 from scripts.checks import lesions as checks
 
 WEIGHTS = np.array([1.0, 0.7, 0.5, 0.3, -0.2, 0.1, 0.05, 0.0])
@@ -38,7 +39,7 @@ def test_forty_adaptive_evaluations_nearly_match_the_whole_table():
     )
     assert run.intact[0].all() and not run.intact[1].any()
     assert len(np.unique(run.intact, axis=0)) == 40
-    assert checks.table_error(ll.fca(run), table) < 0.02
+    assert table_error(ll.fca(run), table) < 0.02
 
 
 def test_adaptive_runs_handle_many_elements_and_compounds():
@@ -50,8 +51,8 @@ def test_adaptive_runs_handle_many_elements_and_compounds():
 
 
 def test_the_papers_rule_is_equation_3():
-    table = checks.planted(0, n_elements=6, n_pairs=0)[0]
-    known = checks.random_rows(table, 15, seed=0)
+    table = planted_lesions(n_elements=6, n_pairs=0)[0]
+    known = random_rows(table, 15, seed=0)
     rest = table.drop_sel(configuration=known.configuration)
     predicted = ll.predict(ll.fca(known), rest).values
     best = np.abs(predicted[:, None] - known.performance.values).min(axis=1).argmax()
@@ -59,8 +60,8 @@ def test_the_papers_rule_is_equation_3():
 
 
 def test_suggestions_are_new_distinct_and_among_the_candidates():
-    table = checks.planted(0, n_elements=5)[0]
-    known = checks.random_rows(table, 12, seed=0)
+    table = planted_lesions(n_elements=5)[0]
+    known = random_rows(table, 12, seed=0)
     known["performance"][0] = np.nan
     suggested = ll.suggest_lesions(known, 100)
     assert len(suggested) == 20

@@ -37,7 +37,7 @@ class AgentReader:
         variables = {str(n): v for n, v in agents.variables.items() if n not in indexes}
         own = {name for name, v in variables.items() if set(v.dims).intersection(_BATCH)}
         return cls(
-            {n: tuple(str(d) for d in v.dims if d not in _BATCH) for n, v in variables.items()},
+            {name: _own_dims(variable) for name, variable in variables.items()},
             frozenset(own or variables),
             frozenset(variables.keys() & agents.coords.keys()),
             indexes,
@@ -90,12 +90,22 @@ class AgentReader:
         return positions
 
 
+def _own_dims(variable: xr.Variable) -> tuple[str, ...]:
+    """Those of one agent. Matrices end in (source, target), so that they line up with masks."""
+    dims = [str(dim) for dim in variable.dims if dim not in _BATCH]
+    if "source" in dims and "target" in dims:
+        return (*(dim for dim in dims if dim not in ("source", "target")), "source", "target")
+    return tuple(dims)
+
+
 def each_agent(agents: xr.Dataset) -> Iterator[xr.Dataset]:
     """The agents of a block one by one, as a model gets them."""
     reader, loaded = AgentReader.of(agents), agents.compute().variables
     batch = [dim for dim in _BATCH if dim in agents.dims]
     for index in np.ndindex(*(agents.sizes[dim] for dim in batch)):
         at = dict(zip(batch, index, strict=True))
-        arrays = {name: loaded[name].isel(at, "ignore").values for name in reader.dims}
+        arrays = {
+            n: loaded[n].isel(at, "ignore").transpose(*d).values for n, d in reader.dims.items()
+        }
         if arrays.get("present", True):
             yield reader.agent(arrays)[0]

@@ -116,6 +116,8 @@ class Elements:
             entries = [member for members in wanted.values() for member in members]
         else:
             entries = listed(choice)
+        if not all(isinstance(entry, Hashable) for entry in entries):
+            raise InputError("Give groups as a mapping, such as {'eyes': [0, 1], 'legs': [2, 3]}.")
         found = {entry: parts.of_kind(entry) for entry in entries}
         if isinstance(choice, Mapping):
             elements = [

@@ -67,6 +67,21 @@ class FunctionModel:
     def __post_init__(self) -> None:
         if not callable(self.evaluate):
             raise InputError("evaluate must be a function that takes a mask and returns a score.")
+        taken = ["agent", "kept"] if self.labels is None else ["mask"]
+        try:
+            self._signature.bind(*taken, **({"seed": 0} if self._wants_seed() else {}))
+        except TypeError as error:
+            raise InputError(
+                f"Here the function is called as evaluate({', '.join(taken)}), with a seed if it "
+                f"has that parameter, but: {error}."
+            ) from None
+
+    @property
+    def _signature(self) -> inspect.Signature:
+        try:
+            return inspect.signature(self.evaluate)
+        except ValueError:  # Some built-in functions have none.
+            return inspect.signature(lambda *_: None)
 
     @property
     def thread_safe(self) -> bool:
@@ -84,11 +99,8 @@ class FunctionModel:
 
     def _wants_seed(self) -> bool:
         """A seed that has a default keeps it, unless that would make all repeats the same."""
-        try:
-            seed = inspect.signature(self.evaluate).parameters["seed"]
-        except (KeyError, ValueError):
-            return False
-        return seed.default is seed.empty or self.repeats > 1
+        seed = self._signature.parameters.get("seed")
+        return seed is not None and (seed.default is seed.empty or self.repeats > 1)
 
 
 def model_name(model: Any, given: str | None) -> str:

@@ -56,12 +56,13 @@ class Design:
         elif self.name in ADAPTIVE_DESIGNS:
             raise InputError("An adaptive design needs a budget: the most configurations to score.")
         rate, is_random = self.lesion_rate, self.name in ("auto", "random")
-        if rate is not None and not (is_random and isinstance(rate, Real) and 0 < rate < 1):
+        if rate is not None and not (is_random and _is_share(rate)):
             raise InputError("lesion_rate must lie between 0 and 1, with the random design.")
-        if not (isinstance(self.strength, Real) and 0 < self.strength <= 1):
+        if self.strength != 1 and not _is_share(self.strength):
             raise InputError(f"strength must be above 0 and at most 1, not {self.strength!r}.")
-        tolerance, is_whole = self.tolerance, self.name in ("full", "single")
-        if tolerance is not None and (is_whole or not 0 < tolerance < 1):
+        if self.tolerance is not None and (
+            self.name in ("full", "single") or not _is_share(self.tolerance)
+        ):
             raise InputError(
                 "tolerance must lie between 0 and 1, with a random or adaptive design."
             )
@@ -168,6 +169,10 @@ class Design:
         errors[done] = float(np.mean([each["cv_nmse"] for each in held_out])) + ERROR_FLOOR
         recent = np.array(list(errors.values())[-3:])
         return len(recent) == 3 and bool((recent[1:] > (1 - tolerance) * recent[:-1]).all())
+
+
+def _is_share(value: Any) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < 1
 
 
 def ordered_masks(masks: Any, labels: Array, *, numbered: bool = False) -> Floats:

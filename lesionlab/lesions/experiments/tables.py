@@ -46,7 +46,7 @@ class Layout:
             unknown = elements.unknown if unknown is None else unknown & elements.unknown
             has_links |= elements.has_links
         if unknown or not most:
-            raise _unknown_element(min(map(repr, unknown or ["elements"])), elements)
+            raise _unknown_element(min(map(repr, unknown or ()), default="That kind"), elements)
         ends = ["element_source", "element_target"] if has_links else []
         descriptions = [] if elements.parts.wiring is None else ["element_member", *ends]
         labels = labels_of("element", most if elements.numbered else list(names))
