@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.inputs import require
+from lesionlab.inputs.ids import with_ids
 from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data
 
@@ -144,7 +145,7 @@ def matrix(
     -------
     The axes. Sources are in rows.
     """
-    array = _matrix_in(values, name)
+    array = with_ids(_matrix_in(values, name), values)
     dims = next(dims for dims in _MATRIX_DIMS if set(dims) <= set(array.dims))
     array = canvas.narrowed(last_stage(array), dims).transpose(*dims)
     array = array.assign_coords({dim: array[dim] for dim in dims})

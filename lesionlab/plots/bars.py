@@ -218,6 +218,8 @@ def _bars(bars: xr.Dataset, top: int | None, sort: bool, noun: str, ax: "Axes | 
     if values["low"].notnull().any():
         label += f"\nlines: {bars.attrs['limits']}"
         canvas.note(ax, f"Lines are {bars.attrs['limits']}, each for its own bar alone.")
+        if (values["low"].isnull() & values.notnull()).any():
+            canvas.note(ax, "A bar without one has no reliable error, and may be an artefact.")
     _name_rows(ax, values, row_label, label)
     if len(groups) > 1:
         canvas.legend(ax, keys, shared=False)

@@ -43,7 +43,10 @@ def draw_nodes(ax: "Axes", names: Sequence[Any], roles: NDArray[Any], scale: flo
         x, y = places[at]
         placing: style.Look = {"ha": "left" if x > -1e-9 else "right", "va": "center"}
         if by_role:
-            x += np.copysign(0.1, x + 1e-9)
+            if roles[at] in ("input", "output"):
+                x += np.copysign(0.1, x)
+            else:
+                placing, y = {"ha": "center", "va": "bottom"}, y + 0.07
             placing["bbox"] = {"fc": "white", "ec": "none", "pad": 0.5, "alpha": 0.8}
         else:
             if crowded or longest > 6:
@@ -57,7 +60,7 @@ def draw_nodes(ax: "Axes", names: Sequence[Any], roles: NDArray[Any], scale: flo
     # The share of the panel's half-width that a label takes.
     share = 0.6 * size * max(2, longest) / (_HALF_WIDTH * scale)
     reach = 1.14 / (1 - min(share, 0.65))
-    places_high = 1.15 if by_role else reach
+    places_high = 1.22 if by_role else reach
     ax.set(xlim=(-reach, reach), ylim=(-places_high, places_high), aspect="equal")
     ax.set_axis_off()
     if by_role:
@@ -77,7 +80,7 @@ def _by_role(roles: NDArray[Any]) -> Floats:
     places = np.zeros((len(roles), 2))
     for column in np.unique(side):
         count = int((side == column).sum())
-        y = np.linspace(1, -1, count) * min(1, (count - 1) / 3)
+        y = np.linspace(1, -1, count) * min(1, (count - 1) / 2)
         x = column * (1 - 0.22 * y**2)
         if column == 0 and count > 2:
             x = (-1) ** np.arange(count) * (0.3 - 0.15 * y**2)

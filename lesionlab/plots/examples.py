@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from lesionlab.plots.stores import Store
 
 _LATE_SHARE = 0.1
-_MOST_TRIED = 8
+_MOST_TRIED = 2048
 _MOST_CONDITIONS = 12
 _BRAIN = ("activation", "wiring", "weight", "bias", "role", "neuron_group", "input_lag", "stimulus")
 _TABLE = ("intact", "performance", "repeat_performance", "covariate_value")
@@ -71,17 +71,17 @@ class Examples:
     def _brain(self) -> xr.Dataset:
         """The longest-lived of the last-born tenth, since short lives make poor examples."""
         archive = self.archive()
-        brains = archive[[name for name in _BRAIN if name in archive]]
+        brains = archive[[name for name in (*_BRAIN, "neuron_id") if name in archive]]
         if not brains.sizes.get("agent"):
             return brains.compute()
-        late = _from_last(archive)[: math.ceil(_LATE_SHARE * archive.sizes["agent"])]
+        order = _from_last(archive)
+        late = order[: math.ceil(_LATE_SHARE * len(order))]
         if "n_steps" in archive:
-            late = late[np.argsort(-np.nan_to_num(archive["n_steps"].values[late]), kind="stable")]
-        for position in late[:_MOST_TRIED]:
-            brain = brains.isel(agent=position).compute()
-            if "activation" not in brain or brain["activation"].count():
-                break
-        return canvas.own_labels(brain)
+            late[:] = late[
+                np.argsort(-np.nan_to_num(archive["n_steps"].values[late]), kind="stable")
+            ]
+        position = _first_with_activity(brains, order[:_MOST_TRIED])
+        return canvas.own_labels(brains.isel(agent=position).compute())
 
     @cached_property
     def lesioned_runs(self) -> list[str]:
@@ -164,6 +164,15 @@ class Examples:
                     if 1 < shared.size == min(line.size, fits.sizes["agent"]):
                         found[run] = shared
         return found
+
+
+def _first_with_activity(brains: xr.Dataset, order: Indices) -> int:
+    """Some archives record the activity of only a few agents. Most need one look."""
+    for tried in np.split(order, [1, 32, 256]) if "activation" in brains else ():
+        start = brains["activation"].isel(agent=tried, time=0)
+        if (active := start.count([dim for dim in start.dims if dim != "agent"]).values).any():
+            return int(tried[np.argmax(active > 0)])
+    return int(order[0])
 
 
 def _from_last(agents: xr.Dataset) -> Indices:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ARROW = "->"
+_LABELS = ("role", "neuron_group", "neuron_id")
 _MOST_LINKS = 20_000
 _READABLE_NODES, _READABLE_LINKS = 30, 40
 _TOTAL_WIDTH = 22.0  # In points: the widths of all signed links together.
@@ -53,7 +54,7 @@ def networks(
     wiring_only = "adjacency" not in getattr(graphs, "data_vars", ["adjacency"])
     name = "wiring" if wiring_only and "wiring" in graphs else "adjacency"
     graphs = as_dataset(graphs, name)
-    names = [one for one in (name, "delay", "can_receive", "role", "neuron_group") if one in graphs]
+    names = [one for one in (name, "delay", "can_receive", *_LABELS) if one in graphs]
     require(graphs, name)
     graphs = canvas.narrowed(graphs[names], ["network", "source", "target", "neuron"])
     adjacency = graphs[name]
@@ -178,7 +179,7 @@ def weight_network(
     """
     agent = as_dataset(agent, "weight")
     require(agent, "weight")
-    names = [name for name in ("weight", "role", "neuron_group") if name in agent]
+    names = [name for name in ("weight", *_LABELS) if name in agent]
     agent = canvas.narrowed(agent[names], ["stage", "source", "target", "neuron"])
     weight = last_stage(agent["weight"])
     # Nodes that the caller names go by their own labels.

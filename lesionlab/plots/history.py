@@ -105,7 +105,7 @@ def descent(
     effects = as_dataset(effects)
     require(effects, "relative_effect")
     lines = list(zip(_runs(shown_values(fits)), _runs(effects), strict=True))
-    room, rows = _room(len(lines)), []
+    room, rows = _room(len(lines)) - 2, []
     for (name, values), (_, effect) in lines:
         effect = canvas.narrowed(effect, ["agent", "element"])
         lost = canvas.without_padding(_over_time(effect["relative_effect"], 1), "element")
@@ -118,6 +118,7 @@ def descent(
         both = [each.reindex(element=order[:count]) for each in (values, lost)]
         rows.append((name, *both, since.iloc[:count], label))
     height = 1.1 + _ROW_HEIGHT * max(10, *(row[1].sizes["element"] for row in rows))
+    height += 0.4 / len(rows)  # For the colour bars.
     drawn = canvas.panels(axes, 2 * len(rows), columns=2, height=height)
     limit = max(float(abs(row[1]).fillna(0).max()) for row in rows) or 1
     for left, right, (name, values, lost, since, label) in zip(
@@ -127,8 +128,8 @@ def descent(
         canvas.title(left, style.literal(name, 40))
         ends, places = lost["birth"].values[-1], np.arange(len(since))
         right.hlines(places, since, ends, color="white", linewidth=0.8)
-        right.plot(since, places, ">", mfc="white", mec=style.INK, mew=0.6, ms=6, clip_on=False)
         if len(since):
+            right.plot(since, places, ">", mfc="white", mec=style.INK, mew=0.6, ms=6)
             canvas.note(
                 right,
                 "A triangle marks where an element became essential: from that ancestor on, its "
@@ -137,8 +138,11 @@ def descent(
     if not any(len(row[3]) for row in rows):
         canvas.note(right, f"In the last agent no single lesion clearly costs {threshold:.0%}.")
     below: style.Look = {"location": "bottom", "pad": 0.02}
-    canvas.colour_bar(images[0], drawn[::2], style.axis_label(values, 45), **below)
-    canvas.colour_bar(images[1], drawn[1::2], style.axis_label(lost, 45), extend="both", **below)
+    ticks = [0, *(float(f"{0.8 * end:.1g}") for end in (-limit, limit))]
+    canvas.colour_bar(images[0], drawn[::2], style.axis_label(values, 45), ticks=ticks, **below)
+    canvas.colour_bar(
+        images[1], drawn[1::2], style.axis_label(lost, 45), ticks=[-1, 0, 1], extend="both", **below
+    )
     return canvas.returned(drawn)
 
 

@@ -85,7 +85,7 @@ def ecology_map(run: xr.Dataset, *, step: int | None = None, ax: "Axes | None" =
     keys = []
     for kind, fill, edge, width in (
         ("food", style.POSITIVE, "none", 0),
-        ("agent", style.SERIES_COLOURS[2], style.SERIES_COLOURS[2], 0.5),
+        ("agent", style.SERIES_COLOURS[4], style.SERIES_COLOURS[4], 0.5),
         ("wall", "none", style.INK, 1.5),
     ):
         outlines = world["thing_outline"].values[world["thing_kind"].values == kind]

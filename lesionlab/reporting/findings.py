@@ -103,8 +103,8 @@ def _tested_changes(changes: list[Change]) -> Iterator[Finding]:
         agrees = (change.ends[1] - change.ends[0]) * change.slope > 0
         size = _from_to(change) if agrees else f"by {number(abs(change.slope))} a unit of time"
         yield Finding(
-            f"{change.line.words} {'rose' if change.slope > 0 else 'fell'} {size} {_where(change)}, "
-            f"with {corrected(change.p_value)}.{_rival(change, changes)}",
+            f"{change.line.words} {'rose' if change.slope > 0 else 'fell'} {size} "
+            f"{_where(change)}, with {corrected(change.p_value)}.{_rival(change, changes)}",
             _figure(change.line),
         )
     if not clear:

@@ -155,7 +155,8 @@ def _links(used: Arguments) -> Iterator[str]:
     if rule in ("significance", "conditional") and used.get("whiten"):
         yield (
             "The test took each neuron's activity less its time course and what its own past "
-            "predicts. Surrogates exchanged trials of one class, or rotated stretches of a life."
+            "predicts, in three levels cut at its quartiles. Surrogates exchanged trials of one "
+            "class, or rotated stretches of a life."
         )
     if rule == "conditional":
         yield "The transfer entropy network kept only links that other sources do not explain."

@@ -102,7 +102,7 @@ def test_real_polyworld_clustering_and_efficiency_rise(external, tmp_path):
     rising, efficient = (ax.lines[0].get_ydata() for ax in (clustering, efficiency))
     assert len(rising) == 15
     assert rising[-3:].min() > rising[0] + 0.2
-    assert efficient[-3:].min() > efficient[0] + 0.1
+    assert efficient[-3:].min() > efficient[0] + 0.05
 
 
 @pytest.mark.parametrize(

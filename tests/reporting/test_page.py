@@ -179,7 +179,7 @@ def test_tables_of_a_pair(tmp_path):
     drawn = FIGURES["density"].figure(store).axes[0].lines[0].get_ydata()
     assert (density["first"], density["last"]) == ("0.2", "0.55")
     assert drawn[[0, -1]] == pytest.approx([0.2, 0.55])
-    assert density["slope per unit"] == "0.05"
+    assert density["slope per generation"] == "0.05"
     assert ["density", "structural", "0", "1"] in differences.rows
     assert "p" not in changes.header + differences.header
     assert "p tests" not in changes.caption + differences.caption
