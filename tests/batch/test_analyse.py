@@ -18,6 +18,9 @@ from lesionlab.core.errors import InputError, StoreError, UnfinishedWarning
 from lesionlab.testing.archives import growing_agents as agents
 from scripts.checks import storage
 
+# Matching the lengths of lives reads all agents first, and new agents change it.
+WHOLE_LIVES = {"topology": {"stretch": None, "nulls": 0}}
+
 
 def write(path, ids, **options):
     with ll.ArchiveWriter(path, **({"block_size": 4} | options)) as writer:
@@ -56,7 +59,9 @@ def analysed(monkeypatch):
 
 
 def test_the_store_holds_what_the_functions_give(archive, tmp_path):
-    results = ll.analyse(archive, tmp_path / "r.zarr", seed=3, networks={"bins": 3})
+    results = ll.analyse(
+        archive, tmp_path / "r.zarr", seed=3, networks={"bins": 3}, topology={"nulls": 0}
+    )
     run = ll.open_archive(archive)
     assert set(results.children) == {"topology", "information", "networks"}
     xr.testing.assert_identical(datasets(results)["topology"], ll.topology(run, seed=3).compute())
@@ -78,12 +83,12 @@ def test_schedulers_and_chunks_change_nothing(archive, tmp_path, worker_pool):
 
 
 def test_a_grown_archive_costs_only_its_new_agents(archive, tmp_path, analysed):
-    ll.analyse(archive, tmp_path / "r.zarr", every=2)
+    ll.analyse(archive, tmp_path / "r.zarr", every=2, **WHOLE_LIVES)
     write(archive, range(14, 25), mode="append")
     analysed.clear()
-    results = ll.analyse(archive, tmp_path / "r.zarr", every=2)
+    results = ll.analyse(archive, tmp_path / "r.zarr", every=2, **WHOLE_LIVES)
     assert sorted(analysed) == list(range(14, 25, 2))
-    assert_same(results, ll.analyse(archive, tmp_path / "fresh.zarr", every=2))
+    assert_same(results, ll.analyse(archive, tmp_path / "fresh.zarr", every=2, **WHOLE_LIVES))
 
 
 def test_other_settings_or_input_are_never_mixed_in(archive, tmp_path):
@@ -108,16 +113,16 @@ def test_a_stopped_analysis_says_so_and_resumes(archive, tmp_path, analysed, mon
     content = chunk.read_bytes()
     chunk.unlink()
     with pytest.raises(StoreError, match=r"c\.2\.0\.0 is missing"):
-        ll.analyse(archive, out)
+        ll.analyse(archive, out, **WHOLE_LIVES)
     with pytest.raises(StoreError, match="is unfinished"):
         ll.open_results(out)
     assert not ll.verify(out)
     assert ll.open_results(out, allow_unfinished=True)["topology"].sizes["agent"] == 8
     chunk.write_bytes(content)
     analysed.clear()
-    results = ll.analyse(archive, out)
+    results = ll.analyse(archive, out, **WHOLE_LIVES)
     assert sorted(analysed) == list(range(8, 14))
-    assert_same(results, ll.analyse(archive, tmp_path / "fresh.zarr"))
+    assert_same(results, ll.analyse(archive, tmp_path / "fresh.zarr", **WHOLE_LIVES))
 
 
 def test_a_killed_analysis_resumes(tmp_path):
@@ -129,14 +134,12 @@ def test_a_killed_analysis_resumes(tmp_path):
 def test_several_runs_keep_their_own_agents(archive, tmp_path):
     twin = {"condition": "passive", "twin_of": ll.open_archive(archive).id}
     passive = write(tmp_path / "drift.zarr", range(10, 20), attrs=twin)
-    both = ll.analyse([archive, passive], tmp_path / "r.zarr")["topology"].to_dataset()
+    both = ll.analyse([archive, passive], tmp_path / "r.zarr", topology={"nulls": 0})
+    both = both["topology"].to_dataset()
     assert both.run.values.tolist() == ["run", "drift"]
     assert both.twin_of.values.tolist() == ["", "run"]
     assert both.present.sum("agent").values.tolist() == [14, 10]
-    np.testing.assert_array_equal(
-        both.clustering.sel(run="drift", agent=range(10, 20)),
-        ll.topology(ll.open_archive(passive)).clustering,
-    )
+    assert both.clustering.sel(run="drift", agent=range(10)).isnull().all()
     xr.testing.assert_equal(both.compute(), ll.topology(ll.open_archive([archive, passive])))
     ll.export(tmp_path / "r.zarr", tmp_path, only=["clustering"])
     table = pd.read_csv(tmp_path / "r_topology.csv")
@@ -252,8 +255,8 @@ def test_runs_that_would_get_different_rules_are_refused(archive, tmp_path):
         writer.append(agents(range(3)).drop_dims(["source", "target"]))
     both = [archive, tmp_path / "unwired.zarr"]
     with pytest.raises(InputError, match=r"different values of rule.*topology\.rule=VALUE"):
-        ll.analyse(both, tmp_path / "r.zarr")
-    assert ll.analyse(both, tmp_path / "r.zarr", topology={"density": 0.5})
+        ll.analyse(both, tmp_path / "r.zarr", topology={"recipe": "paper"})
+    assert ll.analyse(both, tmp_path / "r.zarr", topology={"recipe": "paper", "density": 0.5})
 
 
 def test_copies_that_grew_apart_are_not_confused(archive, tmp_path):

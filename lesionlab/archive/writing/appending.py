@@ -182,12 +182,16 @@ class _Writing:
         dataset = self._aligned(dataset)
         self._check_against_layout(dataset)
         receipts = []
+        is_lazy = any(variable.chunks for variable in dataset.variables.values())
         for dim in group.extents:
             start = starts.get(dim, 0)
             for rows in group.spans(dim, start, start + dataset.sizes.get(dim, 0)):
                 names = [name for name in group.names_along(dim) if name in dataset.variables]
-                block = dataset[names].isel({dim: slice(rows.start - start, rows.stop - start)})
-                receipts.append(self._write_block(block.compute(), names, dim, rows))
+                block = dataset
+                if len(rows) < dataset.sizes[dim] or is_lazy:
+                    part = {dim: slice(rows.start - start, rows.stop - start)}
+                    block = dataset[names].isel(part).compute()
+                receipts.append(self._write_block(block, names, dim, rows))
                 if not self.settled:
                     record(self.location, group, receipts[-1])
         return receipts
@@ -195,8 +199,9 @@ class _Writing:
     def _write_block(self, block: xr.Dataset, names: list[str], dim: str, rows: range) -> Receipt:
         group = self.group
         index, held = divmod(rows.start, group.block_size(dim))
+        sizes = {d: n for name in names for d, n in block.variables[name].sizes.items()}
         extent = {
-            other: max(block.sizes.get(other, 0), lengths[index] if held else 0)
+            other: max(sizes.get(other, 0), lengths[index] if held else 0)
             for other, lengths in group.extents[dim].items()
         }
         values = {n: block.variables[n].transpose(*group.arrays[n].dims).values for n in names}

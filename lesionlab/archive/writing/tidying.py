@@ -32,7 +32,9 @@ def tidied(dataset: xr.Dataset, starts: Mapping[str, int], along: Sequence[str])
         declared = _DESCRIBED.get(str(name))
         if declared and set(declared.required_dims) <= set(variable.dims):
             variable.attrs = declared.attrs | variable.attrs
-    return dataset.transpose(*(dim for dim in along if dim in dataset.dims), ...)
+    if any(set(variable.dims[1:]) & set(along) for variable in dataset.variables.values()):
+        return dataset.transpose(*(dim for dim in along if dim in dataset.dims), ...)
+    return dataset
 
 
 def checked(dataset: object) -> xr.Dataset:
