@@ -190,3 +190,15 @@ def test_pixels_with_gaps_are_estimated_and_chunks_change_nothing():
     values = ll.shapley(table)
     assert (values.shapley_method == "estimated").sum() == 2 and (values[0, 0] == 0).all()
     xr.testing.assert_allclose(ll.shapley(table.chunk(y=2)).compute(), values)
+
+
+def test_noisy_groups_of_animals_with_single_lesions_are_tested_by_their_rows():
+    masks = np.repeat(single_design(3), 30, axis=0)
+    fit = ll.fca(noisy(masks, masks @ [2, 0, 0], 1, 1)).isel(agent=0)
+    assert fit.nmse > 0.5 and fit.fit_p_value < 1e-6
+    assert (fit.contribution_p_value < 0.05).values.tolist() == [True, False, False]
+
+
+def test_four_rows_that_reverse_ask_for_a_pair():
+    with pytest.raises(UndefinedError, match="Use order=2"):
+        ll.fca(ll.lesion_table([[1, 1], [0, 1], [1, 0], [0, 0]], [1, 0.1, 0.5, 0.8]))

@@ -14,6 +14,7 @@ from lesionlab.lesions.fca.options import Z_95
 from lesionlab.lesions.fca.solver import Tangent, converged, fit_model
 from lesionlab.lesions.observations import Sample
 
+_FEW_TO_SPARE = 20
 _CLEAR = 2.5
 _MOST_NOISE = 0.75
 _MOST_LINEAR = 0.1  # The summed errors up to which c follows the scores in a straight line.
@@ -46,12 +47,9 @@ def errors_of(
     c, total = normalised(model.c), np.abs(model.c).sum()
     normalising = (np.eye(len(c)) - np.outer(c, np.sign(c))) / total
     influence = normalising @ influence
-    residuals, freedom = _row_noise(sample, model, tangent, leverage)
+    residuals, freedom = _row_noise(sample, model, tangent, influence, leverage)
     spread = influence * residuals
     covariance = spread @ spread.T + normalising @ tangent.left_open() @ normalising.T
-    # An element that is lesioned in three rows has an error that rests on three residuals.
-    weights = influence**2
-    freedom = np.minimum(freedom, weights.sum(axis=1) ** 2 / (np.vecdot(weights, weights) + 1e-300))
     influence *= np.sqrt(sample.weight)
     moves = influence @ sample.adjustment_errors.T
     covariance += moves @ moves.T
@@ -65,7 +63,6 @@ def errors_of(
         share = np.maximum(share, shared.trace() / (covariance.trace() + 1e-300))
         freedom = 1 / (share**2 / (len(sample.luck) - 1) + (1 - share) ** 2 / freedom)
     deviations = np.sqrt(np.abs(covariance.diagonal())) + 1e-15
-    freedom = np.maximum(freedom, 1)
     widening = stdtrit(freedom, 0.975) / Z_95
     p_values = 2 * stdtr(freedom, -np.abs(c) / deviations)
     noise_share = _noise_share(np.abs(c), deviations * widening)
@@ -73,20 +70,25 @@ def errors_of(
 
 
 def _row_noise(
-    sample: Sample, model: Model, tangent: Tangent, leverage: Floats
+    sample: Sample, model: Model, tangent: Tangent, influence: Floats, leverage: Floats
 ) -> tuple[Floats | float, Any]:
-    """Each configuration's noise, as in a sandwich estimate (HC3), and its degrees of freedom.
+    """Each configuration's noise, as in a sandwich estimate (HC3), and each term's freedom.
 
-    Where f passes through every point, the scatter of repeated rows serves, or the fit's own noise
-    level. With hardly more configurations than terms and no repeats, it is NaN.
+    Where few configurations can be spared, the scatter of repeated rows serves, or the fit's own
+    noise level. With hardly more configurations than terms and no repeats, it is NaN.
     """
-    spare, repeated = sample.size - leverage.sum(), sample.count.sum() - sample.size
+    spare, repeated = max(sample.size - leverage.sum(), 0), sample.count.sum() - sample.size
+    if spare < _FEW_TO_SPARE and repeated > spare and sample.scatter.any():
+        squares = sample.squares(sample.target - tangent.residual).sum()
+        return np.sqrt(squares / (repeated + spare) / sample.count.mean()), repeated + spare
     if spare >= 2:
-        return tangent.residual * np.sqrt(sample.weight) / np.maximum(1 - leverage, 1e-6), spare
-    if repeated:
-        return np.sqrt(sample.scatter.sum() / repeated / sample.count.mean()), repeated
+        # An element that is lesioned in three rows has an error that rests on three residuals.
+        weights = influence**2
+        freedom = weights.sum(axis=1) ** 2 / (np.vecdot(weights, weights) + 1e-300)
+        residuals = tangent.residual * np.sqrt(sample.weight) / np.maximum(1 - leverage, 1e-6)
+        return residuals, np.clip(freedom, 1, spare)
     spare = sample.size - len(model.c) - 3
-    return np.sqrt(model.noise) if spare > 1 else np.nan, spare
+    return np.sqrt(model.noise) if spare > 1 else np.nan, max(spare, 1)
 
 
 def _shared(sample: Sample, luck: Floats, model: Model, influence: Floats, own: float) -> Floats:

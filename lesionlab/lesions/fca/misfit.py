@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import fdtrc
 
-from lesionlab.core.aliases import Mask
-from lesionlab.lesions.fca.chance import mean_effects
+from lesionlab.core.aliases import Array, Mask
+from lesionlab.lesions.fca.chance import is_testable, mean_effects
 from lesionlab.lesions.fca.compound_ranking import straight_starts
 from lesionlab.lesions.fca.model import Model
 from lesionlab.lesions.fca.options import ALPHA, count_candidates
@@ -17,34 +17,46 @@ _MOST_LEFT_TO_A_PAIR = 0.25
 _LARGE = 0.1  # Of the contributions. A smaller one with an arbitrary sign is left to its error.
 
 
-def misdescription(sample: Sample, model: Model, error: float) -> str | None:
-    """Why a model without compounds, which has this error, is not to be believed, if it is not."""
-    if error < 4 * _NEGLIGIBLE or not 1 < sample.n_elements < sample.size - 1:
+def missed_pair(sample: Sample, model: Model, error: float) -> str | None:
+    """The complaint, if one pair explains much that this model, with this error, does not."""
+    if model.compounds or error < _MOST_LEFT_TO_A_PAIR or not 1 < len(model.c) < sample.size - 1:
         return None
-    names = np.array([repr(str(label)) for label in sample.labels[sample.columns]])
     paired = straight_starts(sample, 2)(model).model
     heights = paired.position(sample.intact)
     paired_error = sample.nmse(heights - heights @ sample.weight / sample.size)
     spare, gain = max(sample.count.sum() - sample.n_elements - 2, 1), error - paired_error
     p_value = fdtrc(1, spare, max(gain, 0) / (paired_error + 1e-12) * spare)
     is_real = p_value * count_candidates(sample.n_elements, 2) < ALPHA / 10
+    if not is_testable(sample):
+        is_real = paired_error < error / 10
     if is_real and gain > _MOST_LEFT_TO_A_PAIR:
-        first, second = names[list(paired.compounds[0])]
+        first, second = _names(sample)[list(paired.compounds[0])]
         return (
             f"No single number describes {first} or {second}: the effect of each depends on the "
             f"other. A fit without compounds misses {error:.0%} of the variance, and one with that "
             f"pair {paired_error:.0%}. Use order=2."
         )
-    arbitrary = _arbitrary_signs(sample, model)
-    if arbitrary.any():
-        return (
-            f"A fit without compounds would give arbitrary signs to {', '.join(names[arbitrary])}, "
-            "whose effect reverses with the state of other elements. Use a higher order."
-        )
     return None
 
 
-def _arbitrary_signs(sample: Sample, model: Model) -> Mask:
+def arbitrary_signs(sample: Sample, model: Model, error: float) -> str | None:
+    """The complaint, if some large contributions could as well be reversed."""
+    if model.compounds or error < 4 * _NEGLIGIBLE:
+        return None
+    if not (arbitrary := _reversible(sample, model)).any():
+        return None
+    return (
+        "A fit without compounds would give arbitrary signs to "
+        f"{', '.join(_names(sample)[arbitrary])}, whose effect reverses with the state of other "
+        "elements. Use a higher order."
+    )
+
+
+def _names(sample: Sample) -> Array:
+    return np.array([repr(str(label)) for label in sample.labels[sample.columns]])
+
+
+def _reversible(sample: Sample, model: Model) -> Mask:
     """A curve can explain a part of a reversal by giving an element a sign, and either will do.
 
     The fit then claims a mean effect that the table does not show, and fits as well reversed.

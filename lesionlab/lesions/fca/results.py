@@ -10,7 +10,7 @@ from lesionlab.core.aliases import Floats
 from lesionlab.lesions.fca.chance import chance_p_value, is_exact, is_testable
 from lesionlab.lesions.fca.errors import Errors, errors_of, holm, normalised
 from lesionlab.lesions.fca.held_out import baseline_error, stepped
-from lesionlab.lesions.fca.misfit import misdescription
+from lesionlab.lesions.fca.misfit import arbitrary_signs, missed_pair
 from lesionlab.lesions.fca.model import Model, compound_states, ramps
 from lesionlab.lesions.fca.model_choice import Selection, check_room, held_out_predictions, select
 from lesionlab.lesions.fca.options import ALPHA, FEWEST_TO_HOLD_OUT, N_KNOTS, FcaOptions
@@ -64,17 +64,19 @@ def fit_and_summarise(
 def _refusal(
     sample: Sample, model: Model, options: FcaOptions, values: Mapping[str, Any]
 ) -> str | None:
-    if not model.compounds and (reason := misdescription(sample, model, values["nmse"])):
+    if reason := missed_pair(sample, model, values["nmse"]):
         return reason
-    # A small effect can be real while the fit as a whole is noise.
-    is_useless = values["cv_nmse"] >= 1 and values["nmse"] > 0.5
+    # A small effect can be real while the fit as a whole is noise. Held-out error shows that only
+    # if configurations can be spared, which they cannot where groups of animals share a few.
+    can_spare = sample.size >= max(3 * sample.n_elements, FEWEST_TO_HOLD_OUT)
+    is_useless = can_spare and values["cv_nmse"] >= 1 and values["nmse"] > 0.5
     if is_useless or (values["fit_p_value"] > ALPHA and not is_exact(sample, model)):
         repeats = "" if sample.luck is None else " or repeats"
         return (
             "The fit does no better than chance, so no element has a contribution. "
             f"Add configurations{repeats}, or try a higher order."
         )
-    return None
+    return arbitrary_signs(sample, model, values["nmse"])
 
 
 def _may_be_steps(sample: Sample, model: Model, options: FcaOptions, seed: int) -> list[int]:
