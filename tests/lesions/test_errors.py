@@ -199,6 +199,11 @@ def test_noisy_groups_of_animals_with_single_lesions_are_tested_by_their_rows():
     assert (fit.contribution_p_value < 0.05).values.tolist() == [True, False, False]
 
 
+@pytest.mark.parametrize("n", [2, 3])
+def test_a_tiny_table_can_still_have_a_curve(n):
+    assert ll.fca(ll.run_lesions(np.prod, n)).nmse < 0.05
+
+
 def test_four_rows_that_reverse_ask_for_a_pair():
     with pytest.raises(UndefinedError, match="Use order=2"):
         ll.fca(ll.lesion_table([[1, 1], [0, 1], [1, 0], [0, 0]], [1, 0.1, 0.5, 0.8]))

@@ -1,7 +1,7 @@
 """Add compounds to a model, one at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -58,21 +58,25 @@ class Search:
         """The model with no compound, and that with every one.
 
         The deepest minima are found by adding compounds in turn, so the second also starts from
-        the first few of the path, and stays there rather than fit worse.
+        the first few of two paths, and stays there rather than fit worse.
         """
         everything = compound_ranking.all_candidates(sample.n_elements, self.options.order)
         if self.options.recipe == "paper":
             yield from (self.fit(sample), self.fit(sample, everything))
             return
         yield (simple := self.fit(sample))
-        *_, few = islice(self._beam_search(sample, simple, width), _FEW)
-        few = converged(sample, few)
-        sizes = dict(zip(few.compounds, few.c[sample.n_elements :], strict=True))
-        c = np.concatenate([few.c[: sample.n_elements], [sizes.get(k, 0.0) for k in everything]])
-        few = few._replace(compounds=everything, c=c)
-        fits = sorted([self.fit(sample, everything, simple), converged(sample, few)], key=LOSS)
-        error = sample.nmse(few.predict(sample.intact))
-        yield next((fit for fit in fits if sample.nmse(fit.predict(sample.intact)) <= error), few)
+        by_size = replace(self, options=replace(self.options, selection="highest"))
+        paths = self._beam_search(sample, simple, width), islice(by_size.path(sample, 1), 1, None)
+        few = [
+            _among(converged(sample, list(islice(path, _FEW))[-1]), everything) for path in paths
+        ]
+        fits = [self.fit(sample, everything, simple), *(converged(sample, each) for each in few)]
+
+        def error(model: Model) -> float:
+            return sample.nmse(model.predict(sample.intact))
+
+        best = min(few, key=error)
+        yield min((fit for fit in fits if error(fit) <= error(best)), key=LOSS, default=best)
 
     def _beam_search(self, sample: Sample, simple: Model, width: int) -> Iterator[Model]:
         """Keep several models, as the best pair alone is often not among the best few together.
@@ -116,6 +120,14 @@ class Search:
         size = np.abs(self.fit(sample, listed, simple).c[n:])
         ranked = [listed[index] for index in np.argsort(-size, kind="stable")]
         return lambda model: ranked[len(model.compounds) :][:1]
+
+
+def _among(model: Model, compounds: tuple[Compound, ...]) -> Model:
+    """The same model with all these compounds, of which those that it lacks contribute nothing."""
+    n = len(model.c) - len(model.compounds)
+    own = dict(zip(model.compounds, model.c[n:], strict=True))
+    c = np.concatenate([model.c[:n], [own.get(compound, 0.0) for compound in compounds]])
+    return model._replace(compounds=compounds, c=c)
 
 
 def _pruned_starts(sample: Sample, simple: Model) -> list[Start]:

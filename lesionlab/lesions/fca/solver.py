@@ -9,6 +9,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from lesionlab.core.aliases import Floats
 from lesionlab.lesions.fca import solver_kernels as kernels
 from lesionlab.lesions.fca.model import Model, compound_states, heights_and_slopes, term_states
+from lesionlab.lesions.fca.options import FEWEST_TO_HOLD_OUT
 from lesionlab.lesions.fca.solver_kernels import LEAST_SQUARES_SUM, N_RISES, ROUGHNESS
 from lesionlab.lesions.observations import Compound, Sample, per_design
 
@@ -115,7 +116,10 @@ def _bends(sample: Sample, *, loosely: bool = False) -> kernels.Bends:
 
     A flat stretch frees every element to follow noise, so bends cost more among more elements. They
     also do in a table so small that a curve could pass through every point.
+    A tiny table cannot tell noise from a bend, and is taken at face value.
     """
+    if sample.size < FEWEST_TO_HOLD_OUT:
+        return 8.0, _LOOSE
     cost = 2 + sample.n_elements / 4 + (32 / max(sample.size, 12)) ** 2
     return cost, _LOOSE if loosely else _SLIGHT_BENDING
 
