@@ -110,14 +110,15 @@ class _Activity:
     series: Series | None = None
     direct: DirectLinks | None = None
 
-    def network(self, kind: Kind, structure: Network | None) -> Network:
+    def network(self, kind: Literal["mi", "te", "direct"], structure: Network | None) -> Network:
         nodes, rule, directed = self.life.neurons, self.options.rule, DIRECTED[kind]
         wiring = None if structure is None else structure.links
         if structure is not None and len(nodes) < len(structure.nodes):
             wiring = among(structure.links, np.isin(structure.nodes, nodes).nonzero()[0])
         can_receive = self.options.can_receive(self.is_input[nodes])
         candidates = candidate_links(can_receive, directed)
-        links, facts, delay = np.zeros_like(candidates), {}, None
+        links, delay = np.zeros_like(candidates), None
+        facts: dict[str, float] = {}
         if not candidates.any():
             return Network(nodes, links, {"n_tied": 0, "shortfall": 0})
         if kind == "direct" or (kind == "te" and rule.rule == "conditional"):

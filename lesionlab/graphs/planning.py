@@ -90,7 +90,12 @@ class Plan:
             kinds=kinds,
             order=label_order(labels),
         )
-        arguments = {"only": only, "recipe": recipe, "nodes": nodes, "max_lag": max_lag}
+        arguments: dict[str, Any] = {
+            "only": only,
+            "recipe": recipe,
+            "nodes": nodes,
+            "max_lag": max_lag,
+        }
         arguments |= {"stretch": stretch, **vars(chooser), **vars(test), **estimator.recorded()}
         return cls(inference, inputs, labels, arguments)
 

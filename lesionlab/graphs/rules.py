@@ -52,8 +52,8 @@ class Rule:
         if density is None:
             if wiring is None:
                 raise UndefinedError("there is no wiring to match")
-            n_possible = np.count_nonzero(can_receive) * (len(wiring) - 1)
-            density = np.count_nonzero(wiring & can_receive) / max(n_possible, 1)
+            n_possible = int(np.count_nonzero(can_receive)) * (len(wiring) - 1)
+            density = int(np.count_nonzero(wiring & can_receive)) / max(n_possible, 1)
         return _strongest(bits, int(density * len(bits) + 0.5), seed)
 
 

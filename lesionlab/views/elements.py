@@ -20,7 +20,7 @@ def element_inputs(
     labels = contribution["element"].values
     if table is not None and set(labels).issubset(table["element"].values):
         arrays = require(table, "element_member", *(name for name in ENDS if name in table))
-        chosen = {} if table["element"].equals(contribution["element"]) else {"element": labels}
+        chosen = {} if np.array_equal(table["element"], labels) else {"element": labels}
         return {str(array.name): (array.sel(chosen), _DIMS) for array in arrays}
     if table is None and elements is None:
         member = _by_name(brains, contribution)

@@ -133,6 +133,14 @@ def test_a_feed_forward_network_is_ordered_from_its_inputs(order):
     assert found == {(order[source], order[target]): 0 for source, target in expected}
 
 
+def test_a_chain_of_relays_within_one_step_has_no_known_order():
+    values = np.random.default_rng(0).normal(size=(300, 5))
+    values[:, 2:4] = np.tanh(values[:, :2])
+    values[:, 4] = expit(-2 * values[:, 2])
+    role = ("neuron", ["input"] * 2 + ["internal"] * 3)
+    assert delays(values, role=role, input_lag=("neuron", [0] * 5)) == {(1, 3): 0}
+
+
 def test_noisy_neurons_within_one_step_get_no_direction():
     values = linked(500)
     values[:, 4] += values[:, 0]

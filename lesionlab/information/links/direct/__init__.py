@@ -51,7 +51,7 @@ def direct_links(
     course = prepared.course(complete[rows]) if len(rows) >= _LEAST_FREEDOM else None
     if course is None or len(rows) - course.leverage.sum() < _LEAST_FREEDOM:
         raise UndefinedError("the life is too short to look for direct links")
-    n_tests = max(np.count_nonzero(can_receive) * (len(lags) - 1), 1)
+    n_tests = max(int(can_receive.sum()) * (len(lags) - 1), 1)
     cut = _cut(alpha / n_tests if correction == "max" else alpha)
     fitting = Fitting(prepared.values[complete], age, n_lags, course, can_receive, lags, cut)
     verdicts = fitting.verdicts
@@ -67,8 +67,10 @@ def direct_links(
     if correction == "fdr":
         cut = _step_up(verdicts.evidence[verdicts.evidence > cut], alpha / n_tests)
     delay = verdicts.back + np.minimum(lags, 1)[:, None]
-    has_no_direction = can_receive[:, None] & (delay == 0) & (unordered[:, None] | unordered)
-    links = (verdicts.evidence > cut) & ~has_no_direction & ~fitting.twins()[:, None]
+    links = (verdicts.evidence > cut) & ~fitting.twins()[:, None]
+    if (can_receive & (lags == 0)).any():
+        is_unclear = can_receive[:, None] & (unordered[:, None] | unordered) | fitting.relays()
+        links &= ~(is_unclear & (delay == 0))
     # As in a Bayes factor, a slope measured to be 0 counts against a link, and an unknown one not.
     score = verdicts.evidence - np.log1p(verdicts.precision * _USUAL_SLOPE)
     return DirectLinks(links, score, delay)

@@ -14,6 +14,8 @@ from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 from numba.extending import intrinsic, register_jitable
 
+from lesionlab.core.jit import Function
+
 
 class _Lower(Lower):  # type: ignore[misc]
     def pre_lower(self) -> None:
@@ -37,12 +39,12 @@ class _Compiler(Compiler):  # type: ignore[misc]
         return [pipeline]
 
 
-# A part of a kernel that makes no arrays, and so needs no counting of references.
-subroutine = register_jitable(pipeline_class=_Compiler, error_model="numpy", _nrt=False)
+def subroutine(function: Function) -> Function:
+    """A part of a kernel that makes no arrays, and so needs no counting of references."""
+    return register_jitable(pipeline_class=_Compiler, error_model="numpy", _nrt=False)(function)
 
 
-@intrinsic
-def multiply_add(_: Any, first: Any, second: Any, third: Any) -> Any:
+def _multiply_add(_: Any, first: Any, second: Any, third: Any) -> Any:
     """``first * second + third`` of vectors of float64, in one instruction where there is one."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -51,3 +53,6 @@ def multiply_add(_: Any, first: Any, second: Any, third: Any) -> Any:
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
     return first(first, second, third), emit
+
+
+multiply_add = intrinsic(_multiply_add)

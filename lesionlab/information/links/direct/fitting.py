@@ -53,6 +53,12 @@ class Fitting:
         alike = np.abs(self._terms.overlaps[:, : len(self._lags)]) > 1 - 1e-10
         return (alike & (self._lags == self._lags[:, None])).sum(axis=1) > 1
 
+    def relays(self) -> Mask:
+        """The pairs among three or more neurons that rise and fall as one, in any order."""
+        scores = self._normal / (np.linalg.norm(self._normal, axis=1, keepdims=True) + 1e-300)
+        alike = np.abs(scores @ scores.T) > 0.999
+        return alike & (alike.sum(axis=1) > 2)
+
 
 def _normal_scores(n_steps: int) -> Floats:
     """For each half rank. Tukey's lambda distribution is within 1% of the normal, and quicker."""

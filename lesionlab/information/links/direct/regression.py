@@ -34,6 +34,8 @@ REDUNDANT = 1e-6
 # The novelty of a term that may not be chosen.
 BARRED = -4.0
 NOBODY = -1
+# Of terms that are this nearly as good, the first wins, which has the shortest lag.
+_TIE = 1 + 1e-7
 
 _TOTALS = np.dtype(
     [
@@ -172,7 +174,7 @@ def _strongest(model: Regression, offered: Floats, least: float) -> tuple[int, f
             for term in range(first, first + WIDTH):
                 share = novelty[term]
                 if matches[term] ** 2 * offered[term] > share * least and share > REDUNDANT:
-                    best, least = term, matches[term] ** 2 / share
+                    best, least = term, matches[term] ** 2 / share * _TIE
     return best, least
 
 

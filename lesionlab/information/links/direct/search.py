@@ -139,7 +139,7 @@ def _unmask(model: Regression, terms: Terms, strip: Strip, search: Search, targe
             continue
         rival = _most_alike(model.overlaps[row], (term // width + 1) * width)
         back, driver = rival // width, rival % width % n_neurons
-        if rival == NOBODY or driver in (source, target):
+        if rival == NOBODY or driver in (source, target) or model.novelty[rival] < BARRED / 2:
             continue
         for sample in range(len(terms.rows)):
             score = terms.base[terms.rows[sample] - back - 1, n_neurons + driver]

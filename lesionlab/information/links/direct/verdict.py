@@ -20,7 +20,6 @@ from lesionlab.information.links.direct.search import Search, select
 from lesionlab.information.links.direct.terms import Strip, Terms
 from lesionlab.information.links.direct.whitening import Whitener
 
-
 # The degrees of freedom that a weak term costs the other sources, for each unit of its price.
 _CHARGE = 2.0
 

@@ -35,7 +35,7 @@ class Whitener(NamedTuple):
     def of(cls, terms: Terms, depth: Indices) -> Self:
         """``depth`` counts the samples that lead up to each one without a break."""
         n_neurons, length = terms.plain.shape
-        run = len(depth) // np.count_nonzero(depth == 0)
+        run = len(depth) // int(np.count_nonzero(depth == 0))
         order = min(_ORDER, run // 8)
         longest = min(_LONGEST, run // 3)
         return cls(
