@@ -79,7 +79,9 @@ def shortening_lives(count: int) -> Iterator[str]:
         for name in ("n_links", "clustering", "efficiency", "modularity"):
             for network in ("mi", "te", "direct"):
                 early, *_, late = np.array_split(measures[name].sel(network=network).values, 4)
-                error = np.sqrt((np.nanvar(early) + np.nanvar(late)) / len(early))
+                error = np.sqrt(
+                    sum(np.nanvar(part) / np.isfinite(part).sum() for part in (early, late))
+                )
                 change = f"{np.nanmean(early):.3f} -> {np.nanmean(late):.3f} ({error:.3f})"
                 yield f"stretch={stretch}, {network} {name}: {change}"
 
