@@ -3,6 +3,7 @@
 Command modules import nothing heavy until they run, so that ``--help`` answers at once.
 """
 
+import atexit
 import gc
 import warnings
 from typing import Any
@@ -45,8 +46,9 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 @click.version_option(__version__)
 def main() -> None:
     """Lesion, information and topology analysis of evolved neural agents."""
-    # The usual threshold makes full collections a tenth of the time that imports take.
+    # Collections would take a tenth of the time of the imports, and as much again on the way out.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 main.add_command(analyse_command, "analyse")

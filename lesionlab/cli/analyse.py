@@ -1,5 +1,7 @@
 """``lesionlab analyse``."""
 
+import sys
+from importlib import import_module
 from typing import Any
 
 import click
@@ -92,17 +94,29 @@ def analyse_command(
         if selection["agents"]:
             raise click.UsageError("Give either --agent or --line, not both.")
         selection["agents"] = ll.line_of_descent
-    job = plan_analysis(
-        archives,
-        only=[imported(name) if ":" in name else name for name in only],
-        add=[imported(name) if ":" in name else name for name in add],
-        options=options,
-        resuming=None if overwrite else out,
-        **given(selection),
-    )
+    _import_igraph_alone()
+    with cluster(workers=0):
+        job = plan_analysis(
+            archives,
+            only=[imported(name) if ":" in name else name for name in only],
+            add=[imported(name) if ":" in name else name for name in add],
+            options=options,
+            resuming=None if overwrite else out,
+            **given(selection),
+        )
     with cluster(workers=workers, scheduler=scheduler, cpu_seconds=job.cpu_seconds):
         changed = job.run(out, overwrite=overwrite)
     if changed:
         click.echo(f"Wrote {out}: {job.summary}.")
     else:
         click.echo(f"{out} already exists and is up to date, so nothing was done.")
+
+
+def _import_igraph_alone() -> None:
+    """igraph loads Matplotlib if it can, which would be a fifth of this command's start-up."""
+    if "matplotlib" not in sys.modules:
+        sys.modules["matplotlib"] = None  # type: ignore[assignment]
+        try:
+            import_module("igraph")
+        finally:
+            del sys.modules["matplotlib"]
