@@ -141,8 +141,7 @@ def test_several_runs_keep_their_own_agents(archive, tmp_path):
     assert both.present.sum("agent").values.tolist() == [14, 10]
     assert both.clustering.sel(run="drift", agent=range(10)).isnull().all()
     xr.testing.assert_equal(both.compute(), ll.topology(ll.open_archive([archive, passive])))
-    ll.export(tmp_path / "r.zarr", tmp_path, only=["clustering"])
-    table = pd.read_csv(tmp_path / "r_topology.csv")
+    table = pd.read_csv(ll.export(tmp_path / "r.zarr", tmp_path, only=["clustering"])[0])
     assert table.groupby("run").agent.nunique().to_dict() == {"run": 14, "drift": 10}
 
 
