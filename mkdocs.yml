@@ -59,6 +59,7 @@ nav:
       - methods/summary.md
       - methods/links.md
       - methods/networks.md
+      - methods/direct.md
       - methods/graphs.md
       - methods/views.md
       - methods/trends.md
