@@ -63,7 +63,7 @@ FIGURES = {
     "world": Entry("Evolution", "run", "The world", "", drawings.world),
     "contributions": Entry(
         "Lesions", "agents", "Contributions",
-        "Each element's share in performance, from a fit to the agent's lesions. A negative share "
+        "Each element's share in performance, from a fit to the lesions. A negative share "
         "means that the element harms.",
         history_of("fca"),
     ),
@@ -79,7 +79,8 @@ FIGURES = {
         drawings.errors,
     ),
     "last-contributions": Entry(
-        "Lesions", "table", "Contributions in the last agent", "", drawings.last_contributions
+        "Lesions", "table", "Contributions in the last agent",
+        "Each element's share in performance.", drawings.last_contributions,
     ),
     "prediction": Entry(
         "Lesions", "table", "The prediction function",
@@ -98,7 +99,8 @@ FIGURES = {
         history_of("shapley"),
     ),
     "robustness": Entry(
-        "Lesions", "agents", "Performance as lesions grow", "",
+        "Lesions", "agents", "Performance as lesions grow",
+        "The mean score of all lesions of each size.",
         first_task(plots.robustness, "robustness"),
     ),
     "robustness-trend": Entry(
@@ -143,7 +145,10 @@ FIGURES = {
         lambda store: first_task(lambda one: plots.views(one, block=store.block), "views")(store),
     ),
     "trends": Entry(
-        "Topology", "agents", "Topology over evolution", "", trends_of("topology", *MAIN_MEASURES)
+        "Topology", "agents", "Topology over evolution",
+        "The shape of the wiring (structural), and of the networks inferred from activity, as far "
+        "as the agents have each.",
+        trends_of("topology", *MAIN_MEASURES),
     ),
     "density": Entry(
         "Topology", "agents", "Density",
@@ -175,7 +180,8 @@ FIGURES = {
         lambda store: plots.weight_network(store.examples.brain("weight"), top=12),
     ),
     "information": Entry(
-        "Information", "agents", "Information over evolution", "", trends_of("information")
+        "Information", "agents", "Information over evolution",
+        "Each agent's mean over its neurons, or over their pairs.", trends_of("information"),
     ),
     "synergy": Entry(
         "Information", "agents", "Redundancy and synergy over evolution",

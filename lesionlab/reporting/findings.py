@@ -82,7 +82,7 @@ def _from_to(change: Change) -> str:
 
 def _where(change: Change) -> str:
     if change.condition in ("", ALL_RUNS):
-        return f"over all {len(change.runs)} runs" if change.runs[1:] else "in one run"
+        return f"on average over all {len(change.runs)} runs" if change.runs[1:] else "in one run"
     runs = f"{len(change.runs)} runs" if change.runs[1:] else "run"
     return f"in the {runs} “{change.condition}”"
 

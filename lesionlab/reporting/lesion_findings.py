@@ -94,7 +94,9 @@ def essentials(store: Store) -> Iterator[Finding]:
     # Among noisy scores some lesion always seems costly, so the fit's test must agree.
     p_values = fit["contribution_p_value"]
     clear = (p_values <= ALPHA).all([dim for dim in p_values.dims if dim != "element"]).to_series()
-    if times := [words for element, words in onsets(store, run).items() if clear.get(element)]:
+    since = onsets(store, run)
+    if any(clear.get(element) for element in since):
+        times = list(since.values())
         others = len(times) - _MOST_ELEMENTS
         yield Finding(
             f"Along that agent's line of descent, {count(len(times), 'element')} became essential, "

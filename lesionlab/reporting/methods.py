@@ -61,7 +61,7 @@ def methods(store: Store) -> list[str]:
     used = {
         analysis: _held(store.results(analysis)) | store.arguments(analysis)
         for analysis in _WRITERS
-        if analysis in store.analyses
+        if analysis in store.analyses and _has_values(store, analysis)
     }
     informed: list[str] = [name for name in ("information", "views") if name in used]
     if {"mi", "te"} & set(used.get("topology", {}).get("networks", ())):
@@ -82,6 +82,13 @@ def methods(store: Store) -> list[str]:
 
 def cited(paragraphs: list[str]) -> list[str]:
     return [work for key, work in REFERENCES.items() if any(key in text for text in paragraphs)]
+
+
+def _has_values(store: Store, analysis: str) -> bool:
+    """Every analysis is tried on a lesion table, and some have no answer."""
+    if not store.is_table or analysis == "fca":
+        return True
+    return any(one.count() for one in store.results(analysis).values() if one.dtype.kind == "f")
 
 
 def _held(results: xr.Dataset) -> dict[str, Any]:
@@ -113,6 +120,10 @@ def _data(store: Store) -> Iterator[str]:
         yield f"The arguments of further analyses ({', '.join(others)}) are listed under Settings."
 
 
+def _is_whitened(used: Arguments) -> bool:
+    return used.get("rule") in ("significance", "conditional") and used.get("whiten", False)
+
+
 def _estimates(used: Arguments) -> Iterator[str]:
     bins = used["bins"]
     if used["estimator"] == "gaussian":
@@ -121,6 +132,8 @@ def _estimates(used: Arguments) -> Iterator[str]:
         yield "Information was estimated from the covariances of activations' normal scores."
     elif used["estimator"] == "ksg":
         yield "Information was estimated from nearest neighbours (Kraskov et al. 2004)."
+    elif _is_whitened(used) and isinstance(bins, int) and used["binning"] == "quantile":
+        yield "Each neuron's fluctuations were cut at their quartiles into three levels."
     elif bins is None:
         yield "Each distinct activation was taken as a symbol."
     elif isinstance(bins, list):
@@ -152,11 +165,10 @@ def _links(used: Arguments) -> Iterator[str]:
         chosen = f"those above {used['threshold']:g} bits"
     values = "bias-corrected " if used["corrected"] else ""
     yield f"Links of {values}mutual information and transfer entropy were {chosen}."
-    if rule in ("significance", "conditional") and used.get("whiten"):
+    if _is_whitened(used) and used["binning"] == "quantile" and isinstance(used["bins"], int):
         yield (
             "The test took each neuron's activity less its time course and what its own past "
-            "predicts, in three levels cut at its quartiles. Surrogates exchanged trials of one "
-            "class, or rotated stretches of a life."
+            "predicts. Surrogates exchanged trials of one class, or rotated stretches of a life."
         )
     if rule == "conditional":
         yield "The transfer entropy network kept only links that other sources do not explain."
@@ -193,7 +205,7 @@ def _topology(used: Arguments) -> Iterator[str]:
         f"Graphs were {kind} without self-loops. We measured assortativity (Newman 2003; between "
         f"{ends} if directed{pooled}), clustering (Fagiolo "
         "2007), efficiency (the mean of 1 / distance), and modularity (Leicht and Newman 2008) as "
-        f"the best of {count(used['starts'], 'start')} of the Leiden method (Traag et al. 2019), "
+        f"found by the Leiden method (Traag et al. 2019) from {count(used['starts'], 'start')}, "
         "fine-tuned by moves of single nodes."
     )
     if used["nulls"]:
@@ -211,7 +223,10 @@ def _information(used: Arguments) -> Iterator[str]:
     )
     if used["corrected"]:
         stretch = used["window"] or used["min_steps"]
-        yield f"To that end, they were averaged over stretches of {stretch} steps, less chance."
+        yield (
+            f"To that end, they were averaged over stretches of {stretch} steps, less chance, and "
+            "transfer entropy took no more bins than a stretch can fill."
+        )
 
 
 def _synergy(used: Arguments) -> Iterator[str]:

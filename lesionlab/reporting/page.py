@@ -191,13 +191,13 @@ def _contents(store: Store) -> dict[str, Any]:
     ]
     paragraphs = methods(store)
     reasons = [[", ".join(names), reason] for reason, names in left_out.items()]
-    size = count(len(store.runs), "run")
+    size, analyses = count(len(store.runs), "run"), ", ".join(store.analyses).replace("_", " ")
     if store.is_table:
         sizes = store.examples.table.sizes
         size = f"{count(sizes['configuration'], 'row')} and {count(sizes['element'], 'element')}"
     return {
         "title": store.name,
-        "summary": f"{size}. Analyses: {', '.join(store.analyses).replace('_', ' ')}.",
+        "summary": f"{size}." if store.is_table else f"{size}. Analyses: {analyses}.",
         "version": store.attrs["version"] if store.is_results else ll.__version__,
         "findings": findings_of(store, changes, differences),
         "has_tests": any(one.p_value >= 0 for one in (*changes, *differences)),

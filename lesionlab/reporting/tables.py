@@ -107,8 +107,8 @@ def undefined_table(store: Store) -> Table:
             if rarer := {reason for reason, _ in reasons[_MOST_REASONS:]}:
                 others = {agent for agent, reason in once if reason in rarer}
                 rows.append([analysis, "other reasons", cell(len(others))])
-    caption = "Agents without a value are left out of its means, and never counted as zero."
-    return Table("Agents without a value", caption, ["analysis", "reason", "agents"], rows, 2)
+    caption = "A value that an agent lacks is left out of the means. Its other values still count."
+    return Table("Agents that lack some values", caption, ["analysis", "reason", "agents"], rows, 2)
 
 
 def settings_tables(store: Store) -> Iterator[Table]:
@@ -151,6 +151,8 @@ def _contributions(store: Store) -> Table:
         "rows with a lesion": "n_lesioned",
     }
     columns = {label: fit[name] for label, name in names.items() if name in fit}
+    if "n_lesioned" in fit and fit["n_lesioned"].min() == fit["n_lesioned"].max():
+        del columns["rows with a lesion"]
     for label, analysis, name in (
         ("Shapley value", "shapley", "shapley"),
         ("loss to a single lesion", "lesion_effects", "lesion_effect"),

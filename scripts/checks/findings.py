@@ -1,5 +1,6 @@
 """How often a report has a finding in noise."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,11 +30,11 @@ def study(
     birth = np.arange(_AGENTS)
     for number, condition in enumerate(conditions):
         agents = ll.recording(
-            random.random((_AGENTS, 40, _NEURONS)),
-            dims=("agent", "time", "neuron"),
-            wiring=random.random((_AGENTS, _NEURONS, _NEURONS)) < 0.4,
-            birth=birth,
+            wiring=random.random((_AGENTS, _NEURONS, _NEURONS)) < 0.4, birth=birth
         )
+        if brains:
+            lives = random.random((_AGENTS, 40, _NEURONS))
+            agents["activation"] = (("agent", "time", "neuron"), lives)
         noise = random.normal(size=(10, _AGENTS))
         noise[0] += slope * birth + gap * sorted(set(conditions)).index(condition)
         names = ["trait", *(f"other_{at}" for at in range(9))]
@@ -50,24 +51,25 @@ def study(
     return folder / "results.zarr"
 
 
-def _rate(studies: int, conditions: str, words: Sequence[str], **planted: float) -> list[float]:
-    found = []
+def _found(studies: int, conditions: str, **planted: Any) -> list[str]:
+    """The positive findings of each study, as one text."""
+    texts = []
     for seed in range(studies):
         with TemporaryDirectory() as folder:
             sentences = findings(study(Path(folder), conditions, seed=seed, **planted))
-        text = " ".join(one.text for one in sentences if one.positive)
-        found.append([any(word in text for word in kind.split("|")) for kind in words])
-    return list(np.mean(found, axis=0))
+        texts.append(" ".join(one.text for one in sentences if one.positive))
+    return texts
+
+
+def _share(texts: list[str], pattern: str) -> float:
+    return float(np.mean([bool(re.search(pattern, text)) for text in texts]))
 
 
 def calibration(studies: int) -> Iterator[Row]:
-    trend, difference = " rose | fell ", " than in "
-    (alone,) = _rate(studies, "a", [trend])
-    yield Row(
-        "`findings`: a change", "one run, 10 measures", studies, "false positives", alone, None
-    )
-    rates = _rate(studies, "aaaabbbb", [trend, difference])
-    for name, rate in zip(("a trend", "a difference"), rates, strict=True):
-        yield Row(
-            f"`findings`: {name}", "4 + 4 runs, 10 measures", studies, "false positives", rate, None
-        )
+    alone, runs = _found(studies, "a"), _found(studies, "aaaabbbb")
+    for method, data, rate in (
+        ("a change in one run", "one run", _share(alone, " rose | fell ")),
+        ("a trend", "4 + 4 runs", _share(runs, " rose | fell ")),
+        ("a difference", "4 + 4 runs", _share(runs, " than in ")),
+    ):
+        yield Row(f"`findings`: {method}", f"{data}, 10 measures", studies, "false positives", rate)

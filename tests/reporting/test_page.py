@@ -82,7 +82,7 @@ def test_the_page_stands_alone_and_labels_stay_text(archive, tmp_path):
 @pytest.mark.parametrize(
     ("analysis", "options", "said", "unsaid"),
     [
-        ("topology", {}, "4 bins of equal frequency.*direct link.*10 random graphs", "Lizier"),
+        ("topology", {}, "three levels.*direct link.*10 random graphs", "Lizier"),
         (
             "topology",
             {"bins": [0, 0.5, 1], "history": 2},
@@ -116,7 +116,7 @@ def test_methods_follow_the_arguments(archive, tmp_path, analysis, options, said
 def test_methods_say_which_analysis_had_which_bins(archive, tmp_path):
     ll.analyse(archive, tmp_path / "r.zarr", only=["topology"], information={"bins": 3})
     text = "\n".join(methods(Store(tmp_path / "r.zarr")))
-    assert re.search("For information: .* 3 bins.*\nFor topology: .* 4 bins", text)
+    assert re.search("For information: .* 3 bins.*\nFor topology: .* three levels", text)
 
 
 def test_agents_without_a_time_still_get_a_report_that_says_what_is_missing(tmp_path):
