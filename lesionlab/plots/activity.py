@@ -149,7 +149,9 @@ def matrix(
     dims = next(dims for dims in _MATRIX_DIMS if set(dims) <= set(array.dims))
     array = canvas.narrowed(last_stage(array), dims).transpose(*dims)
     array = array.assign_coords({dim: array[dim] for dim in dims})
-    agent = canvas.own_labels(values if agent is None else agent)
+    if agent is None:
+        agent = values if isinstance(values, xr.Dataset) else xr.Dataset()
+    agent = canvas.own_labels(agent)
     if array.name in ("mutual_information", "transfer_entropy"):
         # A neuron's information about itself is its entropy, which would drown the links.
         possible = array["source"] != array["target"]
@@ -214,7 +216,7 @@ def draw_matrix(
 def _by_role(array: xr.DataArray, agent: Data) -> xr.DataArray:
     """A matrix without padding, from inputs to outputs, and with no empty columns for inputs."""
     rows, columns = array.notnull().values.any(axis=1), array.notnull().values.any(axis=0)
-    if np.array_equal(*(array[dim].values for dim in array.dims)):
+    if np.array_equal(array[array.dims[0]], array[array.dims[1]]):
         rows = columns = rows | columns
     array = array[rows, columns]
     if array.dims != ("source", "target"):

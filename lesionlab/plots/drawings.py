@@ -218,8 +218,12 @@ def networks(store: Store) -> Any:
 
 def matrices(store: Store) -> Any:
     brain, used = store.examples.brain("activation"), _network_options(store, ll.transfer_entropy)
-    shared = {name: used[name] for name in ("bins", "binning", "estimator") if name in used}
-    directed = shared | {name: used[name] for name in ("history", "lag") if name in used}
+    shared: dict[str, Any] = {
+        name: used[name] for name in ("bins", "binning", "estimator") if name in used
+    }
+    directed: dict[str, Any] = shared | {
+        name: used[name] for name in ("history", "lag") if name in used
+    }
     directed["input_lag"] = "stored" if used.get("input_lag") is None else used["input_lag"]
     left, right = canvas.panels(None, 2, columns=2, height=3.2)
     plots.matrix(ll.mutual_information(brain, corrected=True, **shared), agent=brain, ax=left)

@@ -5,7 +5,7 @@ import math
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -14,10 +14,8 @@ import lesionlab as ll
 from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.plots import canvas, style
+from lesionlab.plots.sources import Source
 from lesionlab.trends.measures import positions
-
-if TYPE_CHECKING:
-    from lesionlab.plots.stores import Store
 
 _LATE_SHARE = 0.1
 _MOST_TRIED = 2048
@@ -27,7 +25,7 @@ _TABLE = ("intact", "performance", "repeat_performance", "covariate_value")
 
 
 class Examples:
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Source) -> None:
         self._store = store
         # Figures of one run or one agent show the first run that was under selection.
         self.run = min(store.runs, key=store.is_passive)

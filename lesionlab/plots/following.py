@@ -5,7 +5,6 @@ All three read the same periods and the same tests from here, so that they canno
 
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -15,14 +14,12 @@ from lesionlab.core.errors import UndefinedError
 from lesionlab.information.summary import SUMMARY
 from lesionlab.plots import style
 from lesionlab.plots.courses import MAIN_MEASURES, Groups, groups_of, readable_trend
+from lesionlab.plots.sources import Source
 from lesionlab.schema import VARIABLES
 from lesionlab.trends.averages import as_trend
 from lesionlab.trends.comparison import compare, twins_of
 from lesionlab.trends.periods import births
 from lesionlab.trends.shapes import slopes
-
-if TYPE_CHECKING:
-    from lesionlab.plots.stores import Store
 
 ALL_RUNS = "all runs together"
 EXCESS = tuple(f"excess_{name}" for name in MAIN_MEASURES)
@@ -46,7 +43,7 @@ _MOST_LINES, _MOST_MEASURES = 4, 12
 
 
 class Following:
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Source) -> None:
         self._store = store
         self._measures: dict[str, xr.Dataset] = {}
         self._courses: dict[str, xr.Dataset] = {}

@@ -105,7 +105,8 @@ def descent(
     effects = as_dataset(effects)
     require(effects, "relative_effect")
     lines = list(zip(_runs(shown_values(fits)), _runs(effects), strict=True))
-    room, rows = _room(len(lines)) - 2, []
+    room = _room(len(lines)) - 2
+    rows: list[Any] = []
     for (name, values), (_, effect) in lines:
         effect = canvas.narrowed(effect, ["agent", "element"])
         lost = canvas.without_padding(_over_time(effect["relative_effect"], 1), "element")

@@ -31,6 +31,7 @@ _QUANTITIES = {
     "lesion_effect": "performance lost to a single lesion",
     "relative_effect": "share of performance lost to a single lesion",
     "n_steps": "steps of life",
+    "n_neurons": "number of neurons",
 }
 
 

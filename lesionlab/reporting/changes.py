@@ -84,12 +84,14 @@ def changes_of(store: Store) -> list[Change]:
                     continue
                 null = means.get(f"null_{line.name}")
                 nulls = values * np.nan if null is None else null.sel(line.at).values
-                ends = [(each[known[0]], each[known[-1]]) for each in (values, nulls)]
+                first, last = known[[0, -1]]
+                ends, null_ends = (values[first], values[last]), (nulls[first], nulls[last])
                 times = np.atleast_1d(bends[line.name].sel(line.at))[runs]
+                levelled = list(times[~np.isnan(times)])
                 test = following.slopes[line.key].sel(line.at | {"group": condition})
-                tested = test.sel(statistic=["slope", "p_value"]).values
+                slope, p_value = test.sel(statistic=["slope", "p_value"]).values
                 found.append(
-                    Change(line, condition, runs, *ends, *tested, list(times[~np.isnan(times)]))
+                    Change(line, condition, runs, ends, null_ends, slope, p_value, levelled)
                 )
     return found
 

@@ -253,7 +253,7 @@ def _against_chance(store: Store, name: str, chance: str) -> Iterator[tuple[floa
             both = both[:, np.isfinite(both).all(axis=0)]
             if _stands_out(excess := both[0] - both[1]):
                 distance = abs(excess.mean()) / (excess.std() + 1e-9)
-                yield distance, style.NETWORK_NAMES.get(network, network), both.mean(axis=1)
+                yield distance, style.series_name(network), both.mean(axis=1)
 
 
 def _wired_links(store: Store) -> Iterator[Finding]:

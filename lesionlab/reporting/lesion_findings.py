@@ -28,7 +28,9 @@ def contributions(store: Store) -> Iterator[Finding]:
     if fit["contribution"].count():
         text, positive = _largest(fit)
     else:
-        text, positive = f"there are no contributions. {status[0].upper()}{status[1:]}.", False
+        text, positive = f"{status[0].lower()}{status[1:]}.", False
+        if (p_value := float(fit.get("fit_p_value", np.nan))) > ALPHA:
+            text += f" The test against chance gives {style.p_value_text(p_value)}."
         figure = "errors"
     if "baseline_nmse" in fit and not np.isnan(fit["cv_nmse"]):
         text += (

@@ -180,7 +180,8 @@ def _images(store: Store, is_tested: bool) -> tuple[dict[str, _Image], dict[str,
 
 def _contents(store: Store) -> dict[str, Any]:
     changes, differences = _rows(store)
-    images, left_out = _images(store, any(one.p_value >= 0 for one in differences))
+    is_compared = any(one.p_value >= 0 for one in differences)
+    images, left_out = _images(store, is_compared)
     sections = [
         {
             "title": title,
@@ -200,7 +201,7 @@ def _contents(store: Store) -> dict[str, Any]:
         "summary": f"{size}." if store.is_table else f"{size}. Analyses: {analyses}.",
         "version": store.attrs["version"] if store.is_results else ll.__version__,
         "findings": findings_of(store, changes, differences),
-        "has_tests": any(one.p_value >= 0 for one in (*changes, *differences)),
+        "has_tests": is_compared or any(one.p_value >= 0 for one in changes),
         "images": images,
         "unfinished": [
             run for run, facts in store.runs.items() if facts.get("state", "finished") != "finished"

@@ -212,7 +212,7 @@ def _changes(store: Store, changes: list[Change], n_tests: str) -> Table:
     ]
     labels = _line_labels([one.line for one in changes])
     labels["condition"] = [one.condition for one in changes]
-    numbers = {
+    numbers: Columns = {
         "first": [one.ends[0] for one in changes],
         "last": [one.ends[1] for one in changes],
         "null, first": [one.nulls[0] for one in changes],
@@ -235,7 +235,7 @@ def _differences(store: Store, differences: list[Difference], n_tests: str) -> T
     contrasts = [one.contrast.replace(" - ", " \N{MINUS SIGN} ") for one in differences]
     if len(set(contrasts)) > 1:
         labels["contrast"] = contrasts
-    numbers = {
+    numbers: Columns = {
         "difference" if "contrast" in labels else contrasts[0]: [
             one.difference for one in differences
         ],

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 import lesionlab as ll
 from lesionlab.cli import main
 from lesionlab.cli.plot import plot_command
-from lesionlab.plots import stores
+from lesionlab.plots import sources
 from lesionlab.plots.catalogue import FIGURES, supported_figures
 from lesionlab.plots.files import save_figures
 from lesionlab.plots.stores import Store
@@ -90,7 +90,7 @@ def test_results_without_their_archive_give_what_they_can(folder, tmp_path):
 
 
 def test_a_thinned_archive_says_so(folder, monkeypatch):
-    monkeypatch.setattr(stores, "MOST_AGENTS_OF_AN_ARCHIVE", 10)
+    monkeypatch.setattr(sources, "MOST_AGENTS_OF_AN_ARCHIVE", 10)
     store = Store(folder / "runs" / "driven-0.zarr")
     every = -(-store.examples.archive().sizes["agent"] // 10)
     assert FIGURES["trends"].figure(store).get_suptitle() == f"one agent in {every}"

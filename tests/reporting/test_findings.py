@@ -16,7 +16,7 @@ def test_noise_gives_no_finding_and_the_report_says_so(tmp_path, conditions):
     assert not [one for one in found if one.positive]
     text = " ".join(one.text for one in found)
     assert ("One run cannot" if conditions == "a" else "No trend") in text
-    assert "there are no contributions" in text
+    assert "The test against chance gives p = " in text
 
 
 def test_a_trend_in_one_run_is_described_with_its_size_and_not_tested(tmp_path):

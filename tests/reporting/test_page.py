@@ -160,7 +160,7 @@ def test_one_table_gets_a_report(tmp_path):
     intact = random.random((40, 20)) > 0.2
     table = ll.lesion_table(intact, random.normal(size=40))
     text = "".join(Page(ll.report(table, tmp_path / "a.html")).texts)
-    assert "there are no contributions. The fit does no better than chance" in text
+    assert "In the table, the fit does no better than chance" in text
     assert "40 rows and 20 elements" in text
     assert "--figure errors" in text
 
