@@ -47,14 +47,13 @@ def neural_complexity(
         Only this many steps at the end of life count. By default all do, or, as in Polyworld, 500
         if not ``corrected``.
     corrected
-        Average over stretches of equal length, and subtract the complexity that remains when each
-        neuron is shifted in time on its own. Polyworld does neither, and its values rise as lives
-        shorten.
+        Average over stretches of equal length, and subtract what each neuron shares with the others
+        when it is run backwards. Polyworld does neither, and its values rise as lives shorten.
     stretch
         The steps in a stretch, or twice the number of neurons if that is more. A life shorter than
         the latter is undefined. Lengthen it to see slower activity.
     seed
-        For the noise that breaks ties, the Gaussian scores and the shifts.
+        For the noise that breaks ties, and the Gaussian scores.
 
     Returns
     -------
@@ -119,51 +118,49 @@ def complexity_of(
     # The lots fall to the neurons by their content, so that their order does not count.
     content = np.einsum("i,ij->j", np.sqrt(np.arange(rows.shape[1]) + 1), values[rows[0]])
     series = values.T[content.argsort()]
-    rng, n_shifts = np.random.default_rng(seed), 1 if stretch else 0
-    size = max(1, _BLOCK_VALUES // (len(columns) * rows.shape[1] * (1 + n_shifts)))
-    bits = np.concatenate(
-        [
-            _of_stretches(series, rows[first : first + size], jitter, n_shifts, rng)
-            for first in range(0, len(rows), size)
-        ]
-    )
-    observed, *chance = bits.mean(axis=0)
-    return {"neural_complexity": observed - sum(chance), "n_samples": n_steps}
+    rng, bits = np.random.default_rng(seed), 0.0
+    size = max(1, _BLOCK_VALUES // (len(columns) * rows.shape[1]))
+    for first in range(0, len(rows), size):
+        scores = _scores(series[:, rows[first : first + size]].swapaxes(0, 1), jitter, rng)
+        bits += _complexities(scores, corrected=bool(stretch)).sum()
+    return {"neural_complexity": bits / len(rows), "n_samples": n_steps}
 
 
-def _of_stretches(
-    series: Floats, rows: Indices, jitter: float, n_shifts: int, rng: np.random.Generator
-) -> Floats:
-    """Bits over [stretch, draw], of ``series[neuron, row]``. Draw 0 is not shifted."""
-    (n_stretches, size), n_neurons = rows.shape, len(series)
-    values = series[:, rows].swapaxes(0, 1).reshape(-1, size)
+def _scores(values: Floats, jitter: float, rng: np.random.Generator) -> Floats:
+    """Normal numbers in the order of each series, with a mean of 0 and a length of 1."""
     noise, normal = rng.standard_normal((2, *values.shape))
-    order = np.argsort(values + jitter * noise)
     normal.sort()
-    normal -= normal.mean(axis=1, keepdims=True)
-    normal /= np.sqrt(np.einsum("ij,ij->i", normal, normal))[:, None]
-    # Each neuron's scores stand twice in a row, so that any circular shift is a window of them.
-    lines, twice = np.arange(len(values)), np.empty((len(values), 2 * size))
-    twice[lines[:, None], order] = normal
-    twice[:, size:] = twice[:, :size]
-    shifts = np.zeros((n_stretches, 1 + n_shifts, n_neurons), np.intp)
-    shifts[:, 1:] = rng.random((n_stretches, n_shifts, size)).argsort()[..., :n_neurons]
-    rolls = np.lib.stride_tricks.sliding_window_view(twice, size, axis=1)
-    scores = rolls[lines.reshape(n_stretches, 1, n_neurons), shifts].reshape(-1, n_neurons, size)
-    return _complexities(scores @ scores.swapaxes(1, 2)).reshape(n_stretches, -1)
+    normal -= normal.mean(axis=-1, keepdims=True)
+    normal /= np.sqrt(np.einsum("...j,...j->...", normal, normal))[..., None]
+    scores = np.empty(values.shape)
+    np.put_along_axis(scores, np.argsort(values + jitter * noise), normal, axis=-1)
+    return scores
 
 
-def _complexities(correlations: Floats) -> Floats:
-    """Leaving neuron i out multiplies the determinant by entry (i, i) of the inverse."""
+def _complexities(scores: Floats, corrected: bool) -> Floats:
+    """Bits for each stretch of scores over [stretch, neuron, sample].
+
+    Complexity is the mean of what a neuron shares with all others, less what it shares with those
+    before it. Chance is the same for that neuron run backwards, which leaves a slow one smooth.
+    """
     from scipy.linalg.lapack import dpotrf, dtrtri
 
+    correlations = scores @ scores.swapaxes(1, 2)
     factors, failures = zip(
         *(dpotrf(each.T, overwrite_a=True) for each in correlations), strict=True
     )
     if any(failures):
         raise UndefinedError("neural complexity needs neurons that are not exact copies")
-    # With R = U'U, the integration is -sum(log U_ii), and the inverse's diagonal is that of VV',
-    # where V is the inverse of U.
+    # With R = U'U, row k of the inverse of U' makes what neuron k adds to those before it.
     inverses = np.array([dtrtri(factor, overwrite_c=True)[0].T for factor in factors])
     precisions = np.einsum("kji,kji->ki", inverses, inverses)
-    return np.log2(precisions / inverses.diagonal(axis1=1, axis2=2) ** 2).mean(axis=1) / 2
+    bits = np.log2(precisions / inverses.diagonal(axis1=1, axis2=2) ** 2)
+    if corrected:
+        fits = inverses @ (scores @ np.ascontiguousarray(scores[..., ::-1]).swapaxes(1, 2))
+        by_itself = np.einsum("kji,kji->ki", inverses, fits) ** 2 / precisions
+        by_others, by_earlier = (
+            (fits**2).sum(axis=1) - by_itself,
+            (np.triu(fits, 1) ** 2).sum(axis=1),
+        )
+        bits -= np.log2((1 - by_earlier) / (1 - by_others))
+    return bits.mean(axis=1) / 2

@@ -229,35 +229,36 @@ class _Stretches:
         source = values[0]
         for place, back in enumerate(self.backs[1:], 1):
             source = np.where(lags == back, values[place], source)
-        own, weights = values[: history + 1].take(targets, axis=-1), weights.T[targets].ravel()
-        (n_stretches, size), total_weight = self.rows.shape, weights.sum()
-        if history and self.size and (n_levels := self.encoded[1]):
-            # In so few samples, a source that resembles the target's past has less bias than its
-            # shifts do. A present that is shuffled within each past has that same bias.
-            own = np.concatenate([own, _shuffled_given_past(own, n_levels, self.seed)], axis=-1)
-            weights = np.concatenate([weights, -weights])
-        shifts = np.zeros((n_stretches, 2 if self.size else 1), np.intp)
+        own, weights = values[: history + 1].take(targets, axis=-1), weights.T[targets]
+        n_values = len(source) * weights.sum()
         if self.size:
-            shifts[:, 1] = np.resize(circular_shifts(size, n_stretches, self.seed)[1:], n_stretches)
-        count, sums = max(1, _BLOCK_VALUES // len(weights)), np.zeros(shifts.shape[1])
-        for first in range(0, n_stretches, count):
+            # Chance is each source run backwards. A circular shift would put a jump into a slow
+            # one, which would then match an unrelated target less well than it does itself.
+            source = np.concatenate([source, source[:, ::-1]], axis=-1)
+            weights = np.hstack([weights, -weights])
+        if history and self.size and (n_levels := self.encoded[1]):
+            # In so few samples, a source that resembles the target's past has less bias than it
+            # does backwards. A present that is shuffled within each past has that same bias.
+            own = np.concatenate([own, _shuffled_given_past(own, n_levels, self.seed)], axis=-1)
+            weights = np.vstack([weights, -weights])
+        count, total = max(1, _BLOCK_VALUES // weights.size), 0.0
+        for first in range(0, len(source), count):
             part = slice(first, first + count)
-            bits = self._bits(source[part], own[:, part], shifts[part], first)
-            sums += (bits.reshape(*bits.shape[:2], -1) @ weights).sum(axis=0)
-        return (sums[0] - sums[1:].sum()) / (n_stretches * total_weight)
+            bits = self._bits(source[part], own[:, part], first)
+            total += (bits.reshape(len(bits), -1) @ weights.ravel()).sum()
+        return total / n_values
 
-    def _bits(self, source: Array, own: Array, shifts: Indices, first: int) -> Floats:
-        """Over [stretch, shift, target, source]. ``own`` has the targets' present and past."""
+    def _bits(self, source: Array, own: Array, first: int) -> Floats:
+        """Over [stretch, 1, target, source]. ``own`` has the targets' present and past."""
         if n_levels := self.encoded[1]:
-            pieces = rolled(shifts, source.shape[1])
-            bits = plane_bits(source, own[0], list(own[1:]), n_levels, pieces, shifts.shape[1])
-            if bits is not None:
+            pieces = rolled(np.zeros(len(source), np.intp), source.shape[1])
+            if (bits := plane_bits(source, own[0], list(own[1:]), n_levels, pieces, 1)) is not None:
                 return bits
         flows = (
             Flow(source[at], own[0, at], tuple(own[1:, at]), n_levels, self._search(first + at))
             for at in range(len(source))
         )
-        return np.array([flow.bits(each) for flow, each in zip(flows, shifts, strict=True)])
+        return np.array([flow.bits() for flow in flows])
 
     def _search(self, stretch: int) -> Search | None:
         return self.options.search(self.life.steps[self.rows[stretch]] % self.life.n_times)

@@ -27,10 +27,17 @@ def test_the_summary_averages_the_measures_over_what_can_exist():
 def test_a_stretch_is_measured_as_a_life_of_its_own():
     life = coupled(0, 192, 5, [(0, 3)]) + coupled(1, 192, 1, []).values
     parts = labelled(life.values.reshape(6, 32, 5))
-    shared = measures.mutual_information(parts, corrected=True)
-    expected = shared.where(shared.source != shared.target).mean()
-    found = [information_summary(life, seed=seed).mean_mutual_information for seed in range(20)]
-    assert_allclose(np.mean(found), expected, atol=0.01)
+    both_ways = labelled(np.dstack([parts, parts[:, ::-1]]))
+    shared = measures.mutual_information(both_ways).values
+    expected = (shared[:, :5, :5] - shared[:, 5:, :5])[:, ~np.eye(5, dtype=bool)].mean()
+    assert_allclose(information_summary(life).mean_mutual_information, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("drift", [0, 1])
+def test_slow_or_drifting_independent_neurons_share_nothing(drift):
+    steps = np.random.default_rng(0).normal(drift, size=(40, 200, 6))
+    means = information_summary(labelled(steps.cumsum(axis=1))).mean()
+    assert abs(means[list(SUMMARY[2:])].to_dataarray()).max() < 0.01
 
 
 def test_falling_length_of_life_makes_no_trend():
