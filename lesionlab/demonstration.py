@@ -18,7 +18,7 @@ from lesionlab.reporting.page import write_report
 _FULL: dict[str, dict[str, Any]] = {
     "forager": {},
     "ecology": {"steps": 4000, "record_every": 5},
-    "lesion": {"sample": 12, "budget": 128, "worlds": 6},
+    "lesion": {"sample": 8, "budget": 128, "worlds": 24},
 }
 _QUICK: dict[str, dict[str, Any]] = {
     "forager": {

@@ -62,6 +62,8 @@ def history_of(analysis: str) -> Draw:
     def draw(store: Store) -> Any:
         results = store.results(analysis)
         if results.sizes["agent"] == results.sizes.get("run", 1) == 1:
+            if analysis == "fca" and "uncertainty" in store.analyses:
+                results = store.results("uncertainty")
             return plots.contributions(results.isel(agent=0))
         all_runs = _runs_with_agents(store, results)
         runs = store.examples.runs(all_runs, _MOST_PANELS)

@@ -131,7 +131,9 @@ def held_out_errors(fits: xr.Dataset, *, ax: "Axes | None" = None) -> "Axes":
     canvas.note(ax, "Lower is better.")
     if n_kept < n_fits:
         canvas.note(
-            ax, f"Hollow points are fits without contributions: {n_fits - n_kept:,} of {n_fits:,}."
+            ax,
+            f"Hollow points are fits without contributions: {n_fits - n_kept:,} of {n_fits:,}. "
+            "Even one that predicts well has none if its repeats disagree, or it needs compounds.",
         )
     return ax
 

@@ -22,7 +22,8 @@ ESSENTIAL = 0.5
 _FEWEST_ROWS, _MOST_ROWS = 8, 40
 _ROW_HEIGHT = 0.145
 _MOST_AGENTS, _WINDOWS = 60, 30
-_UNEVEN = 8
+_SLIVER = 0.02
+_NO_VALUE = "#B4B4B4"
 
 
 def contribution_history(
@@ -48,23 +49,28 @@ def contribution_history(
     The axes. Each column is as wide as the time that it stands for.
     """
     values = shown_values(fits)
-    parts = [
-        (", ".join(filter(None, [run, name])), part)
-        for run, one in _runs(values)
-        for name, part in canvas.series(_over_time(one, block), "birth", "element")
+    runs = [
+        (run, _over_time(one, block).dropna("element", how="all")) for run, one in _runs(values)
     ]
-    if not parts:
+    runs = [(run, means) for run, means in runs if means.size]
+    if not runs:
         canvas.without_padding(values.compute())
-    columns = 1 if len(parts) == 1 else 2 if len(parts) <= 8 else 3
-    room = _room(-(-len(parts) // columns))
-    shown = [largest(part.dropna("element", how="all"), top, room) for _, part in parts]
-    height = 1.1 + _ROW_HEIGHT * max(10, *(part.sizes["element"] for part, _ in shown))
+        raise UndefinedError("There is nothing to draw: no agent with values has a time of birth.")
+    n_panels = sum(len(canvas.series(means, "birth", "element")) for _, means in runs)
+    columns = 1 if n_panels == 1 else 2 if n_panels <= 8 else 3
+    parts = []
+    for run, means in runs:  # The tasks of a run share their rows.
+        means, row_label = largest(means, top, _room(-(-n_panels // columns)))
+        for name, part in canvas.series(means, "birth", "element"):
+            parts.append((", ".join(filter(None, [run, name])), part, row_label))
+    height = 1.1 + _ROW_HEIGHT * max(10, *(part.sizes["element"] for _, part, _ in parts))
     drawn = canvas.panels(axes, len(parts), columns=columns, height=height)
     label = style.axis_label(values)
     # Contributions are shares, but other values have the units of their own task.
     shared = "contribution" in str(values.name) or "task" not in values.dims
-    for ax, (name, _), (part, row_label) in zip(drawn, parts, shown, strict=True):
-        limit = max(float(abs(each).max()) for each, _ in (shown if shared else [(part, "")]))
+    largest_size = max(float(abs(part).max()) for _, part, _ in parts)
+    for ax, (name, part, row_label) in zip(drawn, parts, strict=True):
+        limit = largest_size if shared else float(abs(part).max())
         image = _heat_map(ax, part, limit or 1, row_label)
         canvas.title(ax, style.literal(name, 80 // columns))
         if not shared:
@@ -247,7 +253,7 @@ def _heat_map(ax: "Axes", means: xr.DataArray, limit: float, row_label: str) -> 
             "function", functions=(lambda x: np.sign(x) * np.sqrt(abs(x)), _signed_square)
         )
         ax.set_xlabel(f"{ax.get_xlabel()} (square-root scale)")
-        ticks = [float(f"{share * time[-1]:.1g}") for share in (0, 0.03, 0.15, 0.4, 0.85)]
+        ticks = [float(f"{share * time[-1]:.1g}") for share in (0, 0.06, 0.3, 0.85)]
         ax.set_xticks(ticks, [style.number(tick) for tick in ticks])
         edges = _signed_square(_edges(np.sqrt(time)))
     else:
@@ -255,7 +261,7 @@ def _heat_map(ax: "Axes", means: xr.DataArray, limit: float, row_label: str) -> 
     rows = np.arange(len(means) + 1) - 0.5
     scale: style.Look = {"cmap": style.SIGNED, "vmin": -limit, "vmax": limit}
     image = ax.pcolormesh(edges, rows, means.values, rasterized=True, **scale)
-    ax.set(facecolor=style.GREY, xlim=edges[[0, -1]], ylim=rows[[-1, 0]])
+    ax.set(facecolor=_NO_VALUE, xlim=edges[[0, -1]], ylim=rows[[-1, 0]])
     ax.set_ylabel(row_label, fontsize="small")
     canvas.name_ticks(ax.yaxis, means["element"].values, len(means))
     if len(time) > 2 and np.diff(time).max() > 1.5 * np.diff(time).min():
@@ -270,8 +276,9 @@ def _is_uneven(time: Floats) -> bool:
     """Whether early columns would be slivers on a linear axis, and are not on a square-root one."""
     if len(time) < 3 or time[0] < 0:
         return False
-    linear, rooted = (np.diff(at).max() / np.diff(at).min() for at in (time, np.sqrt(time)))
-    return bool(linear > _UNEVEN and rooted < linear / 3)
+    even = np.linspace(0, 1, len(time))
+    linear, rooted = (abs((at - at[0]) / np.ptp(at) - even).max() for at in (time, np.sqrt(time)))
+    return bool(np.diff(time).min() < _SLIVER * np.ptp(time) and rooted < linear - 0.1)
 
 
 def _signed_square(values: Floats) -> Floats:

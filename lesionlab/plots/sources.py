@@ -18,7 +18,7 @@ from lesionlab.batch.sources import source_archives
 from lesionlab.core.errors import UndefinedError, check_choice
 
 MOST_AGENTS_OF_AN_ARCHIVE = 3000
-_OF_A_TABLE = ("fca", "shapley", "lesion_effects", "robustness")
+_OF_A_TABLE = ("fca", "uncertainty", "shapley", "lesion_effects", "robustness")
 _NOT_CONDITIONS = ("run", "seed", "twin_of", "start", "settings")
 
 

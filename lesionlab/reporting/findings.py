@@ -31,7 +31,7 @@ from lesionlab.trends.periods import births
 Row = TypeVar("Row", Change, Difference)
 
 _LEAST_CORRELATION = 0.3
-_MOST_AGENTS = 2000
+_FEWEST_AGENTS, _MOST_AGENTS = 8, 2000
 _FIGURES = {"agents": "agents", "robustness": "robustness-trend", "topology": "trends"}
 _FIGURES |= {"information": "information", "synergy": "synergy"}
 
@@ -163,12 +163,19 @@ def _single_runs(store: Store, changes: list[Change]) -> Iterator[Finding]:
             "Such changes far exceed the scatter among agents. But the agents of a run are "
             "related, so one run cannot tell selection from drift, and they have no p-value."
         )
+    elif (most := _most_agents(store)) < _FEWEST_AGENTS:
+        text = f"With {most} agents a run, there are too few to tell a trend from scatter."
     else:
         text = (
             "No measure rose or fell steadily beyond the scatter among agents. One run cannot test "
             "a trend: that takes replicate runs."
         )
     yield Finding(text, "" if clear else _figure(changes[0].line), False)
+
+
+def _most_agents(store: Store) -> int:
+    courses = map(store.following.course, store.following.keys)
+    return max(int(course["n_agents"].sum("period").max()) for course in courses)
 
 
 def _differences(store: Store, differences: list[Difference]) -> Iterator[Finding]:

@@ -21,7 +21,10 @@ def contributions(store: Store) -> Iterator[Finding]:
     fit, run = store.examples.fit, store.examples.lesioned_runs[0]
     who = "the table" if store.is_table else "the last lesioned agent"
     who += f" of the run {run}" if len(store.runs) > 1 else ""
-    who += f", on the task {fit['task'].item()}" if "task" in fit.coords else ""
+    if "task" in fit.coords:
+        n_tasks = store.results("fca").sizes.get("task", 1)
+        who += f", on the task {fit['task'].item()}"
+        who += f" (the first of {n_tasks})" if n_tasks > 1 else ""
     status = str(np.ravel(fit["status"])[0]).rstrip(".")
     fit = fit.drop_vars("status").mean([dim for dim in fit.dims if dim == "repeat"])
     figure = "contributions" if store.is_table else "last-contributions"

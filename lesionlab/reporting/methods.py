@@ -92,7 +92,8 @@ def _has_values(store: Store, analysis: str) -> bool:
 
 
 def _held(results: xr.Dataset) -> dict[str, Any]:
-    return {"networks": list(results.indexes.get("network", ())), "variables": list(results)}
+    labels = {f"{dim}s": list(results.indexes.get(dim, ())) for dim in ("network", "covariate")}
+    return labels | {"variables": list(results)}
 
 
 def _data(store: Store) -> Iterator[str]:
@@ -248,6 +249,8 @@ def _fca(used: Arguments) -> Iterator[str]:
             "Each fit was scored on lesions that it had not seen, beside a curve through the size "
             "of the lesion alone. A fit that did not beat chance has no contributions."
         )
+    if used["covariates"]:
+        yield f"Performance was adjusted for {listed(used['covariates'])}."
     number = used["compounds"]
     if used["order"] > 1 and number == "all":
         yield "All compounds were included."

@@ -191,7 +191,7 @@ def _n_tests(rows: Sequence[Change | Difference]) -> str:
 
 
 def _line_labels(lines: list[Line]) -> dict[str, list[str]]:
-    part = "network" if any("network" in line.at for line in lines) else "part"
+    part = " or ".join(dict.fromkeys(dim for line in lines for dim in line.at))
     return {
         "measure": [line.quantity for line in lines],
         part: [line.part.replace(" ", "\N{NO-BREAK SPACE}") for line in lines],
