@@ -25,11 +25,20 @@ def recording(agents: int, _: Path) -> Call:
     return partial(ll.recording, lives, dims=("time", "neuron"))
 
 
-def open_results(agents: int, path: Path) -> Call:
+def _results(agents: int, path: Path) -> Path:
     with ll.ArchiveWriter(path) as writer:
         writer.fill(partial(inputs.synthetic_agents, (4, 20)), range(agents))
     ll.analyse(path, results := path.with_suffix(".results"))
+    return results
+
+
+def open_results(agents: int, path: Path) -> Call:
+    results = _results(agents, path)
     return lambda: ll.open_results(results).load()
+
+
+def findings(agents: int, path: Path) -> Call:
+    return partial(ll.findings, _results(agents, path))
 
 
 def to_igraph(neurons: int, _: Path) -> Call:
@@ -76,6 +85,7 @@ _AGENTS, _ELEMENTS = ("agents", (1, 128, 1280)), ("elements", (2, 30, 300))
 CALLS: dict[Callable[[int, Path], Call], tuple[str, tuple[int, ...]]] = {
     recording: _AGENTS,
     open_results: _AGENTS,
+    findings: _AGENTS,
     to_igraph: ("neurons", (2, 100, 1000)),
     lesion_table: _ELEMENTS,
     read_lesion_table: _ELEMENTS,

@@ -11,8 +11,10 @@ rows on random graphs compare `graph_measures` with those five measures from bct
 
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from timeit import repeat
 
 import numpy as np
 import xarray as xr
@@ -62,9 +64,13 @@ def _tested_networks(path: Path) -> Iterator[Figure]:
     both = direct + each(lambda: [prototype.pairwise(*life, input_lag=0) for life in lives])
     ours = each(lambda: ll.networks(held))
     yield speedup("`networks`: MI, TE and direct", ours, "the prototype", both, "3x")
-    ours = each(lambda: ll.topology(run, nulls=1).compute())
-    work = "`topology` of an archive, with a null for each graph"
-    yield speedup(work, ours, "the prototype's inference alone", both)
+    out, ids = path.with_name("results.zarr"), run.agent.values
+    ours = each(lambda: ll.analyse(path, out, agents=ids, overwrite=True))
+    work = "The default `analyse`, with nulls and the information summary"
+    yield speedup(work, ours, "the prototype's inference alone", both, "2x; aim 4x")
+    lazy = ll.topology(run.chunk(agent=16))
+    two, one = (min(repeat(partial(lazy.compute, num_workers=n), number=1)) for n in (2, 1))
+    yield speedup("`topology` on two threads, wall time", two, "one thread", one, "1.6x")
 
 
 def _paper_recipe(source: Path, path: Path, limit: int | None, has_peers: bool) -> Iterator[Figure]:

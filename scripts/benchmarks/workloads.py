@@ -29,6 +29,18 @@ def _predict(fits: xr.Dataset) -> xr.DataArray:
     return ll.predict(fits, lesions)
 
 
+def _label_information(brains: xr.Dataset) -> xr.Dataset:
+    """The first 100 steps, cut into 20 trials of two classes."""
+    trials = brains.activation.isel(time=slice(100)).drop_vars("time")
+    trials = trials.coarsen(time=5).construct(time=("trial", "time"))
+    return ll.label_information(trials.assign_coords(stimulus=("trial", np.arange(20) % 2)))
+
+
+@ll.measure(reads={"activation": ("time", "neuron")}, gives={"peak": ("neuron",)})
+def _peaks(activation: Any) -> Any:
+    return activation.max(axis=0)
+
+
 _ON_BRAINS: dict[str, Callable[..., Any]] = {
     "discretise": ll.discretise,
     "entropy": ll.entropy,
@@ -36,9 +48,11 @@ _ON_BRAINS: dict[str, Callable[..., Any]] = {
     "mutual_information": ll.mutual_information,
     "transfer_entropy": ll.transfer_entropy,
     "local_transfer_entropy": partial(ll.local_transfer_entropy, source=0, target=1),
-    "link_significance(surrogates=20)": partial(ll.link_significance, surrogates=20),
+    "link_significance": ll.link_significance,
     "neural_complexity": ll.neural_complexity,
     "information_summary": ll.information_summary,
+    "label_information": _label_information,
+    "a measure of your own": _peaks,
     "networks": ll.networks,
     "topology": ll.topology,
     "graph_measures": _of_wiring(ll.graph_measures),
@@ -55,6 +69,8 @@ WORKLOADS = {name: Workload("brains", 128, call) for name, call in _ON_BRAINS.it
     "learning_curve": Workload("tables", 1, partial(ll.learning_curve, sizes=[20, 40], repeats=2)),
     "shapley": Workload("tables", 64, ll.shapley),
     "shapley_interactions": Workload("tables", 64, ll.shapley_interactions),
+    "lesion_effects": Workload("tables", 64, ll.lesion_effects),
+    "robustness": Workload("tables", 64, ll.robustness),
     "predict": Workload("fits", 64, _predict),
     "compounds": Workload("fits", 64, ll.compounds),
     "interactions": Workload("fits", 64, ll.interactions),
