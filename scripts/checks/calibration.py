@@ -20,8 +20,10 @@ TOPICS = {
     "lesion_errors": "Lesion tables",
     "sampled_scores": "Scores that are sampled",
     "links": "Links and labels",
+    "direct": "Direct links",
     "estimators": "Estimators and synergy",
     "trends": "Trends over evolution",
+    "findings": "The report's findings",
 }
 _HEADER = (
     "| Test or interval | Data | Studies | False positives | Coverage | Power |\n" + "|---" * 6

@@ -116,9 +116,9 @@ def _bends(sample: Sample, *, loosely: bool = False) -> kernels.Bends:
 
     A flat stretch frees every element to follow noise, so bends cost more among more elements. They
     also do in a table so small that a curve could pass through every point.
-    A tiny table cannot tell noise from a bend, and is taken at face value.
+    A tiny table without repeats cannot tell noise from a bend, and is taken at face value.
     """
-    if sample.size < FEWEST_TO_HOLD_OUT:
+    if sample.size < FEWEST_TO_HOLD_OUT and sample.luck is None and not sample.scatter.any():
         return 8.0, _LOOSE
     cost = 2 + sample.n_elements / 4 + (32 / max(sample.size, 12)) ** 2
     return cost, _LOOSE if loosely else _SLIGHT_BENDING
