@@ -23,8 +23,8 @@ from scipy import stats
 import lesionlab as ll
 from lesionlab.plots import canvas, files
 from lesionlab.plots.catalogue import supported_figures
-from lesionlab.plots.stores import Store
 from lesionlab.plots.courses import PAPER_MEASURES
+from lesionlab.plots.stores import Store
 from lesionlab.reporting.page import DOTS_PER_INCH
 from scripts.benchmarks.scaling import make_archive
 from scripts.benchmarks.timing import Figure, cpu_seconds, duration, speedup
