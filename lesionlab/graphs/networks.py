@@ -223,8 +223,8 @@ def topology(
     Returns
     -------
     The graph measures, the scores against the wiring and ``status``, all over ``network``; and
-    ``stretch``, the number of steps used. A life too short for a functional network still has its
-    structural measures.
+    the coordinate ``stretch``, the number of steps used. A life too short for a functional network
+    still has its structural measures.
 
     Examples
     --------

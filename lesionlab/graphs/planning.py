@@ -115,6 +115,7 @@ class Plan:
         is_brief = steps <= _BRIEF_LIFE and not rule.tests_links and "direct" not in kinds
         outputs = {**outputs, **dict.fromkeys(facts, ("network",))}
         results = map_agents(kernel, inputs, outputs, coords=coords, seed=seed, in_turn=is_brief)
+        results = results.set_coords(["stretch"] if "stretch" in outputs else [])
         return results.assign_coords(directed=("network", [DIRECTED[kind] for kind in kinds]))
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from lesionlab.core.aliases import Array, Floats, Indices
+from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.errors import UndefinedError, check_count
 from lesionlab.information.series.inputs import Inputs, activation_input
 from lesionlab.information.series.life import Life
@@ -18,11 +18,13 @@ _MOST_PERIODS = 10
 _SHORTEST = 40
 # Lives are left whole unless their lengths differ between periods at this level.
 _ALPHA = 0.01
+# The end of a run may leave this share of its agents out. A longer end is matched like any period.
+_LONGEST_END = 0.2
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def stretch_input(dataset: xr.Dataset, stretch: Stretch) -> Inputs:
-    """``stretch`` for `map_agents`: how many steps of each life to use. NaN means all."""
+    """``stretch`` for `map_agents`: the steps to use of each life. NaN means all, and 0 none."""
     if stretch is None:
         return {}
     if stretch != "matched":
@@ -32,12 +34,12 @@ def stretch_input(dataset: xr.Dataset, stretch: Stretch) -> Inputs:
         return {"stretch": (dataset["stretch"], [])}
     if "birth" not in dataset or "agent" not in dataset["birth"].dims:
         return {}
-    arrays = xr.broadcast(dataset["birth"], _lengths(dataset))
+    arrays = _lives(dataset)
     dims = [dim for dim in ("run", "agent") if dim in arrays[0].dims]
     matched = xr.apply_ufunc(
         _matched_table,
         *(array.chunk(dict.fromkeys(dims, -1)) if array.chunks else array for array in arrays),
-        input_core_dims=[dims, dims],
+        input_core_dims=[dims] * len(arrays),
         output_core_dims=[dims],
         vectorize=True,
         dask="parallelized",
@@ -51,33 +53,37 @@ def survey(runs: Sequence[xr.Dataset], options: Mapping[str, Any]) -> list[dict[
     is_matched = options.get("stretch", "matched") == "matched" and options.get("recipe") != "paper"
     if not is_matched or not all("activation" in run and "birth" in run for run in runs):
         return [{"stretch": np.full(run.sizes["agent"], np.nan)} for run in runs]
-    matched = matched_lengths([(run["birth"].values, _lengths(run).values) for run in runs])
+    matched = matched_lengths([[array.values for array in _lives(run)] for run in runs])
     return [{"stretch": lengths} for lengths in matched]
 
 
-def _lengths(dataset: xr.Dataset) -> xr.DataArray:
+def _lives(dataset: xr.Dataset) -> tuple[xr.DataArray, ...]:
+    """Each agent's birth, its length of life, and whether the end of the run cut that short."""
     activation, dims = activation_input(dataset)
     if "n_steps" in dataset and "trial" not in dims:
-        return dataset["n_steps"].clip(max=activation.sizes["time"])
-    return activation.notnull().any("neuron").sum(dims[:-1])
+        lengths = dataset["n_steps"].clip(max=activation.sizes["time"])
+    else:
+        lengths = activation.notnull().any("neuron").sum(dims[:-1])
+    survived = dataset.get("death_cause", xr.DataArray("")) == "survived"
+    return xr.broadcast(dataset["birth"], lengths, survived)
 
 
-def _matched_table(birth: Array, lengths: Array) -> Floats:
-    runs = zip(np.atleast_2d(birth), np.atleast_2d(lengths), strict=True)
-    return np.reshape(matched_lengths(list(runs)), birth.shape)
+def _matched_table(*lives: Array) -> Floats:
+    runs = zip(*map(np.atleast_2d, lives), strict=True)
+    return np.reshape(matched_lengths(list(runs)), lives[0].shape)
 
 
-def matched_lengths(runs: Sequence[tuple[Array, Array]]) -> list[Floats]:
-    """From each run's births and lengths, shorter lengths that are alike in all their periods.
+def matched_lengths(runs: Sequence[Sequence[Array]]) -> list[Floats]:
+    """From the `_lives` of each run, shorter lengths that are alike in all their periods.
 
     A life at some quantile of its period's lengths is cut to the least that any period has at that
-    quantile. All are NaN, for whole lives, if the periods do not differ.
+    quantile. Lengths are NaN, for whole lives, if the periods do not differ, and 0 at a run's end.
     """
-    matched = [np.full(len(lengths), np.nan) for _, lengths in runs]
+    matched = [np.where(_born_too_late(*run), 0.0, np.nan) for run in runs]
     periods = [
         (out, agents, lengths[agents])
-        for out, (birth, lengths) in zip(matched, runs, strict=True)
-        for agents in _periods(birth, lengths)
+        for out, (birth, lengths, _) in zip(matched, runs, strict=True)
+        for agents in _periods(birth, np.where(out == 0, 0, lengths))
     ]
     if len(periods) < 2 or not _differ([lengths for *_, lengths in periods]):
         return matched
@@ -86,6 +92,15 @@ def matched_lengths(runs: Sequence[tuple[Array, Array]]) -> list[Floats]:
         least = np.min([_at_most(other, quantiles) for *_, other in periods], axis=0)
         out[agents] = np.minimum(np.maximum(least, _SHORTEST), lengths)
     return matched
+
+
+def _born_too_late(birth: Array, lengths: Array, survived: Mask) -> Mask:
+    """Those born once even a survivor's life falls short of a long one. They can only be short."""
+    late = np.zeros(len(birth), bool)
+    if (survived := survived & (lengths > 0)).any():
+        is_cut = survived & (lengths < np.quantile(lengths[lengths > 0], 0.9))
+        late = birth >= np.min(birth[is_cut].astype(float), initial=np.inf)
+    return late & (late.sum() <= _LONGEST_END * np.count_nonzero(lengths > 0))
 
 
 def _periods(birth: Array, lengths: Array) -> Iterator[Indices]:
@@ -122,6 +137,8 @@ def _differ(groups: list[Floats]) -> bool:
 
 def shortened(life: Life, stretch: float, is_required: bool) -> Life:
     """The first ``stretch`` steps. All trials end at one time, so their order does not count."""
+    if stretch == 0:
+        raise UndefinedError("the run ended too soon after this birth; stretch=None includes it")
     if is_required and len(life.steps) < stretch:
         raise UndefinedError(f"the life is shorter than the stretch of {stretch:.0f} steps")
     if not stretch < len(life.steps):

@@ -28,7 +28,7 @@ def test_every_period_of_every_run_gets_one_distribution():
     rng, birth = np.random.default_rng(0), np.arange(4000)
     shrinking = 40 + rng.exponential(np.linspace(600, 200, 4000)).round()
     steady = rng.integers(40, 900, 4000)
-    matched = matched_lengths([(birth, shrinking), (birth, steady)])
+    matched = matched_lengths([(birth, shrinking, birth < 0), (birth, steady, birth < 0)])
     assert (matched[0] <= shrinking).all() and (matched[1] <= steady).all()
     quartiles = np.quantile(np.reshape(matched, (10, -1)), [0.25, 0.5, 0.75], axis=1)
     assert_allclose(quartiles / quartiles.mean(axis=1, keepdims=True), 1, atol=0.1)
@@ -36,8 +36,17 @@ def test_every_period_of_every_run_gets_one_distribution():
 
 def test_lengths_without_a_trend_are_left_whole():
     lengths = np.random.default_rng(0).integers(40, 900, 300)
-    assert np.isnan(matched_lengths([(np.arange(300), lengths)])).all()
-    assert np.isnan(matched_lengths([(np.zeros(300), np.sort(lengths))])).all()
+    assert np.isnan(matched_lengths([(np.arange(300), lengths, lengths < 0)])).all()
+    assert np.isnan(matched_lengths([(np.zeros(300), np.sort(lengths), lengths < 0)])).all()
+
+
+def test_those_born_just_before_the_end_of_a_run_are_left_out():
+    left = 10 * np.arange(60, 0, -1)
+    run = lives(np.minimum(60, left))
+    run["death_cause"] = "agent", np.where(left <= 60, "survived", "natural")
+    found = ll.topology(run, only="te")
+    assert_array_equal(found.stretch, np.where(left < 60, np.nan, 60))
+    assert "run ended" in found.status[-1].item()
 
 
 def test_a_given_stretch_leaves_shorter_lives_undefined():
