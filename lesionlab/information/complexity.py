@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from lesionlab.core.aliases import Array, Floats, Indices, Mask
+from lesionlab.core.aliases import Array, Floats, Mask
 from lesionlab.core.errors import UndefinedError, check_choice, check_count
 from lesionlab.information.series.inputs import life_inputs, role_input
 from lesionlab.information.series.life import Life

@@ -11,9 +11,10 @@ from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError
 from lesionlab.information.estimators.plug_in import few_states, joint_states
 from lesionlab.information.options import Estimator
-from lesionlab.information.series.inputs import Data, life_inputs, neuron_positions
+from lesionlab.information.series.inputs import life_inputs, neuron_positions
 from lesionlab.information.series.levels import BinningRule, Bins
 from lesionlab.information.series.life import Life
+from lesionlab.inputs import Data
 from lesionlab.mapping import map_to_array
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance

@@ -9,7 +9,7 @@ from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.information.estimators.ksg import Search
 from lesionlab.information.flow import Flow, Series
-from lesionlab.information.series.inputs import Data, Inputs, lag_input, role_input
+from lesionlab.information.series.inputs import Inputs, lag_input, role_input
 from lesionlab.information.series.levels import MAX_LEVELS, Binning
 from lesionlab.information.series.life import Life
 from lesionlab.information.series.ranks import (
@@ -18,6 +18,7 @@ from lesionlab.information.series.ranks import (
     jittered,
     normal_scores,
 )
+from lesionlab.inputs import Data
 
 EstimatorName = Literal["discrete", "gaussian", "copula", "ksg"]
 InputLag = int | Literal["stored"] | None

@@ -269,3 +269,11 @@ def test_gaussian_storage_has_a_degree_of_freedom_for_each_step_of_history():
     alone, together = (link_significance(each, **options) for each in (values[:, :1], values))
     expected = chi2.sf(2 * 297 * np.log(2) * float(alone.information[0]), 3)
     np.testing.assert_allclose([alone.link_p_value[0], together.link_p_value[0]], expected)
+
+
+@pytest.mark.parametrize("measure", ["mi", "te"])
+def test_a_gaussian_test_of_short_slow_lives_has_even_p_values(measure):
+    walks = labelled(np.random.default_rng(0).normal(size=(60, 80, 8)).cumsum(axis=1))
+    options = {"measure": measure, "surrogates": 39, "correction": None}
+    found = link_significance(walks, estimator="gaussian", **options).significant
+    assert found.sum() < 0.075 * 60 * 8 * 7

@@ -22,9 +22,8 @@ _ONSET = 24
 # With m trials in each of c classes, a sure link stands about (m - 1) sqrt(c) deviations above its
 # surrogates, because some trials stay in place. It must stand clear of the best of many false ones.
 _CLEARANCE = 7
-_ORDERS_FOR_A_SURROGATE = (
-    6  # With fewer orders of the trials, too many draws would repeat the data.
-)
+# With fewer orders of the trials, too many draws would repeat the data.
+_ORDERS_FOR_A_SURROGATE = 6
 _NEAR, _ARCS = 16, 6  # Steps to either side of the data, and groups of the other rotations.
 
 

@@ -15,6 +15,7 @@ from lesionlab.information.estimators.plug_in import ZERO, plane_bits
 from lesionlab.information.flow import Flow
 from lesionlab.information.links.moves import Moves
 from lesionlab.information.links.preparation import Prepared
+from lesionlab.information.links.time_course import TimeCourse
 from lesionlab.information.links.whitening import Tested, samples_of, with_telling_context
 from lesionlab.information.options import Estimator
 from lesionlab.information.surrogates import circular_shifts
@@ -122,7 +123,8 @@ class LinkTest:
             # Small rotations are needed to hold the error rate, unless the target is white.
             count, skip_near = self.count(int(tested.sum())), is_whitened and measure == "te"
             moves = Moves.drawn(prepared, rows, count, self.fewest, seed, skip_near)
-            draws = partial(_moved, flow, moves)
+            is_linear = is_whitened and not (flow.n_levels or flow.search)
+            draws = partial(_moved, flow, moves, prepared.course(rows) if is_linear else None)
             columns = self.ranked(draws, moves.n_draws, tested, len(rows), moves.groups)
         laid_out = np.full((len(columns), *candidates.shape), np.nan)
         laid_out[:, :, targets] = columns.transpose(0, 2, 1)
@@ -220,7 +222,11 @@ def _scored(
         yield block, observed, sums, drawn
 
 
-def _moved(flow: Flow, moves: Moves, targets: slice) -> Floats:
+def _moved(flow: Flow, moves: Moves, course: TimeCourse | None, targets: slice) -> Floats:
+    """A rotation gives a slow source a new time course, which the target cannot share any more.
+
+    That would lower the surrogates' correlations, so a ``course`` is removed from each draw.
+    """
     flow, n_draws = flow.into(targets), moves.n_draws
     if flow.n_levels is not None:
         samples = flow.source, flow.target, flow.context
@@ -231,9 +237,10 @@ def _moved(flow: Flow, moves: Moves, targets: slice) -> Floats:
     size = max(1, _BLOCK_VALUES // 3 // flow.source.size)
     for first in range(0, n_draws, size):
         orders = moves.orders(first, min(first + size, n_draws))
-        bits = replace(
-            flow, source=flow.source.take(orders.T, axis=0).reshape(n_samples, -1)
-        ).bits()
+        sources = flow.source.take(orders.T, axis=0).reshape(n_samples, -1)
+        if course is not None:
+            course.remove(sources)
+        bits = replace(flow, source=sources).bits()
         parts.append(bits.reshape(-1, len(orders), n_sources).swapaxes(0, 1))
     return np.concatenate(parts)
 

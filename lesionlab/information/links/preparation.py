@@ -8,9 +8,9 @@ import numpy as np
 from lesionlab.core.aliases import Array, Floats, Indices
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information.links.time_course import TimeCourse
-from lesionlab.information.series.inputs import Data, Inputs, activation_input
+from lesionlab.information.series.inputs import Inputs, activation_input
 from lesionlab.information.series.life import Life
-from lesionlab.inputs import as_dataset
+from lesionlab.inputs import Data, as_dataset
 
 _TAIL = 0.01
 

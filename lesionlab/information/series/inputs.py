@@ -8,8 +8,7 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array, Mask
 from lesionlab.core.errors import InputError
-from lesionlab.inputs import Data as Data
-from lesionlab.inputs import as_dataset, require
+from lesionlab.inputs import Data, as_dataset, require
 
 # Whole numbers this far apart are taken for clock times, such as milliseconds.
 _LEAST_CLOCK_STRIDE = 10

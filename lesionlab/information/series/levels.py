@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
-from lesionlab.information.series.inputs import Data, activation_input
+from lesionlab.information.series.inputs import activation_input
 from lesionlab.information.series.life import Life, spread
+from lesionlab.inputs import Data
 from lesionlab.mapping import map_to_array
 from lesionlab.schema import with_provenance
 
