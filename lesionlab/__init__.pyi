@@ -80,3 +80,4 @@ from .worlds.forager.experiments import forager_evaluator as forager_evaluator
 from .worlds.forager.experiments import lesion_foragers as lesion_foragers
 
 __version__: str
+__all__: list[str]

@@ -12,7 +12,9 @@ from click.testing import CliRunner
 from lesionlab.cli import main
 
 ROOT = Path(__file__).parents[1]
-EXAMPLE = re.compile(r"(?:<!-- (not run|needs \w+) -->\n+)?^```(python|console)\n(.*?)^```", re.S | re.M)
+EXAMPLE = re.compile(
+    r"(?:<!-- (not run|needs \w+) -->\n+)?^```(python|console)\n(.*?)^```", re.S | re.M
+)
 
 
 def examples(page):

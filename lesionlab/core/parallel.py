@@ -22,13 +22,14 @@ def run_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     Only a few tasks for each thread are in flight, so memory does not grow with the job.
     """
     import dask.base
+    import dask.local
     import dask.multiprocessing
     import dask.system
 
-    scheduler = dask.get if _in_a_task() else dask.base.get_scheduler()
+    scheduler = dask.local.get_sync if _in_a_task() else dask.base.get_scheduler()
     chosen = dask.config.get("scheduler", None)
     count = dask.config.get("num_workers", None) or dask.system.CPU_COUNT
-    if scheduler is dask.get:
+    if scheduler is dask.local.get_sync:
         yield from map(function, items)
     elif client := _client_of(scheduler, chosen):
         yield from _windowed(

@@ -48,7 +48,7 @@ def described(dataset: xr.Dataset) -> xr.Dataset:
 
 
 def with_provenance(result: Labelled, operation: str, **arguments: Any) -> Labelled:
-    """Record on a new result what made it. Without a clock time, equal inputs give equal outputs."""
+    """Record on a new result what made it; no clock time, so equal inputs give equal outputs."""
     result.attrs = result.attrs | {"operation": operation, "arguments": to_json(arguments)}
     return result
 
