@@ -1,9 +1,9 @@
 """The demo: both worlds, from evolution to a report."""
 
-import textwrap
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from textwrap import TextWrapper
 from typing import Any
 
 import dask
@@ -33,7 +33,7 @@ _QUICK: dict[str, dict[str, Any]] = {
     "lesion": {"sample": 3, "budget": 40, "worlds": 2},
 }
 _WORLDS = ("forager", "ecology")
-_WIDTH = 88
+_BULLET = TextWrapper(88, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False)
 
 
 def demonstrate(folder: Path, *, seed: int, quick: bool, overwrite: bool) -> Iterator[str]:
@@ -64,7 +64,7 @@ def demonstrate(folder: Path, *, seed: int, quick: bool, overwrite: bool) -> Ite
     for world, findings in zip(_WORLDS, run_in_order(_report, drawings), strict=True):
         yield f"\nFindings in the {world} world"
         for text in findings:
-            yield textwrap.fill(text, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
+            yield _BULLET.fill(text)
     yield f"\nThe archives and figures are in {folder}. Open the reports in a browser:"
     yield from (f"    {report}" for report in reports.values())
 

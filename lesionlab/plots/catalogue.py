@@ -146,8 +146,7 @@ FIGURES = {
     ),
     "trends": Entry(
         "Topology", "agents", "Topology over evolution",
-        "The shape of the wiring (structural), and of the networks inferred from activity, as far "
-        "as the agents have each.",
+        "Measures of the shape of each network.",
         trends_of("topology", *MAIN_MEASURES),
     ),
     "density": Entry(

@@ -197,7 +197,7 @@ def _draw(
     parts = [[line] for row in rows for line in row] if apart else rows
     labels = list(dict.fromkeys(label for row in rows for label, _ in row))
     is_grid = apart and 1 < len(labels) <= 4 and all(len(row) == len(labels) for row in rows)
-    columns = len(labels) if is_grid else 2 if len(parts) in (2, 4, 8) else 3
+    columns = len(labels) if is_grid else 2 if len(parts) in (1, 2, 4, 8) else 3
     width = canvas.PAGE_WIDTH if len(parts) > 1 else 5.4
     height = min(2.4, 8.4 / -(-len(parts) // columns))
     drawn = canvas.panels(axes, len(parts), columns=columns, width=width, height=max(height, 1.4))

@@ -242,7 +242,7 @@ def _signed_network(
         draw_links(ax, places, pairs[chosen], widths[chosen], 1, directed, kinds, **look)
     ax.set_title(f"{heading}\n(widest: {abs(values[0]):.3g})", fontsize="medium")
     shown = "all" if len(values) == (links != 0).sum() else f"the {len(values)} largest of"
-    canvas.note(ax, f"Widths show the size of {shown} {(links != 0).sum():,} {heading}.")
+    canvas.note(ax, f"Widths show the size of {shown} {(links != 0).sum():,} non-zero {heading}.")
     present = {"positive": values.max() > 0, "negative": values.min() < 0}
     keys = [canvas.key(sign, linewidth=2, **look) for sign, look in signs.items() if present[sign]]
     below: style.Look = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2}

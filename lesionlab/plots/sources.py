@@ -35,7 +35,7 @@ class Source:
         self.block, self.every, self._source = block, 1, source
         self._results: dict[str, xr.Dataset] = {}
         if isinstance(source, xr.Dataset):
-            self.name, self.attrs = "lesion table", dict(source.attrs)
+            self.name, self.attrs = "Lesion table", dict(source.attrs)
         else:
             self.name, self.attrs = Location.of(source).stem, store_attrs(Location.of(source))
         self.is_results = self.attrs.get("operation") == "analyse"

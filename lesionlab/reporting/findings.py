@@ -64,7 +64,8 @@ def _figure(line: Line, compared: bool = False) -> str:
 def _leading(rows: Iterable[Row]) -> list[Row]:
     """The first row of each figure, so that many like measures do not crowd out the others."""
     leading: dict[str, Row] = {}
-    for row in rows:
+    # What happened under selection comes before what happened by drift.
+    for row in sorted(rows, key=lambda row: isinstance(row, Change) and row.condition == "passive"):
         leading.setdefault(_figure(row.line), row)
     return list(leading.values())
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 import lesionlab as ll
 from lesionlab.core.errors import UndefinedError
+from lesionlab.plots.following import ALL_RUNS
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count, listed
 from lesionlab.trends.averages import DEFAULT_WINDOWS
@@ -234,7 +235,7 @@ def _synergy(used: Arguments) -> Iterator[str]:
     measure = "Williams and Beer 2010" if used["redundancy"] == "imin" else "least information"
     yield (
         f"Information was decomposed in every triplet of neurons ({measure}), on up to 16 "
-        f"stretches of {used['stretch']} samples, less the mean over circular shifts of the target."
+        f"stretches of {used['stretch']} samples, less the same with the target run backwards."
     )
 
 
@@ -297,26 +298,27 @@ def _views(used: Arguments) -> Iterator[str]:
 
 
 def _statistics(store: Store) -> Iterator[str]:
-    if len(store.runs) == 1:
-        yield "The agents of a run are related, so the trends of this one run were not tested."
-        return
-    yield (
-        f"Agents were averaged over {DEFAULT_WINDOWS} equal windows of their time of birth. The "
-        "run was the unit of every test. A slope was fitted to each run, and each condition of "
-        "several runs was given a t-test (as were all runs together, unless some were twins), "
-        "with Holm's correction over all measures and conditions."
-    )
-    with suppress(UndefinedError):
-        by = store.following.compared_by
-        runs = (
-            "Driven runs were compared with their twins"
-            if by is None
-            else f"Runs were compared by their {by}"
-        )
+    def is_tested(tests: xr.Dataset) -> bool:
+        return any(one.sel(statistic="p_value").count() for one in tests.values())
+
+    following = store.following
+    if not is_tested(following.slopes):
+        yield "The agents of a run are related, so without replicate runs no trend was tested."
+    else:
+        pooled = ", and all runs together," if ALL_RUNS in following.slopes["group"] else ""
         yield (
-            f"{runs} in one permutation test of the largest absolute t over all measures and "
-            "windows, which were widened if need be to hold agents of each run."
+            f"Agents were averaged over up to {DEFAULT_WINDOWS} equal windows of their time of "
+            "birth, and a slope was fitted to each run. The slopes of each condition of several "
+            f"runs{pooled} were given a t-test, with Holm's correction over all of these tests."
         )
+    with suppress(UndefinedError):
+        if is_tested(following.differences):
+            by = following.compared_by
+            yield (
+                f"Runs were compared {'with their twins' if by is None else f'by their {by}'} in "
+                "one permutation test of whole runs, by the largest absolute t over all measures "
+                "and windows. The windows were widened if need be to hold agents of each run."
+            )
 
 
 _WRITERS = {

@@ -181,6 +181,7 @@ def test_tables_of_a_pair(tmp_path):
     assert drawn[[0, -1]] == pytest.approx([0.2, 0.55])
     assert density["slope per generation"] == "0.05"
     assert ["density", "structural", "0", "1"] in differences.rows
+    assert "t-test" not in " ".join(methods(store))
     assert "p" not in changes.header + differences.header
     assert "p tests" not in changes.caption + differences.caption
 
