@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import lesionlab as ll
 from lesionlab.cli import main
-from scripts.make_archives import write_polyworld_run
+from lesionlab.testing.archives import write_polyworld_run
 
 STOCK_RUNS = ("plain", "lockstep", "nolearn", "spiking", "sheets", "killed")
 
@@ -38,12 +38,17 @@ def test_the_demo_reports_what_its_archives_hold(tmp_path):
 
 def test_the_batch_script_takes_a_folder_of_runs_to_tables_and_figures(tmp_path):
     write_polyworld_run(tmp_path / "runs" / "first run")
-    ll.import_polyworld(write_polyworld_run(tmp_path / "other"), tmp_path / "runs" / "second.zarr")
+    ll.import_polyworld(write_polyworld_run(tmp_path / "other"), tmp_path / "other.zarr")
+    other = ll.open_archive(tmp_path / "other.zarr")[["activation", "wiring"]]
+    with ll.ArchiveWriter(tmp_path / "runs" / "second.zarr") as writer:
+        writer.append(
+            other.assign(activation=other.activation / 2).compute().drop_attrs(deep=False)
+        )
     script = Path(__file__).parents[1] / "scripts" / "batch.sh"
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run([script, "runs", "out"], cwd=tmp_path, env=os.environ | path, check=True)
     table = pd.read_csv(tmp_path / "out" / "tables" / "results_topology.csv")
-    assert table.groupby("run").size().to_dict() == {"first run": 6, "second": 6}
+    assert table.groupby("run").size().to_dict() == {"first run": 8, "second": 8}
     assert (tmp_path / "out" / "figures" / "trends.png").is_file()
     assert (tmp_path / "out" / "report.html").is_file()
 

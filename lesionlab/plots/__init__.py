@@ -1,6 +1,6 @@
 """Figures. Each function draws on Matplotlib axes and returns them, and never shows or saves."""
 
-from lesionlab.plots.activity import label_information, matrix, raster
+from lesionlab.plots.activity import label_information, raster
 from lesionlab.plots.bars import compound_contributions, contribution_parts, contributions
 from lesionlab.plots.canvas import caption
 from lesionlab.plots.courses import comparison, trends
@@ -8,12 +8,12 @@ from lesionlab.plots.fits import (
     held_out_errors,
     learning_curves,
     prediction_curve,
-    robustness,
     selection_errors,
-    views,
 )
+from lesionlab.plots.generations import robustness, views
 from lesionlab.plots.graphs import interaction_network, networks, synapse_network, weight_network
 from lesionlab.plots.history import contribution_history, descent
+from lesionlab.plots.matrices import matrix
 from lesionlab.plots.worlds import ecology_map, fitness, forager_world, population
 
 __all__ = [

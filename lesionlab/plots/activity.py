@@ -1,4 +1,4 @@
-"""What a brain does: its activity over time, and matrices over its neurons."""
+"""A brain's activity over time, and the names and roles of its neurons."""
 
 from collections import Counter
 from typing import TYPE_CHECKING, Any
@@ -8,24 +8,17 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats
-from lesionlab.core.errors import InputError, check_count
+from lesionlab.core.errors import check_count
 from lesionlab.inputs import require
-from lesionlab.inputs.ids import with_ids
 from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MATRIX_COLOURS = {
-    "mutual_information": style.NETWORK_COLOURS["mi"],
-    "transfer_entropy": style.NETWORK_COLOURS["te"],
-    "wiring": style.NETWORK_COLOURS["structural"],
-}
-_MATRIX_DIMS = (("source", "target"), ("element", "partner"))
-_MOST_TICKS = 24
+MOST_TICKS = 24
 # An image with more cells than pixels would lose some, so cells are pooled first.
-_MOST_ROWS, _MOST_COLUMNS = 300, 800
+MOST_ROWS, _MOST_COLUMNS = 300, 800
 
 
 def raster(agent: Data, *, trial: int = 0, ax: "Axes | None" = None) -> "Axes":
@@ -52,7 +45,7 @@ def raster(agent: Data, *, trial: int = 0, ax: "Axes | None" = None) -> "Axes":
     activation = canvas.without_padding(activation, "neuron")
     activation = activation[:, : np.flatnonzero(activation.notnull().any("neuron"))[-1] + 1]
     ax = canvas.panel(ax, width=canvas.PAGE_WIDTH, height=3.6)
-    tiles = _tiles(activation.values, _MOST_ROWS, _MOST_COLUMNS)
+    tiles = tiled(activation.values, MOST_ROWS, _MOST_COLUMNS)
     with np.errstate(invalid="ignore"):
         shown = np.nansum(tiles, axis=(1, 3)) / np.isfinite(tiles).sum(axis=(1, 3))
     n_rows, n_neurons, _, n_steps = tiles.shape
@@ -62,12 +55,12 @@ def raster(agent: Data, *, trial: int = 0, ax: "Axes | None" = None) -> "Axes":
     ax.set(xlabel=time_label, ylabel="neuron", ylim=(len(activation) - 0.5, -0.5))
     neurons = activation["neuron"].values
     if groups := named_groups(agent, neurons):
-        _name_groups(ax.yaxis, groups, len(neurons), 36)
+        name_groups(ax.yaxis, groups, len(neurons), 36)
         ax.hlines(
             [start - 0.5 for _, start, _ in groups[1:]], *ax.get_xlim(), color="white", lw=0.4
         )
     else:
-        canvas.name_ticks(ax.yaxis, neurons, _MOST_TICKS)
+        canvas.name_ticks(ax.yaxis, neurons, MOST_TICKS)
     pooled = [
         style.count(n, noun) for n, noun in ((n_neurons, "neuron"), (n_steps, "step")) if n > 1
     ]
@@ -108,7 +101,7 @@ def label_information(results: xr.Dataset, *, ax: "Axes | None" = None) -> "Axes
     look: style.Look = {"ms": size, "mfc": "white", "mec": style.INK, "mew": size / 8}
     ax.plot((time[steps] + time[steps + 1]) / 2, neurons, "o", **look)
     ax.set(xlabel=time_label, ylabel="neuron", ylim=rows[[-1, 0]])
-    canvas.name_ticks(ax.yaxis, values["neuron"].values, _MOST_TICKS)
+    canvas.name_ticks(ax.yaxis, values["neuron"].values, MOST_TICKS)
     extend = "min" if values.min() < 0 else "neither"
     canvas.colour_bar(
         image, [ax], "information about the label,\nless chance (bits)", extend=extend
@@ -118,121 +111,6 @@ def label_information(results: xr.Dataset, *, ax: "Axes | None" = None) -> "Axes
     )
     canvas.note(ax, marked if neurons.size else "No cell is significant.")
     return ax
-
-
-def matrix(
-    values: Data,
-    name: str | None = None,
-    *,
-    agent: xr.Dataset | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
-    """One agent's matrix of information, weights or interactions, as an image.
-
-    Parameters
-    ----------
-    values
-        An array over ``source, target`` or ``element, partner``, or a dataset that holds one.
-    name
-        The dataset's variable to show. By default it is the first such matrix of numbers.
-    agent
-        The agent that was measured, for its ``role`` and ``neuron_group``. Neurons then run from
-        inputs to outputs, and information is shown only for links that can exist.
-    ax
-        Where to draw.
-
-    Returns
-    -------
-    The axes. Sources are in rows.
-    """
-    array = with_ids(_matrix_in(values, name), values)
-    dims = next(dims for dims in _MATRIX_DIMS if set(dims) <= set(array.dims))
-    array = canvas.narrowed(last_stage(array), dims).transpose(*dims)
-    array = array.assign_coords({dim: array[dim] for dim in dims})
-    if agent is None:
-        agent = values if isinstance(values, xr.Dataset) else xr.Dataset()
-    agent = canvas.own_labels(agent)
-    if array.name in ("mutual_information", "transfer_entropy"):
-        # A neuron's information about itself is its entropy, which would drown the links.
-        possible = array["source"] != array["target"]
-        array = array.where(possible & (roles_of(agent, array["target"].values) != "input"))
-    array = canvas.without_padding(array)
-    colours = None
-    if array.name in _MATRIX_COLOURS or array.min() >= 0:
-        colours = ["white", _MATRIX_COLOURS.get(str(array.name), style.POSITIVE), style.INK]
-    ax = canvas.panel(ax, width=5.2, height=3.9)
-    image, label = draw_matrix(ax, array, agent, colours)
-    extend = "min" if array.min() < image.norm.vmin else "neither"
-    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.04, 1)), extend=extend)
-    bar.set_label(label, fontsize="small")
-    bar.ax.tick_params(labelsize="small")
-    return ax
-
-
-def draw_matrix(
-    ax: "Axes", array: xr.DataArray, agent: Data, colours: list[str] | None
-) -> tuple[Any, str]:
-    """Draw from 0 through these colours, or else with signs. Returns the image and its label."""
-    from matplotlib.colors import LinearSegmentedColormap
-
-    array, dims = _by_role(array.astype(float), agent), array.dims
-    limit = float(abs(array).max()) or 1
-    scale: style.Look = {"cmap": style.SIGNED, "vmin": -limit}
-    if colours:
-        scale = {"cmap": LinearSegmentedColormap.from_list("strength", colours), "vmin": 0}
-    tiles = _tiles(array.values, _MOST_ROWS, _MOST_ROWS)
-    high, low = (extreme.reduce(tiles, axis=(1, 3)) for extreme in (np.fmax, np.fmin))
-    shown = high if colours else np.where(-low > high, low, high)
-    n_rows, height, n_columns, width = tiles.shape
-    extent = (-0.5, n_columns * width - 0.5, n_rows * height - 0.5, -0.5)
-    aspect = "equal" if array.shape[0] == array.shape[1] else "auto"
-    scale |= {"vmax": limit, "interpolation": "nearest", "extent": extent, "aspect": aspect}
-    image = ax.imshow(shown, **scale)
-    ax.set_facecolor(style.FAINT)
-    ax.spines[:].set_visible(True)
-    for axis, rule, dim in ((ax.yaxis, ax.axhline, dims[0]), (ax.xaxis, ax.axvline, dims[1])):
-        labels = array[dim].values
-        of_neurons = dim in ("source", "target")
-        roles = roles_of(agent, labels) if of_neurons else np.full(len(labels), "")
-        for edge in np.flatnonzero(roles[1:] != roles[:-1]):
-            rule(edge + 0.5, color=style.INK, linewidth=0.6)
-        if of_neurons and len(labels) > _MOST_TICKS and (groups := named_groups(agent, labels)):
-            _name_groups(axis, groups, len(labels), 26)
-        else:
-            canvas.name_ticks(axis, neuron_names(agent, labels) if of_neurons else labels, 20)
-        kinds = ", ".join(filter(None, dict.fromkeys(roles)))
-        axis.set_label_text(f"{dim} ({kinds})" if kinds else str(dim), fontsize="small")
-        if len(set(roles)) > 1:
-            canvas.note(ax, "Lines divide the neurons by role, in the order that each axis names.")
-    if np.isnan(array.values).any():
-        canvas.note(ax, "Grey cells have no value.")
-    label = style.axis_label(array, 40)
-    if height * width > 1:
-        label += f"\n(the largest of {height} by {width} cells)"
-        canvas.note(ax, f"Each cell is the largest of {height} by {width}.")
-    return image, label
-
-
-def _by_role(array: xr.DataArray, agent: Data) -> xr.DataArray:
-    """A matrix without padding, from inputs to outputs, and with no empty columns for inputs."""
-    rows, columns = array.notnull().values.any(axis=1), array.notnull().values.any(axis=0)
-    if np.array_equal(array[array.dims[0]], array[array.dims[1]]):
-        rows = columns = rows | columns
-    array = array[rows, columns]
-    if array.dims != ("source", "target"):
-        return array
-    sources, targets = (roles_of(agent, array[dim].values) for dim in array.dims)
-    order = [
-        np.argsort(np.select([roles == "input", roles == "output"], [0, 2], 1), kind="stable")
-        for roles in (sources, targets)
-    ]
-    # An undirected link between an input and another neuron still shows, in the input's row.
-    values, is_input = array.fillna(0).values, targets == "input"
-    symmetric = values.shape[0] == values.shape[1] and np.array_equal(values, values.T)
-    into_inputs = values[sources == "input"] if symmetric else values
-    if not is_input.all() and not into_inputs[:, is_input].any():
-        order[1] = order[1][~is_input[order[1]]]
-    return array[order[0], order[1]]
 
 
 def roles_of(agent: Data, neurons: Any) -> NDArray[Any]:
@@ -246,7 +124,7 @@ def roles_of(agent: Data, neurons: Any) -> NDArray[Any]:
     return np.array(roles.reindex(neurons).fillna("").tolist(), str)
 
 
-def _tiles(values: NDArray[Any], most_rows: int, most_columns: int) -> Floats:
+def tiled(values: NDArray[Any], most_rows: int, most_columns: int) -> Floats:
     """A table cut into at most so many tiles, over ``row, height, column, width``."""
     sizes = -(-np.array(values.shape) // (most_rows, most_columns))
     padding = [(0, extra) for extra in -np.array(values.shape) % sizes]
@@ -298,7 +176,7 @@ def neuron_names(agent: Data, neurons: Any) -> list[str]:
     ]
 
 
-def _name_groups(axis: Any, groups: list[tuple[str, int, int]], n_neurons: int, most: int) -> None:
+def name_groups(axis: Any, groups: list[tuple[str, int, int]], n_neurons: int, most: int) -> None:
     """Name the groups, the largest first, as long as a name has room."""
     ticks: dict[float, str] = {}
     for name, start, stop in sorted(groups, key=lambda group: group[1] - group[2]):
@@ -307,16 +185,3 @@ def _name_groups(axis: Any, groups: list[tuple[str, int, int]], n_neurons: int, 
             ticks[middle] = style.literal(name)
     turn = 90 if axis.axis_name == "x" else 0
     axis.set_ticks(list(ticks), list(ticks.values()), fontsize="xx-small", rotation=turn)
-
-
-def _matrix_in(values: Data, name: str | None) -> xr.DataArray:
-    arrays = [values] if isinstance(values, xr.DataArray) else list(values.values())
-    for array in arrays:
-        square = any(set(dims) <= set(array.dims) for dims in _MATRIX_DIMS)
-        if square and array.dtype.kind in "biuf" and name in (None, array.name):
-            return array
-    called = f" called {name!r}" if name else ""
-    raise InputError(
-        f"There is no matrix{called} to draw: an array of numbers over "
-        "source and target, or over element and partner, such as a result of transfer_entropy()."
-    )

@@ -12,10 +12,11 @@ from lesionlab.core.errors import InputError, UndefinedError, check_choice, chec
 from lesionlab.inputs import as_dataset, require
 from lesionlab.lesions.fca.readings import compounds
 from lesionlab.plots import canvas, style
-from lesionlab.plots.activity import draw_matrix, last_stage, neuron_names, roles_of
+from lesionlab.plots.activity import last_stage, neuron_names, roles_of
 from lesionlab.plots.canvas import Data, Panels
 from lesionlab.plots.diagrams import MOST_ARROWS, draw_links, draw_nodes, role_keys
 from lesionlab.plots.history import REPEAT_DIMS
+from lesionlab.plots.matrices import draw_matrix
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

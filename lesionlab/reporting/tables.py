@@ -171,8 +171,8 @@ def _contributions(store: Store) -> Table:
     notes = {
         "": f"{shown} of {subject}.",
         "own term": "Errors and p-values are those of the element's own term, without compounds.",
-        "p": "p is corrected over the elements. It tests only for a difference from 0, so it can be "
-        "small while the share itself is uncertain.",
+        "p": "p is corrected over the elements. It tests only for a difference from 0, so it can "
+        "be small while the share itself is uncertain.",
         "Shapley value": "Shapley values are in the units of performance.",
     }
     elements = list(map(str, fit["element"].values[order]))
