@@ -55,11 +55,11 @@ def lesion_table(
     >>> dict(table.sizes)
     {'configuration': 3, 'element': 2}
     """
-    masks = _named(labelled(intact, "intact"), "element", elements)
+    masks, names = _named(labelled(intact, "intact"), "element", elements)
     scores = _scores(performance, tasks)
     if not masks.size:
         raise InputError(f"intact must have rows and elements, but it has the shape {masks.shape}.")
-    if ((masks < 0) | (masks > 1)).any():
+    if ((masks.data < 0) | (masks.data > 1)).any():
         raise InputError(
             f"intact must lie between 0 and 1, but it runs from {float(masks.min()):g} to "
             f"{float(masks.max()):g}. Divide percentages by 100."
@@ -68,14 +68,14 @@ def lesion_table(
     if covariates is not None:
         arrays["covariate_value"] = _on_rows(_covariates(covariates), masks)
     for name, array in arrays.items():
-        if np.isinf(array).any():
+        if np.isinf(array.data).any():
             raise InputError(f"{name} holds infinite values. Set them to NaN to drop them.")
     coords = {name: v for array in arrays.values() for name, v in array.coords.variables.items()}
     rows = masks.get_index("configuration")
     if rows.has_duplicates or rows.dtype.kind != "O":
         coords.pop("configuration", None)
-    variables = {name: array.variable.astype(np.float64) for name, array in arrays.items()}
-    return described(xr.Dataset(variables, coords))
+    variables = {name: (each.dims, each.data.astype(np.float64)) for name, each in arrays.items()}
+    return described(xr.Dataset(variables, coords | {"element": names}))
 
 
 def _scores(given: Any, tasks: Sequence[Any] | None) -> xr.DataArray:
@@ -84,13 +84,16 @@ def _scores(given: Any, tasks: Sequence[Any] | None) -> xr.DataArray:
     scores = labelled(given, "performance", ["configuration", *(["task"] if has_tasks else [])])
     if tasks is not None and not has_tasks:
         scores = scores.expand_dims("task", axis=-1)
-    return _named(scores, "task", tasks) if "task" in scores.dims else scores
+    if "task" not in scores.dims:
+        return scores
+    scores, names = _named(scores, "task", tasks)
+    return scores.assign_coords(task=names)
 
 
 def _covariates(given: Any) -> xr.DataArray:
     if isinstance(given, xr.DataArray) and "covariate" in given.dims:
         array = labelled(given, "covariates", ["configuration", "covariate"])
-        return _named(array, "covariate", None)
+        return array.assign_coords(covariate=_named(array, "covariate", None)[1])
     try:
         frame = pd.DataFrame(given.to_pandas() if isinstance(given, xr.DataArray) else given)
     except ValueError as error:
@@ -112,14 +115,17 @@ def _covariates(given: Any) -> xr.DataArray:
     return labelled(indicators, "covariates", ["configuration", "covariate"])
 
 
-def _named(array: xr.DataArray, dim: str, given: Sequence[Any] | None) -> xr.DataArray:
+def _named(
+    array: xr.DataArray, dim: str, given: Sequence[Any] | None
+) -> tuple[xr.DataArray, NDArray[Any]]:
+    """The array in the order of its names, and those names."""
     own = array.get_index(dim)
     names = labels_of(dim, list(own) if given is None else given)
     if given is not None and not is_unlabelled(array, dim) and own.isin(names).any():
-        return matched(array, dim, names)
+        return matched(array, dim, names), names
     if len(names) != len(own):
         raise InputError(f"There are {len(own)} {dim}s but {len(names)} names for them.")
-    return array.assign_coords({dim: names})
+    return array, names
 
 
 def _on_rows(array: xr.DataArray, masks: xr.DataArray) -> xr.DataArray:
@@ -136,7 +142,7 @@ def _on_rows(array: xr.DataArray, masks: xr.DataArray) -> xr.DataArray:
                 f"intact has the shape {masks.shape} over {masks.dims}, but {array.name} has "
                 f"{array.sizes[dim]} {dim}s."
             )
-        array = array.drop_vars(dim, errors="ignore")
+        array = array.drop_vars(dim) if dim in array.coords else array
     return array
 
 

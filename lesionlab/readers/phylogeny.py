@@ -60,10 +60,12 @@ def read_phylogeny(
         if key in _TIMES:
             # Some programs give the living a time of destruction that is infinite.
             is_alive = sheet.cells[name].str.lower().isin(["inf", "infinity"])
-            sheet.is_text[name] &= ~is_alive
+            sheet.is_text[name] &= ~is_alive.to_numpy()
             variables[_TIMES[key]] = xr.Variable("agent", sheet.numbers(name), {"units": units})
         elif key not in ("id", *_ANCESTRY) and not key.startswith("(column"):
-            values = sheet.typed(name)
+            # As numbers, bit strings would lose their leading zeros, and hashes their last digits.
+            is_code = sheet.cells[name].str.fullmatch(r"0\d+|\d{16,}").any()
+            values = sheet.text(name) if is_code else sheet.typed(name)
             values = np.where(pd.isna(values), "", values) if values.dtype == object else values
             variables[_own_name(name)] = xr.Variable("agent", values)
     dataset = xr.Dataset(variables, {"agent": ids.astype(np.int64)})

@@ -29,23 +29,31 @@ _SAMPLED_ROWS = 200
 
 @dataclass
 class Sheet:
-    """Frames indexed by line. ``values`` is NaN where a cell is missing, and where it is text."""
+    """``cells`` is indexed by line. ``values`` is NaN where a cell is missing or is text."""
 
     path: Path
     cells: pd.DataFrame
-    values: pd.DataFrame
-    is_text: pd.DataFrame
+    values: dict[str, Floats]
+    is_text: dict[str, Mask]
 
     def numbers(self, name: str) -> Floats:
-        values, is_text = self.values[name].to_numpy(), self.is_text[name].to_numpy()
+        values, is_text = self.values[name], self.is_text[name]
         self.refuse(name, is_text | np.isinf(values), "is not a number. Correct it, or empty it.")
         return values
 
     def typed(self, name: str) -> Array:
         """Numbers with NaN if most cells are numbers, and else text with None."""
-        if self.values[name].count() > self.is_text[name].sum():
-            return self.numbers(name)
-        return self.cells[name].where(self.is_text[name] | self.values[name].notna()).to_numpy()
+        is_numeric = np.isfinite(self.values[name]).sum() > self.is_text[name].sum()
+        return self.numbers(name) if is_numeric else self.text(name)
+
+    def ids(self, name: str) -> Array:
+        """Numbers if they keep the cells apart, as they would not 1.1 and 1.10, and else text."""
+        values, text = self.values[name], self.text(name)
+        is_exact = not (self.is_text[name] | (abs(values) >= 2**53)).any()
+        return values if is_exact and len(pd.unique(values)) == len(pd.unique(text)) else text
+
+    def text(self, name: str) -> Array:
+        return self.cells[name].where(self.is_text[name] | ~np.isnan(self.values[name])).to_numpy()
 
     def refuse(self, name: str, wrong: ArrayLike, problem: str) -> None:
         """Name the first wrong cell, if there is one."""
@@ -73,13 +81,15 @@ def read_sheet(source: Source, *, sheet: str | None = None, decimal: str | None)
     cells, values, is_text = texts[codes], values[codes], is_text[codes]
     filled, numeric = (texts != "")[codes], (~np.isnan(values)).mean(axis=0) > 0.4
     header = _header_row(filled, is_text, values, numeric, path)
-    first = pd.Series(cells[np.arange(len(cells)), filled.argmax(axis=1)]).str.lower()
-    totals = first.str.rstrip(":").isin(_TOTALS)
-    # Anywhere but under a mean or a total, SD is somebody's initials.
-    totals |= first.isin(("sd", "std", "se", "sem")) & totals.shift(fill_value=False)
     notes = (filled.sum(axis=1) == 1) & is_text[:, 0] & (filled[header].sum() > 2)
-    body = ~(totals.to_numpy() | notes) & (codes != codes[header]).any(axis=1)
-    body[:header] = False
+    totals = _totals(cells[np.arange(len(cells)), filled.argmax(axis=1)])
+    body = ~(totals | notes) & (codes != codes[header]).any(axis=1)
+    body[:header] = totals[: header + 1] = False
+    for line in lines[totals & ~notes & (body.cumsum() < body.sum())]:
+        raise InputError(
+            f"{path}, line {line + 1} begins like a row of totals, but more rows follow. Delete "
+            "it if it is one, and else put another column first."
+        )
     named, needed = np.flatnonzero(filled[header])[-1] + 1, np.flatnonzero(numeric)[-1] + 1
     shifted = body & ((widths[lines] < needed) | filled[:, named:].any(axis=1))
     for line in () if is_workbook else lines[shifted]:
@@ -91,8 +101,17 @@ def read_sheet(source: Source, *, sheet: str | None = None, decimal: str | None)
     names = pd.Index([cells[header, column] or f"(column {column + 1})" for column in used])
     for name in names[names.duplicated()]:
         raise InputError(f"{path} has two columns named {name!r}. Rename one.")
-    parts = (each[body].T[used].T for each in (cells, values, is_text))
-    return Sheet(path, *(pd.DataFrame(part, lines[body] + 1, names, part.dtype) for part in parts))
+    frame = pd.DataFrame(cells[body].T[used].T, lines[body] + 1, names, object, copy=False)
+    numbers, words = (zip(names, each[body].T[used], strict=True) for each in (values, is_text))
+    return Sheet(path, frame, dict(numbers), dict(words))
+
+
+def _totals(first_cells: Array) -> Mask:
+    words = [cell.lower().rstrip(":") for cell in first_cells]
+    totals = np.array([word in _TOTALS for word in words])
+    # Anywhere but under a mean or a total, SD is somebody's initials.
+    totals[1:] |= totals[:-1] & [word in ("sd", "std", "se", "sem") for word in words[1:]]
+    return totals
 
 
 def _workbook_rows(path: Path, sheet: str | None) -> Iterable[list[str]]:
@@ -144,7 +163,8 @@ def _parse(texts: Array, path: Path, decimal: str | None) -> tuple[Floats, Mask]
     """Each distinct cell's number, and whether it is text."""
     cells = pd.Series(texts, dtype="string[pyarrow]").str.lower().replace(_TRUTH)
     digits = cells.str.replace("[%'\u2019 \u00a0\u202f]", "", regex=True).str.replace("\u2212", "-")
-    decimal = decimal or _decimal_mark(digits, path)
+    has_commas = digits.str.contains(",", regex=False).any()
+    decimal = decimal or (_decimal_mark(digits, path) if has_commas else ".")
     group = "," if decimal == "." else r"\."
     grouped = digits.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?")
     digits = digits.mask(grouped, digits.str.replace(group, "", regex=True))

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import lesionlab as ll
@@ -76,3 +77,9 @@ def test_an_elite_has_one_row_and_so_has_an_unrecorded_ancestor(tmp_path):
 def test_a_bad_table_names_the_cause(read, text, message):
     with pytest.raises(ll.InputError, match=message):
         read(text)
+
+
+def test_bit_strings_and_hashes_stay_text():
+    codes = {"bits": ["0011", "1100"], "hash": [str(2**60), str(2**60 + 1)]}
+    run = ll.read_phylogeny(pd.DataFrame({"id": [1, 2], "ancestor_id": [1, 1], **codes}))
+    assert {name: run[name].values.tolist() for name in codes} == codes

@@ -1,21 +1,25 @@
 """Say which columns are which. A column is passed over only if it clearly is no element."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lesionlab.core.aliases import Floats, Mask
 from lesionlab.core.errors import InputError
 from lesionlab.readers.sheet import Sheet
 
 _SCORE = re.compile("performance|fitness|score", re.I)
 _SUBJECT = "patient|subject|participant|animal|sample|case|row|configuration"
 _ID = re.compile(rf"(.*[ _-])?(id|index)|\(column \d+\)|({_SUBJECT})(id)?", re.I)
-_AGENT = re.compile(r"(agent|organism|individual|genome|run|gen|generation|birth)([ _]?id)?", re.I)
-_REPEAT = re.compile("rep|trial|session|block|batch|seed|day", re.I)
+_OWNER = "agent|organism|individual|genome|network|brain|champion|lineage|run|gen|generation|birth"
+_AGENT = re.compile(rf"({_OWNER})([ _]?(id|name|no|number))?", re.I)
+_REPEAT = re.compile("rep|trial|session|block|batch|day", re.I)
 _BITS, _NO_PERCENT = re.compile(r"[01\n]+\Z"), re.compile(r"^0.|....|101|11.", re.M)
 _UNKNOWN = ("", "NA", "N/A", "NaN", "?")
 
@@ -33,11 +37,10 @@ def named(sheet: Sheet, names: Any) -> list[str]:
 
 def is_identifier(sheet: Sheet, name: str) -> bool:
     """Text, a row counter, or numbers other than 0 and 1 under no name or the name of an id."""
-    values = sheet.values[name].to_numpy()
-    values = values[~np.isnan(values)]
+    values = sheet.values[name][~np.isnan(sheet.values[name])]
     counts = len(values) > 3 and values[0] < 2 and (np.diff(values) == 1).all()
     is_named = _ID.fullmatch(name) and not np.isin(values, (0, 1)).all()
-    return bool(len(values) <= sheet.is_text[name].to_numpy().sum() or counts or is_named)
+    return bool(len(values) <= sheet.is_text[name].sum() or counts or is_named)
 
 
 def scores(sheet: Sheet, own: list[str], taken: list[str]) -> list[str]:
@@ -58,53 +61,65 @@ def numeric_masks(
     sheet: Sheet, free: list[str], elements: Any, percent: bool | None, ones: str | None
 ) -> tuple[pd.DataFrame, bool]:
     """The masks as the file has them, from 0 to 1; and whether they were percentages."""
-    texts = {name: "\n".join(set(sheet.cells[name].to_numpy())) for name in sheet.cells.columns}
+    columns = zip(sheet.cells.columns, sheet.cells.to_numpy().T.tolist(), strict=True)
+    texts = {name: "\n".join(set(cells)) for name, cells in columns}
     bits = [name for name in free if _BITS.match(texts[name]) and _NO_PERCENT.search(texts[name])]
     others = [name for name in free if not (_SCORE.fullmatch(name) or _AGENT.fullmatch(name))]
     others = [name for name in others if name not in bits and not is_identifier(sheet, name)]
-    values = sheet.values[named(sheet, elements) or others]
-    signed = pd.Series({name: "%" in texts[name] for name in values.columns}, dtype=bool)
+    names = named(sheet, elements) or others
+    values = np.reshape([sheet.values[name] for name in names], (len(names), len(sheet.cells)))
+    signed = np.array(["%" in texts[name] for name in names], bool)
     if percent is None:
         # One value above 1 in a long column of masks is a typing error, and gets its own message.
-        votes = signed | (values.gt(1).sum() > (values.count() > 7) * values.eq(1).any())
-        percent = bool(votes[(_share_within(values, 100) >= 0.75) & values.any()].mean() > 0.5)
-    names = list(values.columns) if elements else _alike(values, sheet, ones, percent)
-    if not names and len(bits) == 1:
+        slips = (np.isfinite(values).sum(axis=1) > 7) & (values == 1).any(axis=1)
+        votes = signed | ((values > 1).sum(axis=1) > slips)
+        votes = votes[(_share_within(values, 100) >= 0.75) & (abs(values) > 0).any(axis=1)]
+        percent = bool(votes.sum() > len(votes) / 2)
+    chosen = np.ones(len(names), bool) if elements else _alike(sheet, names, values, ones, percent)
+    if not chosen.any() and len(bits) == 1:
         return written_masks(sheet, free, None, bits[0], None), False
-    if not names:
+    if not chosen.any():
         raise InputError(
             f"No column of {sheet.path} holds masks. Give each element a column of numbers, or say "
             "how they are written with intact or configuration."
         )
-    masks = {name: sheet.numbers(name) / (100 if percent or signed[name] else 1) for name in names}
+    names = list(compress(names, chosen))
+    masks = (
+        np.array(list(map(sheet.numbers, names))) / np.where(percent | signed, 100, 1)[chosen, None]
+    )
     advice = "Correct it, settle the scale with percent, or name the column with ignore."
-    for name, mask in masks.items():
-        wrong = (mask < 0) | (mask > 1 + 1e-9)
+    for name, wrong in zip(names, (masks < 0) | (masks > 1 + 1e-9), strict=True):
         sheet.refuse(name, wrong, f"is not between 0 and {100 if percent else 1}. {advice}")
-    return pd.DataFrame(masks).clip(upper=1), percent
+    return pd.DataFrame(masks.clip(max=1).T, columns=names, copy=False), percent
 
 
-def _alike(values: pd.DataFrame, sheet: Sheet, ones: str | None, percent: bool) -> list[str]:
-    """The columns in the range of a mask. They must all be of one kind."""
+def _alike(sheet: Sheet, names: list[str], values: Floats, ones: str | None, percent: bool) -> Mask:
+    """Which columns, here the rows of ``values``, are in a mask's range. All are of one kind."""
     top = 100 if percent else 1
-    share, has_decimals = _share_within(values, top), values.gt(np.floor(values)).any()
+    share, is_whole = _share_within(values, top), (values > np.floor(values)).sum(axis=1) == 0
     # Among fractions, a column that is only partly in range may be percentages.
-    found = share > 0 if not percent and has_decimals[share == 1].any() else share >= 0.75
-    varied = values.loc[:, (share == 1) & (values.max() > values.min())]
-    is_whole, highest = ~has_decimals[varied.columns], varied.max()
-    is_designed = not percent and is_whole.mean() <= 0.5 and len(np.unique(varied)) <= 12
-    kinds = pd.Series("is graded", varied.columns, object).mask(is_whole, "holds whole numbers")
-    kinds[is_whole & (highest <= 10)] = "is a small count"
-    kinds[is_whole & (highest == 1)] = "is graded" if is_designed else "holds only 0 and 1"
-    is_ever_intact = varied.eq(top if ones == "intact" else 0).any()
+    found = share > 0 if not (percent or is_whole[share == 1].all()) else share >= 0.75
+    highest = np.fmax.reduce(values, axis=1)
+    varied = (share == 1) & (highest > np.fmin.reduce(values, axis=1))
+    if not varied.any():
+        return found
+    values, is_whole, highest = values[varied], is_whole[varied], highest[varied]
+    is_designed = not percent and is_whole.mean() <= 0.5 and len(np.unique(values)) <= 12
+    kinds = np.select(
+        [~is_whole | is_designed, highest == 1, highest <= 10],
+        ["is graded", "holds only 0 and 1", "is a small count"],
+        "holds whole numbers",
+    ).astype(object)
+    is_ever_intact = (values == (top if ones == "intact" else 0)).any(axis=1)
     kinds[~is_ever_intact & (is_ever_intact.mean() >= 0.5)] += " and is never wholly intact"
-    if kinds.nunique() > 1:
-        odd = str(kinds.map(kinds.value_counts()).idxmin())
+    if len(counts := Counter(kinds)) > 1:
+        owners = zip(compress(names, varied), kinds, strict=True)
+        odd, kind = min(owners, key=lambda owner: counts[owner[1]])
         raise InputError(
-            f"{sheet.path}: column {odd!r} {kinds[odd]}, unlike the others, so it may not be an "
-            "element. Name it with ignore or covariates, or name the elements with elements."
+            f"{sheet.path}: column {odd!r} {kind}, unlike the others, so it may not be an element. "
+            "Name it with ignore or covariates, or name the elements with elements."
         )
-    return list(values.columns[found])
+    return found
 
 
 def written_masks(
@@ -117,8 +132,9 @@ def written_masks(
         cells = _split(sheet, named(sheet, configuration)[0], names, "." if states else "[01]")
     else:
         known = sheet.cells[free].mask(sheet.cells[free].isin(_UNKNOWN))
+        is_text = np.array([sheet.is_text[name].any() for name in free], bool)
         shared = known.isin(states if len(states) == 1 else []).any()
-        usual = shared if shared.any() else known.nunique().le(2) & sheet.is_text[free].any()
+        usual = shared if shared.any() else known.nunique().le(2) & is_text
         cells = sheet.cells[named(sheet, names) or known.columns[usual]]
     if len(states) < 2:
         is_shared = not states or cells.eq(states[0]).any(axis=None)
@@ -153,8 +169,9 @@ def _split(sheet: Sheet, name: str, elements: list[str], letter: str) -> pd.Data
 
 def refuse_pooling(sheet: Sheet, free: list[str], masks: pd.DataFrame, keys: list[str]) -> None:
     """Stop at a column that is named for agents, or whose groups each repeat the whole design."""
-    rows = pd.util.hash_pandas_object(masks, index=False)
-    for name in (name for name in free if name not in masks):
+    others = [name for name in free if name not in masks]
+    rows = pd.Series([row.tobytes() for row in masks.to_numpy()]) if others else pd.Series()
+    for name in others:
         groups = rows.groupby(sheet.cells[name].to_numpy()).nunique()
         is_plain = _REPEAT.search(name) or set(groups.index) == {"0", "1"}
         is_suspect = _AGENT.fullmatch(name) or (not is_plain and (groups == rows.nunique()).all())
@@ -166,8 +183,8 @@ def refuse_pooling(sheet: Sheet, free: list[str], masks: pd.DataFrame, keys: lis
             )
 
 
-def _share_within(values: pd.DataFrame, top: float) -> "pd.Series[float]":
-    return (values.ge(0) & values.le(top)).sum() / values.count()
+def _share_within(values: Floats, top: float) -> Floats:
+    return ((values >= 0) & (values <= top)).sum(axis=1) / np.isfinite(values).sum(axis=1).clip(1)
 
 
 def _as_list(names: Any) -> list[str]:

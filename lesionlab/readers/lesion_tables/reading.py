@@ -95,7 +95,13 @@ def read_lesion_table(
         masks, percent = columns.numeric_masks(rows, free, elements, percent, ones)
     columns.refuse_pooling(rows, free, masks, keys)
     results = np.column_stack([rows.numbers(name) for name in tasks])
-    kept = masks.notna().all(axis=1).to_numpy() & ~np.isnan(results).all(axis=1)
+    owners = {name: rows.ids(name) for name in named(rows, agent)}
+    owners |= {name: rows.typed(name) for name in named(rows, birth)}
+    gaps = masks.isna()
+    # An agent lacks an element that none of its rows gives.
+    lacking = gaps.groupby(list(owners.values())).transform("all").eq(True) if keys else False
+    is_whole = ~(gaps.to_numpy() & ~np.asarray(lacking)).any(axis=1) & ~gaps.to_numpy().all(axis=1)
+    kept = is_whole & ~np.isnan(results).all(axis=1)
     if not kept.any():
         raise InputError(f"No row of {rows.path} has both a whole mask and a score.")
     table = lesion_table(
@@ -106,10 +112,9 @@ def read_lesion_table(
         covariates={name: rows.typed(name)[kept] for name in facts} or None,
     )
     if keys:
-        owners = pd.DataFrame({name: rows.typed(name) for name in keys})
-        for name in keys:
-            rows.refuse(name, owners[name].isna() & kept, "does not say whose row this is.")
-        table = _by_agent(table, owners[kept].convert_dtypes(), has_birth=bool(birth))
+        for name, ids in owners.items():
+            rows.refuse(name, pd.isna(ids) & kept, "does not say whose row this is.")
+        table = _by_agent(table, pd.DataFrame(owners)[kept].convert_dtypes(), has_birth=bool(birth))
     used = (*masks.columns, *tasks, *facts, *keys, *masks.attrs.get("read_from", ()))
     table.attrs = {
         "score_columns": ", ".join(tasks),
@@ -140,11 +145,12 @@ def _joined(first: Sheet, second: Sheet) -> Sheet:
             "missing scores, or give both files an id column."
         )
     added = [name for name in second.cells.columns if name not in shared]
+    places = second.cells.index.get_indexer(lines)
     for name in added:
         second.typed(name)  # A cell that is no number is blamed on its own file and line.
-    for part, empty in {"cells": "", "values": np.nan, "is_text": False}.items():
-        moved = getattr(second, part)[added].reindex(lines, fill_value=empty)
-        setattr(first, part, getattr(first, part).join(moved.set_axis(ours.index)))
+        first.cells[name] = np.append(second.cells[name], "")[places]
+        first.values[name] = np.append(second.values[name], np.nan)[places]
+        first.is_text[name] = np.append(second.is_text[name], False)[places]
     return first
 
 

@@ -256,3 +256,33 @@ def test_covariates_come_from_either_file_and_are_no_elements(read):
     assert table.covariate.values.tolist() == ["treated", "age", "sex=m"]
     np.testing.assert_array_equal(table.covariate_value, [[0, 67, 1], [1, np.nan, 0], [1, 64, 0]])
     assert table.performance.values.tolist() == [-7, -9, -4] and table.sizes["element"] == 2
+
+
+PAIR = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "score": [0.0, 1.0, 2.0, 3.0]})
+
+
+def test_an_agent_may_lack_an_element():
+    whole = pd.concat([PAIR.assign(c=0), PAIR.assign(c=1, score=PAIR.score + 4)])
+    frame = pd.concat([whole.assign(who="x"), PAIR.assign(who="y")])[["c", *PAIR, "who"]]
+    table = ll.read_lesion_table(frame, ones="intact", agent="who")
+    values = ll.shapley(table).transpose("agent", "element")
+    np.testing.assert_allclose(values, [[4, 2, 1], [np.nan, 2, 1]])
+
+
+@pytest.mark.parametrize("ids", [["1.1", "1.10"], [str(2**60), str(2**60 + 1)], ["1", "2", "2b"]])
+def test_agents_whose_ids_look_like_one_number_stay_apart(ids):
+    frame = pd.concat([PAIR.assign(who=each) for each in ids])
+    assert ll.read_lesion_table(frame, ones="intact", agent="who").agent.values.tolist() == ids
+
+
+@pytest.mark.parametrize("name", ["network", "brain_name", "seed"])
+def test_networks_and_seeds_are_not_pooled(name):
+    with pytest.raises(ll.InputError, match="2 agents apart"):
+        ll.read_lesion_table(pd.concat(PAIR.assign(**{name: n}) for n in (7, 8)), ones="intact")
+
+
+def test_a_total_lesion_is_not_dropped_as_a_row_of_totals():
+    frame = PAIR.assign(extent=["partial", "total"] * 2)
+    with pytest.raises(ll.InputError, match="line 3 begins like a row of totals"):
+        ll.read_lesion_table(frame[["extent", *PAIR]], ones="intact")
+    assert ll.read_lesion_table(frame, ones="intact").sizes["configuration"] == 4
