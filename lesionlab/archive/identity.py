@@ -13,10 +13,14 @@ from lesionlab.archive.format.attributes import FACTS_OF_A_RUN
 from lesionlab.archive.format.codec import digest, digest_of_values
 from lesionlab.archive.format.ledger import Ledger, origin
 from lesionlab.archive.format.stored import StoredGroup
+from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import corner
 
+Pair = tuple[StoredGroup, StoredGroup]
+
 _MOST_COMPARED_IN_ALL_PAIRS = 16
+_AGENTS_COMPARED = 16
 
 
 def mark_of(group: StoredGroup) -> str:
@@ -67,45 +71,67 @@ def ids_of(group: StoredGroup) -> set[str]:
 
 def refuse_copies(groups: Mapping[str, StoredGroup]) -> None:
     """Two copies of one run would count as independent replicates."""
-    kin = defaultdict(list)
-    for group in (one for one in groups.values() if one.layout.sizes.get("agent")):
+    filled = [group for group in groups.values() if group.layout.sizes.get("agent")]
+    related, alike = defaultdict(list), defaultdict(list)
+    for group in filled if len(filled) > 1 else ():
         layout = group.layout
         facts = digest([layout.attrs.get(name) for name in (*FACTS_OF_A_RUN, "archive_id")])
-        stamps = [list(map(origin, stamps)) for stamps in layout.stamps.values()]
-        content = [] if group.guests or not stamps else [digest([stamps, layout.digests])]
-        for key in [*ids_of(group), *content]:
-            kin[facts, key].append(group)
-    for first, second in itertools.chain.from_iterable(map(_pairs, kin.values())):
-        if _share_an_agent(first, second):
-            raise InputError(
-                f"{first.location} and {second.location} hold the same run, so they would count "
-                "as two replicates. Leave one out."
-            )
+        alike[facts, layout.sizes["agent"], *sorted(layout.names_along("agent"))].append(group)
+        for key in ids_of(group):
+            related[facts, key].append(group)
+    pairs = itertools.chain.from_iterable(map(_pairs, related.values()))
+    equal = itertools.chain.from_iterable(map(_equal_pairs, alike.values()))
+    for first, second in itertools.chain(filter(_share_an_agent, pairs), equal):
+        raise InputError(
+            f"{first.location} and {second.location} hold the same run, so they would count as two "
+            "replicates. Leave one out."
+        )
 
 
-def _pairs(kin: list[StoredGroup]) -> Iterator[tuple[StoredGroup, StoredGroup]]:
+def _pairs(kin: list[StoredGroup]) -> Iterator[Pair]:
     if len(kin) <= _MOST_COMPARED_IN_ALL_PAIRS:
         return itertools.combinations(kin, 2)
     return itertools.pairwise(sorted(kin, key=lambda g: sorted(_agent_digests(g, 0).items())))
 
 
-def _share_an_agent(first: StoredGroup, second: StoredGroup) -> bool:
+def _share_an_agent(pair: Pair) -> bool:
     """Whether they have the same values for the last agent that both have."""
-    shared = first.labels("agent").intersection(second.labels("agent"))[-1:]
+    shared = pair[0].labels("agent").intersection(pair[1].labels("agent"))[-1:]
     if shared.empty:
         return False
-    ours, theirs = (_agent_digests(g, g.positions_of(shared)[0]) for g in (first, second))
+    ours, theirs = (_agent_digests(group, group.positions_of(shared)[0]) for group in pair)
     names = ours.keys() & theirs.keys()
     return len(names) > 1 and all(ours[name] == theirs[name] for name in names)
 
 
+def _equal_pairs(kin: list[StoredGroup]) -> Iterator[Pair]:
+    """Runs with the same values, however they are stored. Each is read only until it differs."""
+    arrays, count = kin[0].layout.arrays, kin[0].layout.sizes["agent"]
+    names = sorted(kin[0].layout.names_along("agent"), key=lambda name: len(arrays[name].dims))
+    sample = np.unique(np.linspace(0, count - 1, _AGENTS_COMPARED).astype(int))[::-1]
+    columns = [(name, np.arange(count)) for name in names if len(arrays[name].dims) == 1]
+    rows = [(name, at) for at in sample[:, None] for name in names[len(columns) :]]
+    classes = [kin] if len(kin) > 1 and len(names) > 1 else []
+    for name, positions in (*columns, *rows):
+        split = defaultdict(list)
+        for number, members in enumerate(classes):
+            for group in members:
+                split[number, _digest_of_rows(group, name, positions)].append(group)
+        classes = [members for members in split.values() if len(members) > 1]
+    pairs = (pair for members in classes for pair in itertools.combinations(members, 2))
+    return (pair for pair in pairs if shared_digest(pair[0]) == shared_digest(pair[1]))
+
+
 def _agent_digests(group: StoredGroup, position: int) -> dict[str, str]:
     names = group.layout.names_along("agent")
-    agent = group.agents(np.array([position]), names)
-    return {name: _unpadded(agent[name].values) for name in names}
+    return {name: _digest_of_rows(group, name, np.array([position])) for name in names}
 
 
-def _unpadded(values: NDArray[Any]) -> str:
+def _digest_of_rows(group: StoredGroup, name: str, positions: Indices) -> str:
+    """It depends on neither the padding nor the order of the dimensions."""
+    sizes, dims = group.sizes_at("agent", positions), group.layout.arrays[name].dims
+    values = group.unread(name, positions).read([sizes[dim] for dim in dims[1:]])
+    values = values.transpose(np.argsort(dims))
     return digest_of_values([values[values != "" if values.dtype.hasobject else ~np.isnan(values)]])
 
 

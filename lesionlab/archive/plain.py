@@ -9,13 +9,14 @@ import xarray as xr
 from lesionlab.archive.format.attributes import own_attrs
 from lesionlab.archive.format.codec import digest_of_values
 from lesionlab.archive.format.guests import guest_layout, read_plain
-from lesionlab.archive.format.layout import GroupLayout, counts_up
+from lesionlab.archive.format.layout import GroupLayout
 from lesionlab.archive.format.location import Location
 from lesionlab.archive.format.nodes import has_our_arrays
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.writing.planning import rows_a_block
 from lesionlab.archive.writing.tidying import tidied
 from lesionlab.core.errors import InputError, StoreError
+from lesionlab.core.padding import counts_up
 
 
 def plain_archive(location: Location) -> StoredGroup | None:

@@ -22,6 +22,8 @@ from lesionlab.batch.sources import reference
 from lesionlab.core.files import exists_error
 from lesionlab.schema import to_json
 
+Names = Mapping[str, str]
+
 _MOST_RUNS_KEPT_APART = 32
 _MOST_AGENTS_OF_A_PACKED_RUN = 512
 
@@ -55,17 +57,18 @@ class AnalysisJob:
         with JobWriter(out, identity, overwrite=overwrite, extend=True, along=["agent"]) as writer:
             earlier = Catalogue.read(location)
             slots = self._slots(location, earlier.attrs)
-            if not self._surveys_stand(earlier.attrs, slots):
-                writer.start_again()
-                earlier, slots = Catalogue.read(location), {run: run for run in self.archives}
             packs = json.loads(earlier.attrs.get("packs", "null"))
             packs = self._packs() if packs is None else packs
+            # This refuses the results of other agents, before any are dropped.
+            fillings = list(self._fillings(location, earlier, slots, packs))
+            if outdated := self._outdated(earlier.attrs, slots, packs):
+                writer.drop_groups(outdated)
+                earlier = Catalogue.read(location)
+                fillings = list(self._fillings(location, earlier, slots, packs))
             sources = self._sources(location) | {"slots": to_json(slots), "packs": to_json(packs)}
             sources["surveys"] = to_json(
                 {_name(one, slots): _survey(one, len(one.positions)) for one in self.passes}
             )
-            done = stored_results(location, earlier, slots)
-            fillings = list(self._fillings(location, done, slots, packs))
             if any(earlier.attrs.get(name) != value for name, value in sources.items()):
                 writer.update_attrs(**sources)
             left = sum(len(filling.items) - writer.done(filling) for filling in fillings)
@@ -109,11 +112,15 @@ class AnalysisJob:
             raise exists_error(location, reason)
         return slots
 
-    def _surveys_stand(self, earlier: Mapping[str, Any], slots: Mapping[str, str]) -> bool:
-        """What is surveyed depends on all agents, so new ones can change it for the old ones."""
+    def _outdated(self, earlier: Mapping[str, Any], slots: Names, packs: Names) -> set[str]:
+        """The groups of the passes whose old agents' survey has changed with the new ones."""
         surveys = json.loads(earlier.get("surveys", "{}"))
-        before = ((one, surveys.get(_name(one, slots))) for one in self.passes)
-        return all(_survey(one, old[0]) == old for one, old in before if old)
+        return {
+            name + _suffix(one, slots, packs)
+            for one in self.passes
+            if (old := surveys.get(_name(one, slots))) and _survey(one, old[0]) != old
+            for name in one.analyses
+        }
 
     def _packs(self) -> dict[str, str]:
         """The pack of each small run among many. Runs share one if their results will be alike."""
@@ -132,25 +139,28 @@ class AnalysisJob:
         }
 
     def _fillings(
-        self,
-        location: Location,
-        done: Mapping[str, Mapping[str, StoredGroup]],
-        slots: Mapping[str, str],
-        packs: Mapping[str, str],
+        self, location: Location, earlier: Catalogue, slots: Names, packs: Names
     ) -> Iterator[Filling]:
+        done = stored_results(location, earlier, slots)
         packed: dict[tuple[str, ...], list[tuple[Pass, str, int]]] = defaultdict(list)
         for one in self.passes:
-            slot = slots[one.run]
+            slot, suffix = slots[one.run], _suffix(one, slots, packs)
             count = _agents_done(location, done.get(next(iter(one.analyses)), {}).get(one.run), one)
             if slot in packs:
-                packed[packs[slot], *one.analyses].append((one, slot, count))
+                packed[suffix, *one.analyses].append((one, slot, count))
             else:
-                yield one.filling(f"/{slot}" if len(slots) > 1 else "")
-        for (pack, *_), members in packed.items():
-            yield packed_filling(members, f"/{pack}")
+                yield one.filling(suffix)
+        for (suffix, *_), members in packed.items():
+            yield packed_filling(members, suffix)
 
 
-def _name(one: Pass, slots: Mapping[str, str]) -> str:
+def _suffix(one: Pass, slots: Names, packs: Names) -> str:
+    """What turns the name of an analysis into the path of this run's group."""
+    slot = slots[one.run]
+    return f"/{packs.get(slot, slot)}" if len(slots) > 1 else ""
+
+
+def _name(one: Pass, slots: Names) -> str:
     return f"{next(iter(one.analyses))}/{slots[one.run]}"
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
@@ -19,6 +19,7 @@ from lesionlab.archive.writing.filling import Filling
 from lesionlab.batch.analyses import Analysis, Options, apply_analyses
 from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import blaming_options
+from lesionlab.core.padding import text_padding
 from lesionlab.mapping.measures import declaration_of
 
 # Enough tasks to keep a hundred workers busy, and few enough chunks to open quickly.
@@ -39,7 +40,7 @@ class Pass:
     run: str
     archive_positions: Indices
     settled: Options = field(default_factory=dict)  # Each analysis's arguments, once rehearsed.
-    surveyed: dict[str, Floats] = field(default_factory=dict)  # More variables, along positions.
+    surveyed: dict[str, Floats] = field(default_factory=dict)  # By ANALYSIS/VARIABLE.
 
     @property
     def options(self) -> Options:
@@ -100,9 +101,18 @@ class Pass:
         if self.source is not self.archive and (elsewhere := names.difference(agents.variables)):
             brains = self.archive.agents(in_archive, elsewhere)
             return xr.merge(
-                [agents, brains], join="outer", compat="override", fill_value=_text(brains)
+                [agents, brains], join="outer", compat="override", fill_value=text_padding(brains)
             )
         return agents
+
+
+class _Surveying(Analysis):
+    """It takes what was surveyed for itself, since another's variable may have the same name."""
+
+    def apply(self, agents: xr.Dataset, earlier: Mapping[str, xr.Dataset]) -> xr.Dataset:
+        keys = {name: f"{declaration_of(self.function).name}/{name}" for name in self.variables}
+        own = {name: agents.variables[key] for name, key in keys.items() if key in agents}
+        return super().apply(agents.assign(own), earlier)
 
 
 def with_surveys(passes: list[Pass]) -> list[Pass]:
@@ -115,9 +125,10 @@ def with_surveys(passes: list[Pass]) -> list[Pass]:
             for place, found in zip(places, survey(runs, analysis.arguments), strict=True):
                 one = passes[place]
                 own = one.analyses[name]
-                reading = {name: replace(own, variables=own.variables.union(found))}
+                reading = _Surveying(own.function, own.arguments, own.variables.union(found))
+                surveyed = one.surveyed | {f"{name}/{key}": found[key] for key in found}
                 passes[place] = replace(
-                    one, analyses=one.analyses | reading, surveyed={**one.surveyed, **found}
+                    one, analyses=one.analyses | {name: reading}, surveyed=surveyed
                 )
     return passes
 
@@ -145,11 +156,6 @@ def _analyse_packed(
     return {path: _joined(results) for path, results in parts.items()}
 
 
-def _text(data: xr.Dataset) -> dict[Hashable, str]:
-    """The padding of the variables that hold text."""
-    return {name: "" for name, array in data.variables.items() if array.dtype.kind == "O"}
-
-
 def _joined(parts: list[xr.Dataset]) -> xr.Dataset:
     if len(parts) == 1:
         return parts[0]
@@ -160,5 +166,5 @@ def _joined(parts: list[xr.Dataset]) -> xr.Dataset:
         coords="minimal",
         compat="override",
         join="outer",
-        fill_value=_text(parts[0]),
+        fill_value=text_padding(parts[0]),
     )

@@ -58,11 +58,20 @@ def repair(path: StorePath, *, keep_changes: bool = False) -> Repair:
     location = Location.of(path)
     changes = []
     if is_ours(location):
-        changes = _write_anew(location) if keep_changes else _mend(location)
+        changes = (
+            [*_accepted(location), *_write_anew(location)] if keep_changes else _mend(location)
+        )
     elif has_our_arrays(location):
         changes = _write_anew(location)
         changes.append("xarray had dropped its attributes, such as id and model. Set them again.")
     return Repair(changes, verify(path).faults)
+
+
+def _accepted(location: Location) -> list[str]:
+    """A lost chunk becomes padding, so the user must see what was taken for a change."""
+    with suppress(StoreError):
+        return [f"Taken as your change: {fault}." for fault in verify(location.address).faults]
+    return []
 
 
 def _mend(location: Location) -> list[str]:
@@ -99,6 +108,11 @@ def _write_anew(location: Location) -> list[str]:
         dataset = read_plain(location, consolidated=False)
         if dataset is None or not dataset.data_vars or old.checkpoint:
             raise InputError(f"{location} is not a finished archive. Run its job again instead.")
+        # An archive holds no dates, so those that another program added stay as they are.
+        dates = [
+            n for n in old.added if n in dataset and "since" in str(dataset[n].attrs.get("units"))
+        ]
+        dataset = dataset.drop_vars(dates)
         along = list(old.groups[""].extents) or [
             d for d in _APPENDED_IN_FORMAT_1 if d in dataset.dims
         ]
@@ -117,6 +131,7 @@ def _write_anew(location: Location) -> list[str]:
         with closing(LockedStore(beside)) as new:
             new.load()
             new.catalogue.attrs["id"] = old.attrs.get("id", new.catalogue.attrs["id"])
+            new.catalogue.guests = {k: v for k, v in old.guests.items() if k not in dataset}
             store.catalogue = Catalogue(former=list(map(str, dataset.variables)))
             store.become_copy_of(new)
             new.remove()

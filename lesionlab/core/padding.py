@@ -1,10 +1,11 @@
 """Bring arrays of different sizes to one shape."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.typing import DTypeLike, NDArray
 
 from lesionlab.core.errors import InputError
@@ -24,6 +25,16 @@ def stack_padded(
     for row, array in enumerate(arrays):
         stacked[row, ...][corner(array.shape)] = array
     return stacked
+
+
+def counts_up(labels: "pd.Index[Any]") -> bool:
+    """Whether the labels are the positions."""
+    return labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(len(labels)))
+
+
+def text_padding(data: xr.Dataset) -> dict[Hashable, str]:
+    """The ``fill_value`` by which xarray pads text as lesionlab does."""
+    return {name: "" for name, each in data.variables.items() if each.dtype.kind in "OUT"}
 
 
 def check_one_clock(shared: "pd.Index[Any]", clocks: Sequence["pd.Index[Any]"]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from lesionlab.inputs.gate import labelled
 from lesionlab.inputs.values import depth, floats, is_list, matched
 
 DIMS = ("agent", "trial", "time", "neuron")
+
+_positions = lru_cache(4096)(pd.RangeIndex)
 
 
 @dataclass
@@ -38,7 +41,7 @@ class Activity:
             return cls.stacked(parts, dims[0])
         if isinstance(given, np.ndarray) or (len(dims) == 1 and is_list(given)):
             values = floats(given, "activation")
-            return cls(values, dict(zip(dims, map(pd.RangeIndex, values.shape), strict=True)))
+            return cls(values, dict(zip(dims, map(_positions, values.shape), strict=True)))
         if isinstance(given, xr.DataArray) and set(given.dims) != set(dims):
             foreign = [dim for dim in given.dims if dim not in dims]
             lacking = [dim for dim in dims if dim not in given.dims]
@@ -59,8 +62,8 @@ class Activity:
         for axis in parts[0].axes:
             indexes = [part.axes[axis] for part in parts]
             axes[axis] = longest = max(indexes, key=len)
-            labelled_ones = [own for own in indexes if not _is_plain(own) or not _is_plain(longest)]
-            if not all(own.equals(longest[: len(own)]) for own in labelled_ones):
+            is_plain = all(map(_is_plain, indexes))
+            if not (is_plain or all(own.equals(longest[: len(own)]) for own in indexes)):
                 if axis == "time" and not all(map(_is_even, indexes)):
                     check_one_clock(longest, indexes)
                 axes[axis] = pd.RangeIndex(len(longest))
@@ -101,7 +104,7 @@ def dims_of(activation: Any, dims: Sequence[str] | None) -> list[str]:
 
 
 def _is_plain(index: "pd.Index[Any]") -> bool:
-    return isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+    return isinstance(index, pd.RangeIndex) and index.start == 0 and index.step == 1
 
 
 def _is_even(times: "pd.Index[Any]") -> bool:

@@ -10,11 +10,11 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
-from lesionlab.core.padding import stack_padded
+from lesionlab.core.padding import counts_up, stack_padded
 from lesionlab.inputs.activity import DIMS, Activity, dims_of
 from lesionlab.inputs.gate import labelled
 from lesionlab.inputs.stacking import id_values
-from lesionlab.inputs.values import as_index, depth, floats, is_list, matched, numbers
+from lesionlab.inputs.values import as_index, depth, floats, is_list, listed, matched, numbers
 
 Indexes = list["pd.Index[Any]"]
 
@@ -89,11 +89,30 @@ class Agents:
     def dims(self) -> list[str]:
         return [] if self.count is None else ["agent"]
 
+    def in_order(self, facts: Mapping[str, Any]) -> dict[str, Any]:
+        """The values with an item for each agent, in the agents' order where they have labels."""
+        facts, order = dict(facts), self.dataset.indexes.get("agent")
+        for name, given in facts.items() if self.count is not None else ():
+            if isinstance(given, Mapping):
+                keys, given = as_index(given), list(given.values())
+            elif isinstance(given, xr.DataArray) and given.ndim:
+                given = given.transpose("agent", ..., missing_dims="ignore")
+                keys, given = given.get_index(given.dims[0]), given.values
+            elif isinstance(given, pd.Series | pd.DataFrame):
+                keys, given = as_index(given.index), given.to_numpy()
+            else:
+                continue
+            if order is None:
+                # The agents have no labels, so the first value that has some speaks for them.
+                order = _unshuffled(name, keys, "agent")
+            if not keys.equals(order):
+                places = xr.DataArray(np.arange(len(keys)), {"agent": keys}, ["agent"], name)
+                given = [given[at] for at in matched(places, "agent", order).values]
+            facts[name] = given
+        return facts
+
     def each(self, name: str, given: Any) -> Array:
         """A number for each agent."""
-        is_labelled = isinstance(given, pd.Series | xr.DataArray | Mapping) and depth(given)
-        if is_labelled and "agent" in self.dataset.indexes:
-            given = labelled(given, name, ["agent"], labels={"agent": self.dataset["agent"]})
         values = numbers(given, name)
         if values.shape not in ((), (self.count,)):
             raise InputError(f"{name} must be one number, or one for each agent.")
@@ -166,6 +185,7 @@ def _fitted(
             )
     is_unnamed = isinstance(labels, pd.RangeIndex)
     if isinstance(value, pd.Series) and "trial" in dims and is_unnamed:
+        _unshuffled(name, value.index, "trial")
         value = value.reset_index(drop=True)
     try:
         array = labelled(value, name, dims, labels=dict.fromkeys(dims, labels))
@@ -176,6 +196,16 @@ def _fitted(
     if array.ndim > len(dims):
         raise InputError(f"{name} must be over {dims}, not {array.dims}.")
     return _typed(array.values, name)
+
+
+def _unshuffled(name: str, labels: "pd.Index[Any]", dim: str) -> "pd.Index[Any]":
+    """The row numbers of a sorted frame may be meant as labels, or be left over."""
+    if not counts_up(labels) and counts_up(labels.sort_values()):
+        raise InputError(
+            f"{name} is labelled {listed(labels)}, and the {dim}s have no labels to match. Give "
+            f"{name}.sort_index() if these are the {dim}s' positions, and else {name}.values."
+        )
+    return labels
 
 
 def _typed(values: Any, name: str) -> Array:

@@ -169,6 +169,9 @@ def _of_pandas(table: Any, name: str, dims: tuple[str, ...]) -> xr.DataArray:
     if isinstance(table, pd.DataFrame):
         # Elsewhere a column named "trial" may well be a task or an element.
         outer = ("agent", "trial") if name == "activation" else ()
+        if outer:
+            spelt = {case(dim): dim for dim in (*outer, "time") for case in (str.title, str.upper)}
+            table = table.rename(columns=spelt).rename_axis(index=lambda own: spelt.get(own, own))
         keys = [column for column in table.columns if column in (*outer, *dims)]
         if set(keys) & set(outer) and "time" not in (*keys, *table.index.names):
             table, keys = table.assign(time=table.groupby(keys).cumcount()), [*keys, "time"]
@@ -178,6 +181,8 @@ def _of_pandas(table: Any, name: str, dims: tuple[str, ...]) -> xr.DataArray:
             table = table.iloc[:, 0]
     if table.index.nlevels > 1 and not set(known).isdisjoint(table.index.names):
         return _of_levels(table, name, dims)
+    if table.index.name == "time" and table.index.is_unique:
+        table = table.sort_index()
     given = [axis.name if axis.name in known else None for axis in table.axes]
     free = [dim for dim in dims if dim not in given]
     if len(free) < given.count(None):

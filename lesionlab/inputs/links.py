@@ -116,6 +116,9 @@ def _of_frame(frame: pd.DataFrame, name: str) -> Links | None:
         if frame[dim].nunique() > 1:
             raise InputError(f"An edge list holds one graph. Select one {dim} of {name}.")
     weighted = [column for column in ("weight", name) if column in frame]
+    unread = frame.drop(columns=list(ends)).select_dtypes("number").columns
+    if name == "weight" and not weighted and len(unread):
+        raise InputError(f"Rename the column of weights to 'weight'. It may be {listed(unread)}.")
     weights = frame[weighted[0]] if weighted else [None] * len(frame)
     return Links(list(zip(frame[ends[0]], frame[ends[1]], weights, strict=True)))
 

@@ -107,14 +107,17 @@ def recording(
         data["input_lag"] = _lags(group.along(["neuron"], "input_lag", input_lag))
     if stimulus is not None:
         data["stimulus"] = _classes(group.along(["trial"], "stimulus", stimulus))
+    facts = group.in_order(
+        {"birth": birth, "fitness": fitness, "genome_id": genome_id, "parents": parents}
+    )
     if birth is not None:
-        data.coords["birth"] = (group.dims, group.each("birth", birth), {"units": units})
+        data.coords["birth"] = (group.dims, group.each("birth", facts["birth"]), {"units": units})
     if fitness is not None:
-        data["fitness"] = (group.dims, group.each("fitness", fitness) * 1.0)
+        data["fitness"] = (group.dims, group.each("fitness", facts["fitness"]) * 1.0)
     if genome_id is not None:
-        data["genome_id"] = (group.dims, group.each("genome_id", genome_id))
+        data["genome_id"] = (group.dims, group.each("genome_id", facts["genome_id"]))
     if parents is not None:
-        data["parents"] = ([*group.dims, "parent"], _parents(parents, group.count))
+        data["parents"] = ([*group.dims, "parent"], _parents(facts["parents"], group.count))
     ends = dict.fromkeys(ENDS, data["neuron"].values) if "wiring" in data else {}
     data = xr.Dataset(data.data_vars.variables, {**data.coords.variables, **ends})
     # Left without ids, the agents of successive appends are numbered on.
@@ -152,4 +155,6 @@ def _parents(given: Any, count: int | None) -> Array:
     own = [numbers([] if row is None else np.atleast_1d(row), "parents") for row in rows]
     # Founders are padded too, so that the first generation has the variable's dimension.
     padded = stack_padded([*own, np.empty(1)], dtype=np.float64)[:-1]
+    if (abs(padded) >= 2**53).any():
+        raise InputError("The ids in parents must be below 2**53. Number the agents afresh.")
     return padded[0] if count is None else padded

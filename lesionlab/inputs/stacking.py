@@ -9,11 +9,11 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
-from lesionlab.core.padding import check_one_clock, corner
+from lesionlab.core.padding import check_one_clock, corner, counts_up, text_padding
 from lesionlab.inputs.ids import NODE_DIMS
 from lesionlab.inputs.values import as_index, listed
 
-_FAMILIES = {"neuron": NODE_DIMS, "element": ("element",)}
+FAMILIES = {"neuron": NODE_DIMS, "element": ("element",)}
 
 
 def stack_agents(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
@@ -24,11 +24,11 @@ def stack_agents(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
     """
     if not datasets or not all(isinstance(each, xr.Dataset) for each in datasets):
         raise InputError("A list of agents must hold xarray Datasets; recording() makes one.")
-    for kind, dims in _FAMILIES.items():
+    for kind, dims in FAMILIES.items():
         labels = [_labels(each, dims) for each in datasets if set(dims) & set(each.dims)]
         shared = all(own.dtype.kind == "O" and set(own) == set(labels[0]) for own in labels)
         has_ids = any(f"{kind}_id" in each.variables for each in datasets)
-        if has_ids or not (shared or all(map(_counts_up, labels))):
+        if has_ids or not (shared or all(map(counts_up, labels))):
             datasets = [by_position(each, kinds=[kind]) for each in datasets]
     shared_dims = dict.fromkeys(dim for each in datasets for dim in each.dims if dim != "agent")
     axes = {dim: _shared_axis(datasets, dim) for dim in shared_dims}
@@ -44,7 +44,7 @@ def stack_agents(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
 def by_position(dataset: xr.Dataset, kinds: Sequence[str] = ("neuron", "element")) -> xr.Dataset:
     """The dataset with its neurons and elements numbered, and their labels moved to ``*_id``."""
     for kind in kinds:
-        dims = [dim for dim in _FAMILIES[kind] if dim in dataset.dims]
+        dims = [dim for dim in FAMILIES[kind] if dim in dataset.dims]
         if not dims or f"{kind}_id" in dataset.variables:
             continue
         labels = _labels(dataset, dims)
@@ -78,10 +78,6 @@ def _union(indexes: Sequence["pd.Index[Any]"], dim: Hashable) -> "pd.Index[Any]"
     return as_index(longest.append(others).unique())
 
 
-def _counts_up(labels: "pd.Index[Any]") -> bool:
-    return labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(len(labels)))
-
-
 def _shared_axis(datasets: Sequence[xr.Dataset], dim: Hashable) -> "pd.Index[Any]":
     indexes = [each.get_index(dim) for each in datasets if dim in each.dims]
     labels = _union(indexes, dim)
@@ -97,10 +93,7 @@ def _on_axes(dataset: xr.Dataset, axes: dict[Any, "pd.Index[Any]"]) -> xr.Datase
         for dim, labels in axes.items()
         if dim in dataset.dims and not dataset.get_index(dim).equals(labels[: dataset.sizes[dim]])
     }
-    if not moved:
-        return dataset
-    text = {name: "" for name, each in dataset.variables.items() if each.dtype.kind in "OUT"}
-    return dataset.reindex(moved, fill_value=text)
+    return dataset.reindex(moved, fill_value=text_padding(dataset)) if moved else dataset
 
 
 def _stacked(name: Hashable, datasets: Sequence[xr.Dataset], axes: dict[Any, Any]) -> xr.Variable:

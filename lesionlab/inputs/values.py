@@ -16,6 +16,8 @@ _MOST_SPARSE_CELLS = 10_000**2
 
 def numbers(value: Any, name: str) -> Array:
     """The values by position, with NaN for whatever is masked or missing. Lazy arrays stay lazy."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value
     if isinstance(value, xr.DataArray | xr.Variable):
         value = value.data
     if hasattr(value, "dask"):

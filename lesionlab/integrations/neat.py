@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from types import TracebackType
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import neat
 import numpy as np
 import xarray as xr
 
 from lesionlab.archive.opening import open_archive
-from lesionlab.archive.writing.writer import ArchiveWriter
+from lesionlab.archive.writing.writer import ArchiveWriter, Mode
 from lesionlab.core.errors import InputError, StoreError, UnfinishedWarning, check_count
 from lesionlab.integrations.neat_brains import (
     Play,
@@ -25,8 +25,6 @@ from lesionlab.integrations.neat_brains import (
     keep_parents,
 )
 from lesionlab.schema import to_json
-
-Mode = Literal["create", "append", "overwrite"]
 
 # A commit costs as much as a generation of a quick task, so several generations share one.
 _SECONDS_BETWEEN_COMMITS = 10.0

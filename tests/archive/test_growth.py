@@ -1,6 +1,7 @@
 """Appends that outgrow the first one, and costs that must follow the data."""
 
 import tracemalloc
+import warnings
 
 import dask
 import numpy as np
@@ -220,3 +221,94 @@ def test_results_start_again_when_new_agents_change_what_was_surveyed(path):
     assert (ages(), seen) == ([30, 0, 20], [1])
     write_agents(path, [4], mode="append")
     assert (ages(), seen) == ([40, 10, 30, 0], [0, 3, 1, 4])
+
+
+def _count(runs, _):
+    return [{"end": np.full(run.sizes["agent"], run.sizes["agent"])} for run in runs]
+
+
+@measure(reads=["activation"], survey=_count)
+def counted(data):
+    return xr.Dataset({"count": data.end + 0})
+
+
+@measure(reads=["activation"], survey=lambda runs, _: [{"end": -r["end"]} for r in _count(runs, _)])
+def negated(data):
+    return xr.Dataset({"count": data.end + 0})
+
+
+def test_two_surveys_of_one_name_stay_apart(path):
+    write_agents(path, [0, 1])
+    results = ll.analyse(path, path.with_name("r.zarr"), only=[counted, negated])
+    assert [results[name]["count"].values[0] for name in ("counted", "negated")] == [2, -2]
+
+
+def test_only_the_runs_whose_survey_changed_are_dropped(path, monkeypatch):
+    runs, out = [path, path.with_name("other.zarr")], path.with_name("r.zarr")
+    write_agents(runs[0], [0, 1])
+    write_agents(runs[1], [5])
+    ll.analyse(runs, out, only=[counted])
+    write_agents(runs[0], [2], mode="append")
+    with monkeypatch.context() as patch:
+        patch.setattr(ll.ArchiveWriter, "fill_groups", lambda *_, **__: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            ll.analyse(runs, out, only=[counted])
+    with pytest.raises(StoreError, match="unfinished"):
+        ll.open_results(out)
+    assert ll.open_results(out, allow_unfinished=True)["counted"].agent.values.tolist() == [5]
+    counts = ll.analyse(runs, out, only=[counted])["counted"]["count"]
+    assert counts.max("agent").values.tolist() == [3, 1]
+    assert ll.verify(out)
+
+
+def test_a_changed_survey_drops_neither_other_agents_nor_a_users_variable(path):
+    out = path.with_name("r.zarr")
+    write_agents(path, [0, 1, 2])
+    ll.analyse(path, out, only=[counted], agents=[0, 1])
+    with pytest.raises(StoreError, match="holds other agents"):
+        ll.analyse(path, out, only=[counted], agents=[2])
+    with warnings.catch_warnings(action="ignore"):
+        xr.Dataset({"note": ("agent", [7.0, 8.0])}).to_zarr(out, group="counted", mode="a")
+    with pytest.raises(ll.InputError, match="variables of your own"):
+        ll.analyse(path, out, only=[counted], agents=[0, 1, 2])
+    assert ll.open_results(out)["counted"].note.values.tolist() == [7, 8]
+
+
+def test_lists_and_single_agents_keep_their_labels_in_either_order(path):
+    def agent(*labels):
+        return ll.recording(np.tile(labels, (9, 1)), dims=("time", "neuron"), neurons=labels)
+
+    appends = [agent(5, 7), [agent(7, 5), agent(5, 9)], agent(0, 1)]
+    for name, order in {"a.zarr": appends, "b.zarr": appends[1:]}.items():
+        with ll.ArchiveWriter(path.with_name(name)) as writer:
+            for each in order:
+                writer.append(each)
+        archive = ll.open_archive(path.with_name(name))
+        assert archive.sizes["neuron"] == (5 if order is appends else 2)
+        values = ll.align_labels(archive).activation.isel(time=0).compute()
+        assert (values == values.neuron).sum("neuron").values.tolist() == [2] * len(values.agent)
+
+
+def test_the_same_values_are_one_run_however_they_are_stored(path):
+    lives = np.random.default_rng(0).random((5, 9, 2))
+    run = ll.recording(lives, dims=("agent", "time", "neuron"))
+    with ll.ArchiveWriter(path, block_size=2) as writer:
+        writer.append(run)
+    run.transpose().to_netcdf(copy := path.with_name("copy.nc"))
+    with pytest.raises(ll.InputError, match="the same run"):
+        ll.open_archive([path, copy])
+    run["activation"][2, 0, 0] = 0
+    run.to_netcdf(other := path.with_name("other.nc"))
+    assert ll.open_archive([path, other]).sizes["run"] == 2
+
+
+def test_keeping_changes_names_a_lost_chunk_and_leaves_dates_alone(path):
+    write_agents(path, [0, 1])
+    dates = np.array(["2020-01-01", "2020-01-03"], "datetime64[ns]")
+    with warnings.catch_warnings(action="ignore"):
+        xr.Dataset({"when": ("agent", dates)}).to_zarr(path, mode="a")
+    (path / "birth/c.0").unlink()
+    repaired = ll.repair(path, keep_changes=True)
+    assert repaired
+    assert "birth/c.0" in repaired.changes[0]
+    np.testing.assert_array_equal(xr.open_zarr(path)["when"], dates)

@@ -151,21 +151,20 @@ def test_every_analysis_runs_on_foragers_and_their_new_lesions(tmp_path):
     ll.evolve("forager", run, generations=60, starts=1, **sizes)
     table = ll.lesion(run, lesions, sample=2, worlds=30, tasks=["fitness", "grazing"])
     assert table.agent.values.tolist() == ll.open_archive(run).agent.values[[0, -1]].tolist()
+    names = [name for name in built_in_measures() if name != "label_information"]  # No stimuli.
     results = ll.analyse(
         run,
         tmp_path / "r.zarr",
         lesions=lesions,
-        only=list(built_in_measures()),
+        only=names,
         uncertainty={"resamples": 20},
         local_transfer_entropy={"source": "smell", "target": "n4"},
     )
-    assert set(results.children) == set(built_in_measures())
+    assert set(results.children) == set(names)
     xr.testing.assert_equal(results["fca"].contribution, ll.fca(table).contribution)
     assert ll.export(tmp_path / "r.zarr", tmp_path, format="graphml")
     for kind in ("parquet", "netcdf"):
-        assert len(ll.export(tmp_path / "r.zarr", tmp_path, format=kind)) >= len(
-            built_in_measures()
-        )
+        assert len(ll.export(tmp_path / "r.zarr", tmp_path, format=kind)) >= len(names)
 
 
 def test_local_workers_listen_on_loopback_and_one_may_die(tmp_path):

@@ -181,3 +181,36 @@ def test_trials_have_classes(given, expected):
 def test_labels_that_do_not_match_are_listed(options, message):
     with pytest.raises(InputError, match=message):
         ll.recording(np.zeros((5, 3)), dims=DIMS, **options)
+
+
+def three_agents(**facts):
+    return ll.recording(np.zeros((3, 9, 2)), dims=("agent", "time", "neuron"), **facts)
+
+
+@pytest.mark.parametrize("kind", [dict, pd.Series])
+def test_parents_are_matched_by_name(kind):
+    run = three_agents(agents=[5, 6, 7], parents=kind({7: [6], 5: [], 6: [5]}))
+    np.testing.assert_equal(run.parents.values[:, 0], [np.nan, 5, 6])
+
+
+def test_facts_of_unlabelled_agents_are_matched_with_each_other():
+    birth, fitness = pd.Series({"x": 1, "y": 2, "z": 3}), pd.Series({"z": 30, "x": 10, "y": 20})
+    assert three_agents(birth=birth, fitness=fitness).fitness.values.tolist() == [10, 20, 30]
+
+
+def test_what_could_be_read_two_ways_is_refused():
+    shuffled = pd.Series([3, 1, 2], index=[2, 0, 1])
+    with pytest.raises(ll.InputError, match="sort_index"):
+        three_agents(fitness=shuffled)
+    with pytest.raises(ll.InputError, match="sort_index"):
+        ll.recording(np.zeros((3, 9, 2)), dims=("trial", "time", "neuron"), stimulus=shuffled)
+    with pytest.raises(ll.InputError, match="below 2"):
+        three_agents(parents=[[], [2**60 + 1], [2**60 + 2]])
+    with pytest.raises(ll.InputError, match="may be 'w'"):
+        ll.recording(weight=pd.DataFrame({"source": ["a"], "target": ["b"], "w": [0.5]}))
+
+
+@pytest.mark.parametrize("name", ["time", "Time"])
+def test_a_column_of_time_orders_the_rows_and_is_no_neuron(name):
+    run = ll.recording(pd.DataFrame({name: [2, 0, 1], "a": [0.2, 0.0, 0.1]}))
+    assert run.activation.values.tolist() == [[0.0], [0.1], [0.2]]

@@ -73,7 +73,8 @@ def guest_layout(variable: xr.Variable, appended: Sequence[str], rows: int) -> A
 
 def read_guests(location: Location, path: str, names: Sequence[str]) -> xr.Dataset:
     """These arrays of a group, whatever state its other arrays are in."""
-    with _reading(location):
+    # Zarr warns of the lock and the spare catalogue, which it does not know.
+    with _reading(location), warnings.catch_warnings(action="ignore"):
         store = xr.backends.ZarrStore.open_group(
             location.address, mode="r", group=path or None, consolidated=False, cache_members=False
         )

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lesionlab.core.padding import corner
 
@@ -193,10 +192,6 @@ class GroupLayout:
         for entries in (self.arrays, self.fixed_shapes, self.digests):
             entries.pop(name, None)
         self.coordinates = [other for other in self.coordinates if other != name]
-
-
-def counts_up(labels: "pd.Index[Any]") -> bool:
-    return labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(len(labels)))
 
 
 def grid(box: Sequence[slice], chunks: Sequence[int]) -> Iterator[tuple[int, ...]]:

@@ -173,7 +173,7 @@ class StoredGroup:
         """Cut a list of agents into runs that fit in memory, at the sizes of their own blocks."""
         start = 0
         while start < len(positions):
-            sizes = self._sizes("agent", positions[start : start + most])
+            sizes = self.sizes_at("agent", positions[start : start + most])
             count = min(most, self.rows_at_once("agent", sizes))
             yield slice(start, start + count)
             start += count
@@ -201,7 +201,7 @@ class StoredGroup:
         shared = {
             d for n in arrays.keys() - dims if n in group.fixed_shapes for d in arrays[n].dims
         }
-        sizes = self._sizes(along, positions) | {dim: group.sizes[dim] for dim in shared}
+        sizes = self.sizes_at(along, positions) | {dim: group.sizes[dim] for dim in shared}
         values = {
             name: self.unread(name, positions).read([sizes[dim] for dim in array.dims[1:]])
             for name, array in arrays.items()
@@ -215,7 +215,7 @@ class StoredGroup:
         values |= {name: self.fixed(name, sizes) for name in arrays if name in group.fixed_shapes}
         return labelled(arrays, values, coordinates, group.attrs)
 
-    def _sizes(self, along: str, positions: Indices) -> dict[str, int]:
+    def sizes_at(self, along: str, positions: Indices) -> dict[str, int]:
         """The lengths of the dimensions in the blocks of these rows."""
         group = self.layout
         blocks = set((self._on_disk(positions) // group.block_size(along)).tolist())

@@ -11,15 +11,16 @@ import xarray as xr
 from lesionlab.archive.format.attributes import array_attrs, given_attrs
 from lesionlab.archive.format.chunks import read_fixed
 from lesionlab.archive.format.codec import TooNarrowError, to_stored
-from lesionlab.archive.format.layout import NEURON_DIMS, GroupLayout, counts_up, is_our_array
+from lesionlab.archive.format.layout import NEURON_DIMS, GroupLayout, is_our_array
 from lesionlab.archive.format.location import ROOT_KEY, Location
 from lesionlab.archive.format.nodes import is_unedited, parsed
 from lesionlab.archive.writing.blocks import widen, write_fixed, write_rows
 from lesionlab.archive.writing.planning import Chunking, plan_new_arrays, widened
 from lesionlab.archive.writing.tidying import checked, tidied
 from lesionlab.core.errors import InputError, StoreError
-from lesionlab.core.padding import check_one_clock
-from lesionlab.inputs.stacking import by_position
+from lesionlab.core.padding import check_one_clock, counts_up, text_padding
+from lesionlab.inputs import align_labels
+from lesionlab.inputs.stacking import FAMILIES, by_position
 
 Result = TypeVar("Result")
 
@@ -90,10 +91,14 @@ def record(location: Location, group: GroupLayout, receipt: Receipt) -> None:
 
 def _for_archive(group: GroupLayout, data: object) -> xr.Dataset:
     dataset = checked(data)
-    for kind, dims in {"neuron": NEURON_DIMS, "element": ("element",)}.items():
-        is_labelled = any(not counts_up(dataset.get_index(d)) for d in dims if d in dataset.dims)
-        if is_labelled and f"{kind}_id" in group.arrays:
+    for kind, dims in FAMILIES.items():
+        if f"{kind}_id" in group.arrays:
             dataset = by_position(dataset, [kind])
+        elif f"{kind}_id" in dataset and group.fixed_shapes.keys() & set(dims).difference(
+            group.positional
+        ):
+            # The earlier agents share their labels, so positions would be taken for labels.
+            dataset = align_labels(dataset)
     return dataset
 
 
@@ -173,8 +178,7 @@ class _Writing:
                 raise OutgrownError
             if not incoming.equals(stored[: len(incoming)]):
                 indexers[dim] = stored
-        text = {name: "" for name, array in group.arrays.items() if array.padding == ""}
-        return dataset.reindex(indexers, fill_value=text) if indexers else dataset
+        return dataset.reindex(indexers, fill_value=text_padding(dataset)) if indexers else dataset
 
     def write(self, dataset: xr.Dataset, starts: Mapping[str, int]) -> list[Receipt]:
         """Write the dataset from the given row of each appended dimension on."""

@@ -9,13 +9,14 @@ import xarray as xr
 
 from lesionlab.archive.format.attributes import array_attrs, plain_attrs
 from lesionlab.archive.format.catalogue import Catalogue
-from lesionlab.archive.format.layout import GroupLayout, counts_up
+from lesionlab.archive.format.layout import GroupLayout
 from lesionlab.archive.format.location import Location
 from lesionlab.archive.format.nodes import Node, folders_in, is_unedited, node_files, parsed
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.writing.blocks import seal, store_anew, write_fixed
 from lesionlab.archive.writing.planning import Chunking, plan_new_arrays
 from lesionlab.core.errors import InputError
+from lesionlab.core.padding import counts_up
 
 
 def own_metadata(location: Location, catalogue: Catalogue) -> dict[str, bytes]:

@@ -1,7 +1,7 @@
 """The writer behind `evolve`, `import_polyworld`, `lesion` and `analyse`."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from hashlib import blake2b
 from pathlib import PurePath
 from typing import Any
@@ -44,10 +44,20 @@ class JobWriter(ArchiveWriter):
             attrs["archive_mark"] = mark_of(source)
         super().__init__(path, mode="overwrite" if overwrite else "append", attrs=attrs, **chunking)
 
-    def start_again(self) -> None:
-        """Drop all that the job has written."""
+    def drop_groups(self, paths: Collection[str]) -> None:
+        """Delete groups that must be written again. The store is unfinished until they are."""
+        stored = self._store.catalogue
+        if stored.added or stored.made_by != self._made_by:
+            raise InputError(
+                f"With the new agents, the results in {self._location} must be computed again, "
+                "but it holds variables of your own. Choose another path."
+            )
+        with self._draft() as draft:
+            draft.groups = {path: g for path, g in draft.groups.items() if path not in paths}
+            draft.former = sorted(stored.nodes().keys() - draft.nodes().keys())
+            self._store.commit(draft)
         self._labels.clear()
-        self._store.start_afresh(self._own_attrs | {"id": self._id}, self._made_by)
+        self._store.sweep()
 
     def _identity(self) -> str:
         return self._id

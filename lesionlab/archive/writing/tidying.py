@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.errors import InputError
+from lesionlab.core.padding import text_padding
 from lesionlab.inputs import require
 from lesionlab.schema import ecology, forager, recordings
 
@@ -44,12 +45,10 @@ def checked(dataset: object) -> xr.Dataset:
             f"Append an xarray Dataset, not {type(dataset).__name__}; recording() makes one."
         )
     names = [str(name) for name in dataset.data_vars if name in _CHECKED]
-    for array in require(dataset, *names):
-        if array.shape != dataset[array.name].shape:
-            text = {name: "" for name, v in dataset.variables.items() if v.dtype.kind in "OUT"}
-            nodes = {dim: array.indexes[dim] for dim in ("source", "target")}
-            squared = [a for a in require(dataset, *names) if set(nodes) <= set(a.dims)]
-            return dataset.reindex(nodes, fill_value=text).assign(
-                {a.name: a.variable for a in squared}
-            )
-    return dataset
+    arrays = require(dataset, *names)
+    grown = [array for array in arrays if array.shape != dataset[array.name].shape]
+    if not grown:
+        return dataset
+    nodes = {dim: grown[0].indexes[dim] for dim in ("source", "target")}
+    squared = {array.name: array.variable for array in grown}
+    return dataset.reindex(nodes, fill_value=text_padding(dataset)).assign(squared)

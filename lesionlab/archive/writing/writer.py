@@ -85,7 +85,7 @@ class ArchiveWriter:
         self._labels: Ids = {}
         self._closed = False
         self._own_attrs = given_attrs(attrs or {})
-        self._appended = False
+        self._appended = self._is_new = False
         self._replaced: LockedStore | None = None
         self._store = LockedStore(self._location)
         try:
@@ -107,6 +107,7 @@ class ArchiveWriter:
                 return
             self._refuse_other_kind()
             self._make_way()
+        self._is_new = True
         self._store.start_afresh(self._own_attrs | {"id": self._identity()}, self._made_by)
 
     def _identity(self) -> str:
@@ -149,7 +150,8 @@ class ArchiveWriter:
             self.close()
             return
         catalogue = self._store.catalogue
-        if not catalogue.checkpoint and not any(g.arrays for g in catalogue.groups.values()):
+        is_empty = not (catalogue.checkpoint or any(g.arrays for g in catalogue.groups.values()))
+        if self._is_new and is_empty:
             self._store.remove()
         self._release()
 
@@ -324,5 +326,12 @@ class ArchiveWriter:
 
 def _without_supplied(dataset: Any, catalogue: Catalogue) -> Any:
     """Leave out an ``input_lag`` that the archive's earlier agents are given only on opening."""
-    is_supplied = lacks_input_lag(catalogue.groups[""]) and isinstance(dataset, xr.Dataset)
-    return dataset.drop_vars("input_lag", errors="ignore") if is_supplied else dataset
+    has_lag = isinstance(dataset, xr.Dataset) and "input_lag" in dataset
+    if not (has_lag and lacks_input_lag(catalogue.groups[""])):
+        return dataset
+    if (abs(dataset["input_lag"] - (dataset.get("role", "") != "input")) > 0).any():
+        raise InputError(
+            "In this archive input_lag is 0 for inputs and 1 for other neurons. For other lags, "
+            "give input_lag from the first append on."
+        )
+    return dataset.drop_vars("input_lag")
