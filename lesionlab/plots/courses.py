@@ -26,6 +26,7 @@ MAIN_MEASURES = ("assortativity", "modularity", "clustering", "efficiency")
 Groups = dict[str, list[int]]
 
 _MOST_LINES, _MOST_POINTS = 16, 30
+_THIN = 0.25
 _DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 _NULL: style.Look = {"linestyle": ":", "linewidth": 1.1, "marker": ""}
 
@@ -118,18 +119,26 @@ def readable_trend(results: Any, block: int | None = None) -> Any:
     """The periods of a figure: each agent of one short run, or else 20 windows of time."""
     if block is not None:
         return trend(results, block=block)
-    if not is_trend(results) and results.sizes.get("run", 1) == 1:
+    if is_trend(results):
+        return as_trend(results, None)
+    if results.sizes.get("run", 1) == 1:
         times = births(results).values.ravel()
         if times.size <= _MOST_POINTS and np.unique(times).size == times.size:
             return trend(results, block=1)
-    return as_trend(results, None)
+    # A window of a few stragglers, as at the end of a run, would pass for a sudden change.
+    course = as_trend(results, None)
+    count = course.sel(statistic="count", drop=True)
+    usual = count.sum("period") / (count > 0).sum("period").clip(min=1)
+    return course.where((count == 0) | (count >= _THIN * usual))
 
 
 def groups_of(course: xr.Dataset, by: str | None) -> Groups:
     """The positions of the runs of each condition, by its name."""
     if by is None or "run" not in course.dims:
         return {"": list(range(course.sizes.get("run", 1)))}
-    return positions(condition_name(by, label) for label in run_labels(course, by))
+    labels = run_labels(course, by)
+    groups = positions(condition_name(by, label) for label in labels)
+    return dict(sorted(groups.items(), key=lambda group: labels[group[1][0]]))
 
 
 def condition_name(by: str, label: object) -> str:
@@ -212,15 +221,16 @@ def _draw(
                         thin = look | {"linewidth": 0.5, "alpha": 0.45, "marker": ""}
                         canvas.line(ax, run["birth"].values, run.values, **thin)
                     canvas.note(ax, "Thin lines are runs, and thick ones their means.")
+                with_band = not show_runs and len(curves[group]) == 1
                 for curve in curves[group]:
-                    keys |= _draw_curve(ax, curve, line, look, with_band=not show_runs)
+                    keys |= _draw_curve(ax, curve, line, look, with_band)
         if (chance := chance_level(str(line.name))) is not None:
             ax.axhline(chance, color=style.INK, linewidth=0.6)
             canvas.note(ax, "The black line is the chance level.")
         elif line.name == "robustness":
             ax.axhline(0.5, color=style.INK, linewidth=0.6)
             canvas.note(ax, "On the black line, losses add up.")
-        if min(map(len, groups.values())) > 1:
+        if min(map(len, groups.values())) > 1 and "run" not in course["period_start"].dims:
             _cut_bands(ax, np.array([values for _, values in lines]))
         canvas.title(ax, style.series_name(label) if apart else "")
         canvas.time_axis(ax, line["birth"], 3 if columns > 2 else 4)
@@ -228,7 +238,7 @@ def _draw(
             ax.set_ylabel(style.axis_label(line, int(11 * height) + 2), fontsize="small")
         if is_grid and position < len(parts) - columns:
             ax.set_xlabel("")
-    _describe_periods(drawn[0], course)
+    _describe_periods(drawn[0], course, names)
     if keys:
         canvas.legend(drawn[-1], list(keys.values()), shared=axes is None)
     return [(ax, lines[0][1]) for ax, lines in zip(drawn, parts, strict=True)]
@@ -306,10 +316,12 @@ def _draw_curve(
     return keys
 
 
-def _describe_periods(ax: "Axes", course: xr.Dataset) -> None:
+def _describe_periods(ax: "Axes", course: xr.Dataset, names: list[str]) -> None:
     counts = course["n_agents"].values
     if counts.max() == 1 and "run" not in course.dims:
         canvas.note(ax, "Each point is one agent.")
     else:
         periods = style.count(int(np.atleast_2d(counts).any(axis=0).sum()), "period")
         canvas.note(ax, f"Agents are averaged over {periods} of birth.")
+    if any(one.sel(statistic="count").isnull().any() for one in course[names].values()):
+        canvas.note(ax, "Periods with under a quarter of a run's usual agents are left out.")

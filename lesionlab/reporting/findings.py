@@ -198,10 +198,11 @@ def _differences(store: Store, differences: list[Difference]) -> Iterator[Findin
     clear = [one for one in tested if one.p_value <= ALPHA]
     for one in _leading(clear):
         birth = store.following.course(one.line.analysis)["birth"]
+        when = style.moment(birth, round(one.time) if abs(one.time) > 2 else one.time)
         runs = count(int(one.count), "pair" if paired else "run")
         yield Finding(
             f"{one.line.words} {_gap(one)} on average, with the clearest difference near "
-            f"{style.moment(birth, one.time)} ({runs}, {corrected(one.p_value)}).",
+            f"{when} ({runs}, {corrected(one.p_value)}).",
             _figure(one.line, compared=True),
         )
     if tested and not clear:

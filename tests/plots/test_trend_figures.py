@@ -50,6 +50,13 @@ def test_the_caption_names_no_band_where_there_is_none():
     )
 
 
+def test_a_last_period_of_stragglers_is_left_out():
+    values = xr.DataArray(np.r_[np.ones(190), 9, np.full(9, np.nan)], dims="agent")
+    ax = plots.trends(values)
+    assert ax.lines[0].get_ydata().tolist() == [1] * 19
+    assert "left out" in plots.caption(ax)
+
+
 def test_a_network_keeps_its_colour_when_alone(runs):
     ax = runs.clustering.isel(run=0).sel(network="te").lesionlab.plot.trends()
     assert ax.lines[0].get_color() == style.NETWORK_COLOURS["te"]
