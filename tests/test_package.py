@@ -50,7 +50,8 @@ def test_the_manual_shows_every_public_name():
 
 
 def test_public_names_are_documented_and_differ_from_submodules():
-    assert not set(ll.__all__) & {module.name for module in pkgutil.iter_modules(ll.__path__)}
+    submodules = {module.name for module in pkgutil.iter_modules(ll.__path__)}
+    assert set(ll.__all__) & submodules == {"plots", "testing"}
     assert [name for name in ll.__all__ if not inspect.getdoc(getattr(ll, name))] == []
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from lesionlab.core.errors import InputError, UndefinedError, check_keywords
 from lesionlab.inputs import require
 from lesionlab.mapping import map_agents
-from lesionlab.schema import with_provenance
+from lesionlab.schema import VARIABLES, with_provenance
 
 Dims = Mapping[str, Sequence[str]]
 
@@ -32,7 +32,8 @@ def labelled(
     reads, gives = _as_tuples(reads), _as_tuples(gives)
     _check_declaration(function, name, reads, gives, coords)
     signature = _signature(function, reads)
-    is_built_in = function.__module__.startswith("lesionlab.")  # Then the schema has its results.
+    # A user's result may share a name with one of ours, and mean something else.
+    declared = function.__module__.startswith("lesionlab.") and VARIABLES.keys() >= gives.keys()
 
     @wraps(function)
     def analysis(data: Any, **options: Any) -> xr.Dataset:
@@ -41,8 +42,8 @@ def labelled(
         inputs = _inputs(data, reads)
         labels = _labels_of_neurons(inputs, gives) | dict(coords)
         kernel = _Kernel(function, name, reads, gives, options, tuple(coords.items()))
-        result = map_agents(kernel, inputs, gives, coords=labels, seed=seed, declared=is_built_in)
-        for given in () if is_built_in else gives:
+        result = map_agents(kernel, inputs, gives, coords=labels, seed=seed, declared=declared)
+        for given in () if declared else gives:
             result[given].attrs = {"long_name": given.replace("_", " ")}
         for given, unit in units.items():
             result[given].attrs["units"] = unit
