@@ -17,7 +17,8 @@ from lesionlab.inputs.values import depth, floats, is_list, matched
 
 DIMS = ("agent", "trial", "time", "neuron")
 
-_positions = lru_cache(4096)(pd.RangeIndex)
+# Making an index costs more than all else that is done for an agent of a list.
+positions = lru_cache(4096)(pd.RangeIndex)
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Activity:
             return cls.stacked(parts, dims[0])
         if isinstance(given, np.ndarray) or (len(dims) == 1 and is_list(given)):
             values = floats(given, "activation")
-            return cls(values, dict(zip(dims, map(_positions, values.shape), strict=True)))
+            return cls(values, dict(zip(dims, map(positions, values.shape), strict=True)))
         if isinstance(given, xr.DataArray) and set(given.dims) != set(dims):
             foreign = [dim for dim in given.dims if dim not in dims]
             lacking = [dim for dim in dims if dim not in given.dims]

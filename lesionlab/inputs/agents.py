@@ -11,7 +11,7 @@ import xarray as xr
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import counts_up, stack_padded
-from lesionlab.inputs.activity import DIMS, Activity, dims_of
+from lesionlab.inputs.activity import DIMS, Activity, dims_of, positions
 from lesionlab.inputs.gate import labelled
 from lesionlab.inputs.stacking import id_values
 from lesionlab.inputs.values import as_index, depth, floats, is_list, listed, matched, numbers
@@ -227,7 +227,7 @@ def _distinct(name: str, given: Any, count: int | None = None) -> "pd.Index[Any]
 
 def _are_own(nodes: Indexes) -> bool:
     """Whether these are the agents' own ids, and neither positions nor names that they share."""
-    if all(own.equals(pd.RangeIndex(len(own))) for own in nodes):
+    if all(own.equals(positions(len(own))) for own in nodes):
         return False
     return any(own.dtype.kind != "O" or set(own) != set(nodes[0]) for own in nodes)
 

@@ -1,6 +1,6 @@
 """Label a user's own arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -93,11 +93,12 @@ def recording(
         group = Agents.of_graphs(weight if wiring is None else wiring, neurons, agents)
     else:
         raise InputError("A recording needs activation, wiring or weight.")
-    data = group.dataset
+    data: dict[Hashable, Any] = dict(group.dataset.data_vars.variables)
+    coords: dict[Hashable, Any] = dict(group.dataset.coords.variables)
     if weight is not None:
         data["weight"] = group.along(ENDS, "weight", weight)
     if wiring is not None or weight is not None:
-        links = data["weight"].variable if wiring is None else group.along(ENDS, "wiring", wiring)
+        links = data["weight"] if wiring is None else group.along(ENDS, "wiring", wiring)
         data["wiring"] = (links.dims, np.abs(np.sign(links.data)))
     if role is not None:
         data["role"] = _roles(group.along(["neuron"], "role", role))
@@ -111,17 +112,18 @@ def recording(
         {"birth": birth, "fitness": fitness, "genome_id": genome_id, "parents": parents}
     )
     if birth is not None:
-        data.coords["birth"] = (group.dims, group.each("birth", facts["birth"]), {"units": units})
+        coords["birth"] = (group.dims, group.each("birth", facts["birth"]), {"units": units})
     if fitness is not None:
         data["fitness"] = (group.dims, group.each("fitness", facts["fitness"]) * 1.0)
     if genome_id is not None:
         data["genome_id"] = (group.dims, group.each("genome_id", facts["genome_id"]))
     if parents is not None:
         data["parents"] = ([*group.dims, "parent"], _parents(facts["parents"], group.count))
-    ends = dict.fromkeys(ENDS, data["neuron"].values) if "wiring" in data else {}
-    data = xr.Dataset(data.data_vars.variables, {**data.coords.variables, **ends})
+    if "wiring" in data:
+        coords |= dict.fromkeys(ENDS, coords["neuron"].values)
+    dataset = described(xr.Dataset(data, coords))
     # Left without ids, the agents of successive appends are numbered on.
-    return described(data).drop_vars([] if "agent" in data.coords else group.dims)
+    return dataset if "agent" in coords else dataset.drop_vars(group.dims)
 
 
 def _roles(given: xr.Variable) -> xr.Variable:
