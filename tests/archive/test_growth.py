@@ -312,3 +312,8 @@ def test_keeping_changes_names_a_lost_chunk_and_leaves_dates_alone(path):
     assert repaired
     assert "birth/c.0" in repaired.changes[0]
     np.testing.assert_array_equal(xr.open_zarr(path)["when"], dates)
+
+
+def test_data_in_place_of_a_path_is_named():
+    with pytest.raises(ll.InputError, match="path of a store, not Dataset"):
+        ll.verify(xr.Dataset())

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from lesionlab.archive.format import s3
-from lesionlab.core.errors import StoreError
+from lesionlab.core.errors import InputError, StoreError
 from lesionlab.core.files import rename
 
 StorePath = str | os.PathLike[str]
@@ -34,6 +34,8 @@ class Location:
 
     @classmethod
     def of(cls, path: StorePath) -> "Location":
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"Expected the path of a store, not {type(path).__name__}.")
         text = os.fspath(path)
         if text.startswith("s3://"):
             return cls(text.rstrip("/"))
