@@ -94,6 +94,26 @@ def test_each_block_costs_one_task_and_one_for_each_output(tmp_path, activation)
     assert len(dict(result.__dask_graph__())) == 2 * (1 + len(result.data_vars))
 
 
+def test_a_lazy_block_is_not_padded_to_the_longest_life_of_its_archive(tmp_path):
+    rng = np.random.default_rng(0)
+    lives = [rng.random((steps, 3)) for steps in (50, 40, 5000, 60)]
+    with ll.ArchiveWriter(tmp_path / "run.zarr", block_size=2) as writer:
+        for life in lives:
+            writer.append(ll.recording(life, dims=("time", "neuron")))
+    run = ll.open_archive(tmp_path / "run.zarr")
+
+    def steps_given():
+        inputs = {"activation": (run.activation, ["time", "neuron"])}
+        found = map_agents(lambda activation: {"n_steps": len(activation)}, inputs, {"n_steps": []})
+        return found.n_steps.values.tolist()
+
+    assert steps_given() == [50, 50, 5000, 5000]
+    for function in (ll.transfer_entropy, ll.discretise):
+        xr.testing.assert_identical(function(run).compute(), function(run.compute()))
+    run.activation.data[0, 100] = 1
+    assert steps_given() == [5000] * 4
+
+
 @pytest.mark.parametrize("finish", [xr.Dataset.compute, xr.Dataset.persist, dask.compute])
 def test_the_kernel_runs_once_for_all_outputs(activation, finish):
     calls = []

@@ -77,8 +77,11 @@ class BlockJob:
         self, blocks: tuple[NDArray[Any], ...]
     ) -> tuple[tuple[int, ...], dict[str, NDArray[Any]]]:
         """The batch's shape, and read-only views over the batch and then the core dimensions."""
-        views = {}
-        for (name, dims), block in zip(self.stored_dims.items(), blocks, strict=True):
+        views, stored = {}, list(zip(self.stored_dims.items(), blocks, strict=True))
+        steps = [block.shape[dims.index("time")] for (_, dims), block in stored if "time" in dims]
+        for (name, dims), block in stored:
+            if dims == ("time",):  # The activation may come without its last padding.
+                block = block[: min(steps)]
             wanted = (*self.batch_dims, *self.core_dims.get(name, ()))
             ordered = np.asarray(block).transpose([dims.index(d) for d in wanted if d in dims])
             views[name] = ordered[(*(slice(None) if d in dims else None for d in wanted), ...)]

@@ -32,9 +32,14 @@ def lazily(
     chunks: _Chunks = {dim: (sizes[dim],) for dim in dims}
     for operand in reversed(operands):
         chunks |= {dim: lengths for dim, lengths in operand.chunksizes.items() if dim in batch}
+    timed = [operand for operand in operands if "time" in operand.dims and operand.ndim > 1]
     arguments = []
     for operand in operands:
-        arguments += [_chunked(operand, chunks), [dims.index(dim) for dim in operand.dims]]
+        array = _chunked(operand, chunks)
+        if len(timed) == 1 and "time" not in batch and hasattr(array, "brief"):
+            # An archive's own array can also be read without the steps that a whole block lacks.
+            array = array.brief.get(array.name, array)
+        arguments += [array, [dims.index(dim) for dim in operand.dims]]
     token = tokenize(job, arguments)
     packed = dask.array.blockwise(
         job,
@@ -64,7 +69,7 @@ def lazily(
 def _chunked(operand: xr.Variable, chunks: _Chunks) -> Any:
     wanted = tuple(chunks[dim] for dim in operand.dims)
     if operand.chunks is not None:
-        return operand.data.rechunk(wanted)
+        return operand.data if operand.chunks == wanted else operand.data.rechunk(wanted)
     is_shared = all(len(lengths) == 1 for lengths in wanted)
     if is_shared and operand.nbytes > _MOST_BYTES_IN_EACH_TASK:
         return dask.array.from_array(operand.values, wanted)

@@ -141,6 +141,11 @@ class StoredGroup:
                 find = partial(self._reader, name, positions, shape[1:])
                 if len(positions) and (shape[1:] or name not in (dim, *coordinates)):
                     values[name] = lazily(find, shape, [rows], dtype, f"{name}-{token}")
+                    if name == "activation" and "time" in group.positional:
+                        # For the mapper, and under the array's name, which any change to it renews.
+                        find = partial(self._brief_reader, name, positions)
+                        brief = lazily(find, shape, [rows], dtype, f"brief-{name}-{token}")
+                        values[name].brief = {values[name].name: brief}
                 else:
                     values[name] = find((slice(None),))()
         return labelled(group.arrays, values, coordinates, group.attrs)
@@ -149,6 +154,14 @@ class StoredGroup:
         self, name: str, positions: Indices, shape: list[int], slices: tuple[slice, ...]
     ) -> Callable[[], NDArray[Any]]:
         return partial(self.unread(name, positions[slices[0]]).read, shape)
+
+    def _brief_reader(
+        self, name: str, positions: Indices, slices: tuple[slice, ...]
+    ) -> Callable[[], NDArray[Any]]:
+        """Pads only to the longest life of the block, not of the whole group."""
+        along, *dims = self.layout.arrays[name].dims
+        sizes = self.layout.sizes | {"time": self.sizes_at(along, positions[slices[0]])["time"]}
+        return self._reader(name, positions, [sizes[dim] for dim in dims], slices)
 
     def rows_at_once(self, dim: str, sizes: Mapping[str, int] | None = None) -> int:
         """A block's rows, or fewer if one giant agent pads the rest to too much memory.
