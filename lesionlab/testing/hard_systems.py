@@ -18,10 +18,10 @@ def _siblings(rng: Generator, effect: Callable[[Floats], Array]) -> System:
     return truth(drive(values, links, effect), links, memory=[0])
 
 
-def _square_waves(rng: Generator, n_periods: int) -> System:
+def _square_waves(rng: Generator, n_periods: int, n_steps: int = 500) -> System:
     """Eight oscillators, with a period each or with one for all."""
-    phase = np.arange(500)[:, None] / rng.uniform(15, 30, n_periods) + rng.random(8)
-    return truth(np.sign(phase % 1 - 0.5) + rng.normal(0, 0.3, (500, 8)), {})
+    phase = np.arange(n_steps)[:, None] / rng.uniform(15, 30, n_periods) + rng.random(8)
+    return truth(np.sign(phase % 1 - 0.5) + rng.normal(0, 0.3, phase.shape), {})
 
 
 def _noise_free(rng: Generator, step: Callable[[Floats, Floats], Array]) -> System:
@@ -52,6 +52,8 @@ HARD_SYSTEMS: dict[str, Callable[[Generator], System]] = {
     "threshold_siblings": partial(_siblings, effect=lambda source: source > 0.7),
     "square_waves": partial(_square_waves, n_periods=8),
     "square_waves_of_one_period": partial(_square_waves, n_periods=1),
+    "short_square_waves": partial(_square_waves, n_periods=1, n_steps=80),
+    "very_short_square_waves": partial(_square_waves, n_periods=1, n_steps=50),
     "rare_spikes": lambda rng: truth(rng.random((500, 20)) < 0.006, {}),
     "fading_noise": _fading_noise,
     "short_and_slow": lambda rng: truth(ar(rng, (50, 40), 0.8), {}),

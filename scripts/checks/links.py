@@ -83,6 +83,11 @@ def _rhythms(shape: Callable[[Floats], Floats], noise: float, period: float = 0)
     return _unlinked(draw)
 
 
+def _on_rhythms(rng: Generator) -> System:
+    noise = drive(rng.normal(0, 0.3, (500, 8)), _PAIRS, lambda x: 0.6 * x)
+    return truth(noise + _sine(_TIME / rng.uniform(15, 30, 8) + rng.random(8)), _PAIRS)
+
+
 def _sine(cycles: Floats) -> Floats:
     return np.sin(2 * np.pi * cycles)
 
@@ -113,6 +118,11 @@ AWKWARD: dict[str, Maker] = {
     "noise-free sines": _rhythms(_sine, 0),
     "sawteeth": _rhythms(lambda cycles: cycles % 1, 0.05),
     "sawteeth of one period": _rhythms(lambda cycles: cycles % 1, 0.05, 23.3),
+    "faint sawteeth of one period": _rhythms(lambda cycles: cycles % 1, 0.5, 23.3),
+    "noise-free sines of one period": _rhythms(_sine, 0, 23.3),
+    "square waves of one period": _rhythms(lambda cycles: cycles % 1 < 0.5, 0.15, 17.7),
+    "pacemakers of one period": _rhythms(lambda cycles: cycles % 1 < 0.05, 0, 20.4),
+    "links on top of sines": _on_rhythms,
 }
 
 

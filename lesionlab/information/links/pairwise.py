@@ -15,6 +15,7 @@ from lesionlab.information.estimators.plug_in import ZERO, plane_bits
 from lesionlab.information.flow import Flow
 from lesionlab.information.links.moves import Moves
 from lesionlab.information.links.preparation import Prepared
+from lesionlab.information.links.rhythms import only_in_step
 from lesionlab.information.links.time_course import TimeCourse
 from lesionlab.information.links.whitening import Tested, samples_of, with_telling_context
 from lesionlab.information.options import Estimator
@@ -128,6 +129,10 @@ class LinkTest:
             columns = self.ranked(draws, moves.n_draws, tested, len(rows), moves.groups)
         laid_out = np.full((len(columns), *candidates.shape), np.nan)
         laid_out[:, :, targets] = columns.transpose(0, 2, 1)
+        if is_whitened and not stand_ins:
+            p_values = laid_out[2:4]
+            passed = directed & (p_values[1] <= self.alpha)
+            p_values[:, only_in_step(prepared, passed, np.reshape(lags, (-1, 1)))] = 1
         if is_mutual:
             laid_out = np.where(directed, laid_out, laid_out.transpose(0, 2, 1))
         bits, corrected, p_value, adjusted, score = laid_out

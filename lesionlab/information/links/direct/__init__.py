@@ -13,6 +13,7 @@ from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.errors import UndefinedError
 from lesionlab.information.links.pairwise import Correction
 from lesionlab.information.links.preparation import Prepared
+from lesionlab.information.links.rhythms import only_in_step
 
 MAX_LAG = 100
 _LEAST_FREEDOM = 8
@@ -71,6 +72,7 @@ def direct_links(
     if (can_receive & (lags == 0)).any():
         is_unclear = can_receive[:, None] & (unordered[:, None] | unordered) | fitting.relays()
         links &= ~(is_unclear & (delay == 0))
+    links &= ~only_in_step(prepared, links, delay)
     # As in a Bayes factor, a slope measured to be 0 counts against a link, and an unknown one not.
     score = verdicts.evidence - np.log1p(verdicts.precision * _USUAL_SLOPE)
     return DirectLinks(links, score, delay)
