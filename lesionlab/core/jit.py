@@ -11,6 +11,11 @@ from typing import Any, TypeVar
 import llvmlite.binding
 import numba
 from numba.core import event
+from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
+from numba.extending import register_jitable
 from tqdm import tqdm
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,9 +39,34 @@ def inline(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """A part of a kernel that Python never calls and that makes no arrays; it compiles sooner."""
-    options = _OPTIONS | {"cache": False, "no_cpython_wrapper": True, "_nrt": False}
-    return numba.njit(**options)(function)
+    """A part of a kernel that Python never calls and that makes no arrays; it compiles sooner.
+
+    Numba optimises a function again within every caller, so LLVM is asked to keep this one small.
+    Write its hot loops with vectors, since they are not unrolled.
+    """
+    return register_jitable(pipeline_class=_Compiler, error_model="numpy", _nrt=False)(function)
+
+
+class _Lower(Lower):  # type: ignore[misc]
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.function.attributes.add("optsize")
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(NativeLowering):  # type: ignore[misc]
+    _name = "compact_lowering"
+    lowering_class = _Lower
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [
+            (_Lowering if step is NativeLowering else step, name) for step, name in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
 
 
 def _named_for_the_cache(function: Function) -> Function:

@@ -8,10 +8,20 @@ vector's entries. *Words* are vectors of `LANES` 64-bit integers, for counting b
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
+
+from lesionlab.core.aliases import Array
 
 WIDTH, HALF_WIDTH = 16, 8
 LANES = HALF_WIDTH
@@ -35,6 +45,17 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 _WORDS, _WORD = Vector(types.int64, LANES), ir.IntType(64)
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64, cleared: bool = False) -> Array:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = 1
+    for length in shape:
+        size *= length
+    memory = np.zeros(size + 64, dtype) if cleared else np.empty(size + 64, dtype)
+    first = -np.int64(memory.ctypes.data) % 64 // memory.itemsize
+    return memory[first : first + size].reshape(shape)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Vector) -> Any:
@@ -122,6 +143,17 @@ def _entrywise(name: str) -> Any:
         return value(value), emit
 
     return intrinsic(typed)
+
+
+def _multiply_add(_: Any, first: Any, second: Any, third: Any) -> Any:
+    """``first * second + third`` of vectors of float64, in one instruction where there is one."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(arguments[0].type, [arguments[0].type] * 3)
+        name = f"llvm.fmuladd.v{first.width}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return first(first, second, third), emit
 
 
 def _sum_entries(_: Any, table: Any, indices: Any, n_rows: Any) -> Any:
@@ -234,7 +266,7 @@ load, load_half = _loader(WIDTH), _loader(HALF_WIDTH)
 repeat, splat = _repeater(WIDTH), _repeater(LANES, types.int64)
 minimum, maximum = _chooser("<"), _chooser(">")
 absolute, popcount = _entrywise("fabs"), _entrywise("ctpop")
-load_words, sum_entries = intrinsic(_load_words), intrinsic(_sum_entries)
+load_words, sum_entries, multiply_add = map(intrinsic, (_load_words, _sum_entries, _multiply_add))
 store, where, bits, single, total = map(intrinsic, (_store, _where, _bits, _single, _total))
 for _name in _INSTRUCTIONS | _COMPARISONS:
     _define(_name)

@@ -6,20 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Array
-from lesionlab.core.jit import inline, kernel
+from lesionlab.core.jit import inline
 from lesionlab.core.vectors import WIDTH, load, maximum, minimum, store
 
 Counts = NDArray[np.int32]
 
 ROWS = 8
-
-
-@kernel
-def aligned(n_rows: int, like: Array) -> Array:
-    """Empty vectors that start on a cache line, so that no load or store spans two needlessly."""
-    memory = np.empty((n_rows + 1) * WIDTH, like.dtype)
-    first = -(np.int64(memory.ctypes.data) // like.itemsize) % WIDTH
-    return memory[first : first + n_rows * WIDTH].reshape(n_rows, WIDTH)
 
 
 @inline

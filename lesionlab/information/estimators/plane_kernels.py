@@ -29,7 +29,7 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.jit import inline, kernel, subroutine
-from lesionlab.core.vectors import LANES, load_words, popcount, splat, store, sum_entries
+from lesionlab.core.vectors import LANES, aligned, load_words, popcount, splat, store, sum_entries
 
 Words = NDArray[np.uint64]
 Cells = NDArray[np.uint32]
@@ -38,21 +38,14 @@ _LOW_BIT_OF_EACH_BYTE = 0x0101010101010101
 
 
 @kernel
-def _aligned(n_rows: int | np.int64) -> Words:
-    """Rows of lanes that start on a cache line, so that no load or store spans two."""
-    memory = np.empty((n_rows + 1) * LANES, np.uint64)
-    return memory[-(np.int64(memory.ctypes.data) // 8) % LANES :]
-
-
-@kernel
 def _pack(states: NDArray[np.uint8], n_states: int) -> Words:
     """The planes of ``states[sample, neuron]``."""
     n_samples, n_neurons = states.shape
     n_blocks, n_words = (n_neurons + LANES - 1) // LANES, (n_samples + 63) // 64
-    planes, stride = _aligned(n_blocks * n_states * n_words), n_words * LANES
+    planes, stride = aligned((n_blocks * n_states * n_words * LANES,), np.uint64), n_words * LANES
     # Spare lanes and bits read beyond the states, so they read from a copy with room for that.
     flat, rows = states.reshape(states.size), np.empty(64 * n_neurons + LANES, np.uint8)
-    by_bit = _aligned(np.int64(8))  # Byte b of row r holds sample 8 b + r.
+    by_bit = aligned((8 * LANES,), np.uint64)  # Byte b of row r holds sample 8 b + r.
     n_digits = 0
     while 1 << n_digits < n_states:
         n_digits += 1
@@ -275,7 +268,7 @@ def count_planes(
     terms, own = np.empty((n_targets, n_states, 3), np.int64), np.empty((n_targets, 2), np.int64)
     cells = np.empty((n_states * (n_levels + 1) + 4) * LANES, np.uint32)
     totals = np.empty((n_targets, n_blocks * LANES), np.int64)
-    moved, following = _aligned(n_words * n_levels), np.int64(0)
+    moved, following = aligned((n_words * n_levels * LANES,), np.uint64), np.int64(0)
     for each in range(n_sets):
         sources, targets = _pack(levels[each], n_levels), _pack(states[each], n_states)
         _part_lanes(targets, (n_targets + LANES - 1) // LANES * n_states, n_words, moved)

@@ -12,11 +12,20 @@ import numpy as np
 
 from lesionlab.core.aliases import Array, Floats, Indices
 from lesionlab.core.jit import inline, kernel
-from lesionlab.core.vectors import WIDTH, absolute, bits, load, maximum, repeat, store, where
+from lesionlab.core.vectors import (
+    WIDTH,
+    absolute,
+    aligned,
+    bits,
+    load,
+    maximum,
+    repeat,
+    store,
+    where,
+)
 from lesionlab.information.estimators.neighbour_kernels import (
     ROWS,
     Counts,
-    aligned,
     keep_nearest,
 )
 
@@ -96,7 +105,8 @@ def _scan_lanes(
     ``radii[sample, lane]``, and count the samples of each Theiler window whose source is within it.
     """
     axis, given, known = rows[0], np.empty_like(rows[0]), np.empty_like(rows[0])
-    nearest, distances = aligned(neighbours, rows), aligned(ROWS, rows)
+    nearest = aligned((neighbours, WIDTH), rows.dtype)
+    distances = aligned((ROWS, WIDTH), rows.dtype)
     counts = np.empty((3, WIDTH), np.uint32)
     for sample in range(len(row_of)):
         row = row_of[sample]
@@ -181,11 +191,11 @@ def scan(
         row_of[order[rank]] = ROWS + rank
         for variable in range(n_variables):
             rows[variable, ROWS + rank] = points[variable, order[rank]]
-    lanes, line = aligned(n_rows, rows), aligned(n_rows, rows)
+    lanes, line = aligned((n_rows, WIDTH), rows.dtype), aligned((n_rows, WIDTH), rows.dtype)
     lanes.fill(0)
     line.fill(np.inf)
     line[:ROWS].fill(-np.inf)
-    radii, totals = aligned(n_samples, rows), np.empty(WIDTH)
+    radii, totals = aligned((n_samples, WIDTH), rows.dtype), np.empty(WIDTH)
     samples, n_excluded = np.empty(radii.shape, np.int32), np.empty(radii.shape, np.int32)
     for first in range(0, len(sums), WIDTH):
         for lane in range(WIDTH):

@@ -15,8 +15,18 @@ import numpy as np
 
 from lesionlab.core.aliases import Array
 from lesionlab.core.jit import inline, kernel
-from lesionlab.core.vectors import WIDTH, absolute, bits, load, maximum, repeat, store, where
-from lesionlab.information.estimators.neighbour_kernels import ROWS, Counts, aligned, keep_nearest
+from lesionlab.core.vectors import (
+    WIDTH,
+    absolute,
+    aligned,
+    bits,
+    load,
+    maximum,
+    repeat,
+    store,
+    where,
+)
+from lesionlab.information.estimators.neighbour_kernels import ROWS, Counts, keep_nearest
 
 _DEEPEST = 64
 
@@ -120,8 +130,8 @@ def find_radii(
     radii: Array,
 ) -> None:
     """Fill ``radii[sample]``."""
-    nearest = aligned(neighbours, leaves)
-    distances, window = aligned(ROWS, leaves), np.empty((2, WIDTH), np.int32)
+    nearest = aligned((neighbours, WIDTH), leaves.dtype)
+    distances, window = aligned((ROWS, WIDTH), leaves.dtype), np.empty((2, WIDTH), np.int32)
     waiting = np.empty(_DEEPEST, np.int32)
     for home in range(len(spans)):
         start, size = spans[home, 0], spans[home, 1] - spans[home, 0]
@@ -161,7 +171,7 @@ def count_in_tree(
     leaves: Array, samples: Counts, spans: Counts, boxes: Array, radii: Array, counts: Counts
 ) -> None:
     """Fill ``counts[sample]`` with all the samples strictly within its radius."""
-    distances, own = aligned(ROWS, leaves), np.empty(WIDTH, leaves.dtype)
+    distances, own = aligned((ROWS, WIDTH), leaves.dtype), np.empty(WIDTH, leaves.dtype)
     waiting, totals = np.empty(_DEEPEST, np.int32), np.empty(WIDTH, np.int32)
     for leaf in range(len(leaves)):
         size = min(WIDTH, len(samples) - leaf * WIDTH)

@@ -6,7 +6,6 @@ Weights are (brain, source, neuron). The sources are the neurons, the five senso
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -105,7 +104,7 @@ def trace(weights: Array, worlds: Worlds) -> Array:
 
 
 def _live(weights: Array, worlds: Worlds, shared: bool, record: Array, repeats: int = 1) -> Array:
-    from lesionlab.core.vectors import WIDTH
+    from lesionlab.core.vectors import WIDTH, aligned
     from lesionlab.worlds.forager import kernels
 
     weights = _narrowed(weights)
@@ -113,6 +112,7 @@ def _live(weights: Array, worlds: Worlds, shared: bool, record: Array, repeats: 
     sets, blocks = sources // (neurons + len(code.SENSORS) + 1), -(-neurons // WIDTH)
     lives = len(worlds.cells) // (1 if shared else brains)
     slots = min(brains, kernels.LANES // (lives % kernels.LANES or kernels.LANES))
+    table_size = sets * code.count_rows(neurons) * blocks * WIDTH
     totals = np.zeros((brains, 2, repeats), np.int64)
     kernels.live(
         weights,
@@ -124,7 +124,7 @@ def _live(weights: Array, worlds: Worlds, shared: bool, record: Array, repeats: 
         lives,
         0 if shared else lives,
         ((0,) * code.count_groups(neurons), (0,) * blocks, (0,) * worlds.noise.shape[2]),
-        _aligned_zeros(slots, sets * code.count_rows(neurons) * blocks * WIDTH, weights.dtype),
+        aligned((slots, table_size), weights.dtype, cleared=True),
         totals,
         record,
     )
@@ -137,13 +137,6 @@ def _narrowed(weights: Array) -> Array:
         np.abs(weights).max() * weights.shape[1] < 2**15 and (np.rint(weights) == weights).all()
     )
     return np.array(weights, np.int16 if whole else np.float32, order="C")
-
-
-def _aligned_zeros(rows: int, columns: int, dtype: np.dtype[Any]) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = rows * columns * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(rows, columns)
 
 
 def activations(record: Array, neurons: int) -> Array:

@@ -3,26 +3,17 @@
 Every array is contiguous, and its rows are padded with zeros to a multiple of `WIDTH`.
 """
 
-import math
-from collections.abc import Callable
-
-import numpy as np
-
 from lesionlab.core.aliases import Floats
-from lesionlab.core.vectors import WIDTH, load, repeat, store, total
-from lesionlab.information.links.direct.compiling import multiply_add, subroutine
+from lesionlab.core.jit import subroutine
+from lesionlab.core.vectors import WIDTH, aligned, load, multiply_add, repeat, store, total
 
 
 def padded(length: int) -> int:
     return -(-length // WIDTH) * WIDTH
 
 
-def aligned(*shape: int, make: Callable[[int], Floats] = np.zeros) -> Floats:
-    """An array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    space = make(size + 8)
-    start = -space.ctypes.data // 8 % 8
-    return space[start : start + size].reshape(shape)
+def zeros(*shape: int) -> Floats:
+    return aligned(shape, cleared=True)
 
 
 @subroutine

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
-from lesionlab.information.links.direct.algebra import aligned, padded
+from lesionlab.information.links.direct.algebra import padded, zeros
 from lesionlab.information.links.direct.news import News
 from lesionlab.information.links.direct.regression import Regression
 from lesionlab.information.links.direct.scales import scales_of
@@ -33,7 +33,7 @@ class Fitting:
         values /= np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)
         values -= values.mean(axis=1, keepdims=True)
         self._normal = np.empty_like(values)
-        base = aligned(n_steps, padded(N_FUNCTIONS * n_neurons))
+        base = zeros(n_steps, padded(N_FUNCTIONS * n_neurons))
         expand(values, values.argsort(), _normal_scores(n_steps), lags == 0, self._normal, base)
         strip = Strip.of(course)
         self._terms = terms = Terms.of(base, n_neurons, rows, n_lags, strip)

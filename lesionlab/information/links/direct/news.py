@@ -8,18 +8,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices
-from lesionlab.core.vectors import WIDTH, load, store
+from lesionlab.core.jit import subroutine
+from lesionlab.core.vectors import WIDTH, aligned, load, store
 from lesionlab.information.links.direct.algebra import (
     add_scaled,
-    aligned,
     clear,
     dot,
     multiply,
     row_dots,
     set_scaled,
     subtract_rows,
+    zeros,
 )
-from lesionlab.information.links.direct.compiling import subroutine
 from lesionlab.information.links.direct.regression import Regression, evidence
 from lesionlab.information.links.direct.whitening import Whitener, best_echo, whiten
 
@@ -49,8 +49,8 @@ class News(NamedTuple):
 
     @classmethod
     def of(cls, model: Regression, leverage: Floats) -> Self:
-        errors, is_alone, series, rest = aligned(4, len(model.target))
-        spaces = np.empty_like(model.inverse), aligned(*model.series.shape, make=np.empty)
+        errors, is_alone, series, rest = zeros(4, len(model.target))
+        spaces = np.empty_like(model.inverse), aligned(model.series.shape)
         return cls(leverage, errors, is_alone, series, rest, *spaces)
 
 

@@ -5,18 +5,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Array, Floats
-from lesionlab.core.vectors import WIDTH, bits, load, store
+from lesionlab.core.jit import subroutine
+from lesionlab.core.vectors import WIDTH, aligned, bits, load, store
 from lesionlab.information.links.direct.algebra import (
     add_scaled,
-    aligned,
     clear,
     dot,
     padded,
     row_dots,
     set_scaled,
     subtract_rows,
+    zeros,
 )
-from lesionlab.information.links.direct.compiling import subroutine
 from lesionlab.information.links.direct.terms import (
     N_FUNCTIONS,
     Strip,
@@ -88,11 +88,11 @@ class Regression(NamedTuple):
         n_samples, n_terms = terms.plain.shape[1], terms.factors.size
         totals = np.zeros(1, _TOTALS)
         totals["freedom"] = freedom
-        (target, residual), series = aligned(2, n_samples), aligned(room, n_samples)
-        overlaps, inverse = aligned(room, n_terms, make=np.empty), aligned(room, padded(room))
+        (target, residual), series = zeros(2, n_samples), zeros(room, n_samples)
+        overlaps, inverse = aligned((room, n_terms)), zeros(room, padded(room))
         (matches, novelty, change), (slopes, dots, weights) = (
-            aligned(3, n_terms),
-            aligned(3, padded(room)),
+            zeros(3, n_terms),
+            zeros(3, padded(room)),
         )
         chosen = np.zeros(room, _CHOSEN)
         fit = series, overlaps, inverse, slopes, matches, novelty

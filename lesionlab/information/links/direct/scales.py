@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats
+from lesionlab.core.jit import subroutine
 from lesionlab.core.vectors import WIDTH, load, store
 from lesionlab.information.links.direct.algebra import (
-    aligned,
     clear,
     dot,
     invert,
@@ -15,8 +15,8 @@ from lesionlab.information.links.direct.algebra import (
     row_dots,
     set_scaled,
     subtract_rows,
+    zeros,
 )
-from lesionlab.information.links.direct.compiling import subroutine
 from lesionlab.information.links.direct.regression import (
     NOBODY,
     PLAIN_PRICE,
@@ -76,9 +76,9 @@ class Family(NamedTuple):
 
     @classmethod
     def of(cls, terms: Terms, model: Regression) -> Self:
-        gram, unexplained, vectors = aligned(3, WIDTH, WIDTH)
-        crossed, slopes = aligned(2, len(model.chosen), WIDTH)
-        series, by_sample = aligned(WIDTH, len(model.target)), aligned(len(terms.rows), WIDTH)
+        gram, unexplained, vectors = zeros(3, WIDTH, WIDTH)
+        crossed, slopes = zeros(2, len(model.chosen), WIDTH)
+        series, by_sample = zeros(WIDTH, len(model.target)), zeros(len(terms.rows), WIDTH)
         return cls(series, by_sample, gram, unexplained, crossed, slopes, *vectors[:3])
 
 

@@ -6,17 +6,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Mask
+from lesionlab.core.jit import subroutine
 from lesionlab.core.vectors import WIDTH, bits, load, maximum, repeat, store
 from lesionlab.information.links.direct.algebra import (
-    aligned,
     clear,
     dot,
     invert,
     multiply,
     padded,
     row_dots,
+    zeros,
 )
-from lesionlab.information.links.direct.compiling import subroutine
 from lesionlab.information.links.direct.regression import (
     BARRED,
     NOBODY,
@@ -69,7 +69,7 @@ class Search(NamedTuple):
     @classmethod
     def of(cls, terms: Terms, model: Regression, can_receive: Mask) -> Self:
         n_neurons, length = terms.plain.shape
-        plain_by_sample = aligned(length, padded(n_neurons))
+        plain_by_sample = zeros(length, padded(n_neurons))
         plain_by_sample[:, :n_neurons] = terms.plain.T
         return cls(
             can_receive,
@@ -80,8 +80,8 @@ class Search(NamedTuple):
             others=1.0 * (np.arange(terms.factors.size) >= n_neurons),
             own=np.empty(terms.factors.size),
             plain_by_sample=plain_by_sample,
-            weighted=aligned(5, length),
-            pairs=aligned(5, padded(n_neurons)),
+            weighted=zeros(5, length),
+            pairs=zeros(5, padded(n_neurons)),
         )
 
 

@@ -10,10 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
-from lesionlab.core.jit import kernel
-from lesionlab.core.vectors import WIDTH, load, repeat, store
-from lesionlab.information.links.direct.algebra import aligned, multiply, padded
-from lesionlab.information.links.direct.compiling import subroutine
+from lesionlab.core.jit import kernel, subroutine
+from lesionlab.core.vectors import WIDTH, aligned, load, repeat, store
+from lesionlab.information.links.direct.algebra import multiply, padded, zeros
 from lesionlab.information.links.time_course import TimeCourse
 
 N_FUNCTIONS = 3
@@ -32,9 +31,9 @@ class Strip(NamedTuple):
 
     @classmethod
     def of(cls, course: TimeCourse) -> Self:
-        values, fit = (aligned(len(each), WIDTH) for each in (course.left, course.scale))
+        values, fit = (zeros(len(each), WIDTH) for each in (course.left, course.scale))
         basis = course.left, course.weight, course.scale, course.below
-        return cls(values, aligned(WIDTH), fit, *basis)
+        return cls(values, zeros(WIDTH), fit, *basis)
 
 
 class Terms(NamedTuple):
@@ -64,11 +63,11 @@ class Terms(NamedTuple):
         terms = cls(
             base,
             rows,
-            factors=aligned(*shape),
-            plain=aligned(n_neurons, padded(len(rows))),
-            overlaps=aligned(n_neurons, n_lags * base.shape[1], make=np.empty),
+            factors=zeros(*shape),
+            plain=zeros(n_neurons, padded(len(rows))),
+            overlaps=aligned((n_neurons, n_lags * base.shape[1])),
             shifted=np.zeros((n_lags, len(base))),
-            products=aligned(*shape),
+            products=zeros(*shape),
         )
         _describe(terms, strip)
         return terms

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
+from lesionlab.core.jit import subroutine
 from lesionlab.core.vectors import WIDTH, load, store
-from lesionlab.information.links.direct.algebra import aligned, dot, padded, set_scaled
-from lesionlab.information.links.direct.compiling import subroutine
+from lesionlab.information.links.direct.algebra import dot, padded, set_scaled, zeros
 from lesionlab.information.links.direct.terms import Terms
 
 # The usual order, and the longest, which a rhythm with sharp edges needs to span its period.
@@ -44,7 +44,7 @@ class Whitener(NamedTuple):
             unsettled=np.flatnonzero(depth < order),
             is_known=np.zeros(n_neurons + 1, bool),
             is_rhythmic=np.zeros(n_neurons + 1, bool),
-            whitened=aligned(n_neurons + 1, length),
+            whitened=zeros(n_neurons + 1, length),
             delayed=np.zeros(padded(longest) + length),
             covariances=np.empty(longest + 1),
             filters=np.empty((longest + 1, longest + 1)),
