@@ -133,7 +133,7 @@ class StoredGroup:
     def lazy(self) -> xr.Dataset:
         """The whole group, in Dask chunks of `rows_at_once`."""
         group, token, coordinates = self.layout, self.token, self.coordinates
-        values = {name: self.fixed(name) for name in group.fixed_shapes}
+        values: dict[str, Any] = {name: self.fixed(name) for name in group.fixed_shapes}
         for dim in group.extents:
             positions, rows = np.arange(group.sizes[dim]), self.rows_at_once(dim)
             for name in group.names_along(dim):
