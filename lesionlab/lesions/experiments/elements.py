@@ -143,10 +143,24 @@ class Elements:
 
     def masks(self, intact: Array) -> Array:
         """The model's masks, for states over (configuration, present element)."""
+        if self._owners is not None:
+            states = np.column_stack([intact, np.ones(len(intact))])
+            return states.take(self._owners, axis=1).reshape(-1, *self.shape)
         kept = np.ones((math.prod(self.shape), len(intact)))
         for at, states in zip(self.present, intact.T, strict=True):
             kept[self._cells[at]] *= states
         return np.ascontiguousarray(kept.T).reshape(-1, *self.shape)
+
+    @cached_property
+    def _owners(self) -> Indices | None:
+        """Each cell's place among the present elements, or -1; nothing if elements share cells."""
+        cells = np.concatenate(self._cells)
+        if len(np.unique(cells)) < len(cells):
+            return None
+        owners = np.full(math.prod(self.shape), -1)
+        sizes = [len(self._cells[at]) for at in self.present]
+        owners[cells] = np.repeat(np.arange(len(sizes)), sizes)
+        return owners
 
     def descriptions(self) -> dict[str, Array]:
         """The schema's variables over (present element, neuron).
