@@ -6,8 +6,7 @@ from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information.series.inputs import Inputs
 from lesionlab.inputs.values import listed
-
-NODE_DIMS = ("neuron", "source", "target")
+from lesionlab.schema import NEURON_DIMS
 
 
 def on_shared_nodes(inputs: Inputs) -> tuple[Inputs, Array]:
@@ -15,7 +14,7 @@ def on_shared_nodes(inputs: Inputs) -> tuple[Inputs, Array]:
 
     Selecting along one of the dimensions therefore selects along all.
     """
-    axes = [(array, dim) for array, dims in inputs.values() for dim in dims if dim in NODE_DIMS]
+    axes = [(array, dim) for array, dims in inputs.values() for dim in dims if dim in NEURON_DIMS]
     indexes = [array.get_index(dim) for array, dim in axes]
     labels = indexes[0]
     if not all(index.is_unique for index in indexes):
@@ -38,7 +37,7 @@ def on_shared_nodes(inputs: Inputs) -> tuple[Inputs, Array]:
             )
     labels = labels[labels.isin(fewest)]
     shared = {
-        name: (array.sel({dim: labels.to_numpy() for dim in dims if dim in NODE_DIMS}), dims)
+        name: (array.sel({dim: labels.to_numpy() for dim in dims if dim in NEURON_DIMS}), dims)
         for name, (array, dims) in inputs.items()
     }
     return shared, labels.to_numpy()

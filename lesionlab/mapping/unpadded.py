@@ -14,11 +14,9 @@ from numpy.typing import NDArray
 from lesionlab.core.errors import InputError, UndefinedError, check_keywords
 from lesionlab.inputs import require
 from lesionlab.mapping import map_agents
-from lesionlab.schema import VARIABLES, with_provenance
+from lesionlab.schema import NEURON_DIMS, VARIABLES, with_provenance
 
 Dims = Mapping[str, Sequence[str]]
-
-_OF_NEURONS = ("neuron", "source", "target")
 
 
 def labelled(
@@ -69,7 +67,7 @@ class _Kernel:
             for axis, dim in enumerate(dims):
                 if dim not in real:
                     positions = _real_positions(name, arguments[name], axis, dim)
-                    real |= dict.fromkeys(_OF_NEURONS if dim in _OF_NEURONS else [dim], positions)
+                    real |= dict.fromkeys(NEURON_DIMS if dim in NEURON_DIMS else [dim], positions)
             arguments[name] = arguments[name][np.ix_(*(real[dim] for dim in dims))]
         results = self.function(**arguments, **self.options)
         if not isinstance(results, Mapping):
@@ -119,8 +117,8 @@ def _labels_of_neurons(
     inputs: Mapping[str, tuple[xr.DataArray, Sequence[str]]], gives: Dims
 ) -> dict[str, Any]:
     """A function of neurons may give a matrix over ``source`` and ``target``, and the reverse."""
-    held = {d: array[d].values for array, dims in inputs.values() for d in dims if d in _OF_NEURONS}
-    wanted = {dim for dims in gives.values() for dim in dims if dim in _OF_NEURONS}
+    held = {d: array[d].values for array, dims in inputs.values() for d in dims if d in NEURON_DIMS}
+    wanted = {dim for dims in gives.values() for dim in dims if dim in NEURON_DIMS}
     return {dim: next(iter(held.values())) for dim in wanted if dim not in held}
 
 
@@ -134,8 +132,8 @@ def _check_declaration(
     if absent := [read for read in reads if read not in inspect.signature(function).parameters]:
         raise InputError(f"{name} reads {absent[0]!r}, so it needs a parameter of that name.")
     known = {*coords, *(dim for dims in reads.values() for dim in dims)}
-    if known.intersection(_OF_NEURONS):
-        known.update(_OF_NEURONS)
+    if known.intersection(NEURON_DIMS):
+        known.update(NEURON_DIMS)
     if unknown := [dim for dims in gives.values() for dim in dims if dim not in known]:
         raise InputError(
             f"{name} gives the dimension {unknown[0]!r}, which it does not read. "

@@ -21,6 +21,8 @@ from lesionlab.schema import (
 
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
+# These share their labels, and are padded, selected and cut together.
+NEURON_DIMS = ("neuron", "source", "target")
 _MOST_VALUES_IN_FULL = 1000
 
 TOPICS = (

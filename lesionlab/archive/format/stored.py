@@ -16,12 +16,12 @@ from lesionlab.archive.format.chunks import Rows, read_fixed
 from lesionlab.archive.format.codec import digest
 from lesionlab.archive.format.datasets import labelled, lazily, trim
 from lesionlab.archive.format.guests import GuestRows, guest_layout, guest_values
-from lesionlab.archive.format.layout import NEURON_DIMS, GroupLayout
+from lesionlab.archive.format.layout import GroupLayout
 from lesionlab.archive.format.location import Location
 from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import corner
-from lesionlab.schema import VARIABLES
+from lesionlab.schema import NEURON_DIMS, VARIABLES
 
 _MOST_BYTES_AT_ONCE = 128 << 20
 _BYTES_WORTH_A_TASK = 4 << 20
