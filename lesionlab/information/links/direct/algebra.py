@@ -4,7 +4,7 @@ Every array is contiguous, and its rows are padded with zeros to a multiple of `
 """
 
 from lesionlab.core.aliases import Floats
-from lesionlab.core.jit import subroutine
+from lesionlab.core.subroutines import subroutine
 from lesionlab.core.vectors import WIDTH, aligned, load, multiply_add, repeat, store, total
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices
-from lesionlab.core.jit import subroutine
+from lesionlab.core.subroutines import subroutine
 from lesionlab.core.vectors import WIDTH, aligned, load, store
 from lesionlab.information.links.direct.algebra import (
     add_scaled,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Array, Floats
-from lesionlab.core.jit import subroutine
+from lesionlab.core.subroutines import subroutine
 from lesionlab.core.vectors import WIDTH, aligned, bits, load, store
 from lesionlab.information.links.direct.algebra import (
     add_scaled,

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Mask
-from lesionlab.core.jit import subroutine
+from lesionlab.core.subroutines import subroutine
 from lesionlab.core.vectors import WIDTH, bits, load, maximum, repeat, store
 from lesionlab.information.links.direct.algebra import (
     clear,

@@ -10,7 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
-from lesionlab.core.jit import kernel, subroutine
+from lesionlab.core.jit import kernel
+from lesionlab.core.subroutines import subroutine
 from lesionlab.core.vectors import WIDTH, aligned, load, repeat, store
 from lesionlab.information.links.direct.algebra import multiply, padded, zeros
 from lesionlab.information.links.time_course import TimeCourse
@@ -131,7 +132,8 @@ def copy_series(values: Floats, column: int, out: Floats) -> None:
 @subroutine
 def correlate(terms: Terms, series: Floats, out: Floats) -> None:
     """The product with every term of a series that has no time course."""
-    base, rows, factors, _, _, shifted, products = terms
+    base, rows, factors = terms.base, terms.rows, terms.factors
+    shifted, products = terms.shifted, terms.products
     for back in range(len(shifted)):
         for sample in range(len(rows)):
             shifted[back, np.uintp(rows[sample] - back - 1)] = series[sample]
@@ -143,7 +145,8 @@ def correlate(terms: Terms, series: Floats, out: Floats) -> None:
 @subroutine
 def standardise(strip: Strip) -> None:
     """Remove each series' time course and give it unit length, or zero it if nothing is left."""
-    values, factors, fit, left, weight, scale, below = strip
+    values, factors, fit = strip.values, strip.factors, strip.fit
+    left, weight, scale, below = strip.left, strip.weight, strip.scale, strip.below
     before = after = carried = repeat(0.0)
     for column in range(len(fit)):
         store(fit, column * WIDTH, 0.0)

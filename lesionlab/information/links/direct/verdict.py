@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
-from lesionlab.core.jit import kernel, subroutine
+from lesionlab.core.jit import kernel
+from lesionlab.core.subroutines import subroutine
 from lesionlab.information.links.direct.news import News, jackknife, weigh_news
 from lesionlab.information.links.direct.regression import (
     PLAIN_PRICE,

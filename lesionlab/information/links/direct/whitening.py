@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
-from lesionlab.core.jit import subroutine
+from lesionlab.core.subroutines import subroutine
 from lesionlab.core.vectors import WIDTH, load, store
 from lesionlab.information.links.direct.algebra import dot, padded, set_scaled, zeros
 from lesionlab.information.links.direct.terms import Terms
@@ -54,9 +54,8 @@ class Whitener(NamedTuple):
 @subroutine
 def whiten(whitener: Whitener, series: Floats, term: int) -> int:
     """The row of ``whitened`` that holds the result, until the next call."""
-    least_order, _, unsettled, is_known, is_rhythmic, whitened, delayed, covariances, filters = (
-        whitener
-    )
+    least_order, is_known, whitened = whitener.least_order, whitener.is_known, whitener.whitened
+    delayed, covariances, filters = whitener.delayed, whitener.covariances, whitener.filters
     is_plain = 0 <= term < len(whitened) - 1
     slot = term if is_plain else len(whitened) - 1
     out = whitened[slot]
@@ -83,13 +82,13 @@ def whiten(whitener: Whitener, series: Floats, term: int) -> int:
             order, best = lag, profit
         if lag <= least_order:
             usual = profit
-    is_rhythmic[slot] = best - usual > _RHYTHM
+    whitener.is_rhythmic[slot] = best - usual > _RHYTHM
     for at in range(0, length, WIDTH):
         sums = load(series, at)
         for lag in range(1, order + 1):
             sums = sums + load(delayed, start + at - lag) * filters[order, lag]
         store(out, at, sums)
-    for sample in unsettled:
+    for sample in whitener.unsettled:
         out[sample] = 0.0
     return slot
 
