@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Floats, Indices
+from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.inputs import Data, align_labels
 from lesionlab.schema import with_provenance
@@ -34,7 +34,7 @@ DEFAULT_BLOCK = 100
 DEFAULT_WINDOWS = 20
 _KNOWN_AT_DEATH = ("n_steps", "death", "fitness")
 _VALUES_PER_TASK = 4_000_000
-_VALUES_IN_CACHE = 64_000
+_CELLS_AT_ONCE = 16
 
 
 def trend(results: Data, *, block: int | None = None, window: Window | None = None) -> Any:
@@ -128,7 +128,7 @@ def _average(
 ) -> xr.Variable:
     """One task, unless a lazy measure is so large that its periods must take turns."""
     average = partial(reduce_cells, _averages, consumed=("run", "agent"))
-    if measure.chunks is None:
+    if isinstance(measure.data, np.ndarray):
         return average(measure, periods, made=made)
     from dask.delayed import delayed
 
@@ -147,33 +147,14 @@ def _average(
 
 def _averages(values: NDArray[Any], periods: Periods) -> Floats:
     """`STATISTICS` over ``run, period, cell``. Periods are summed whole, whatever the chunks."""
-    n_agents = np.diff(periods.bounds)
-    n_cells = values.shape[-1]
-    sums = np.zeros((3, *n_agents.shape, n_cells))
+    from lesionlab.trends.averages_kernels import average_periods
+
+    n_runs, n_bounds = periods.bounds.shape
+    averages = np.empty((n_runs, n_bounds - 1, values.shape[-1], len(STATISTICS)))
     for run, (order, bounds) in enumerate(zip(periods.order, periods.bounds, strict=True)):
-        rows = np.ascontiguousarray(values[run % len(values)])
-        filled = np.flatnonzero(n_agents[run])
-        tiles = np.flatnonzero(np.diff(bounds[filled] * n_cells // _VALUES_IN_CACHE, prepend=-1))
-        for first, stop in pairwise([*tiles, filled.size]):
-            tile = filled[first:stop]
-            members = rows.take(order[bounds[tile[0]] : bounds[tile[-1] + 1]], 0)
-            sums[:, run, tile] = _moments(members.astype(float, copy=False), n_agents[run, tile])
-    count, total, squares = sums
-    error = np.sqrt(squares / (count * (count - 1)))
-    return np.stack([total / count, error, count, n_agents[..., None] - count], axis=-1)
-
-
-def _moments(values: Floats, lengths: Indices) -> tuple[Indices, Floats, Floats]:
-    """The count, sum and squared deviations of each stretch of rows. It overwrites ``values``."""
-    starts = lengths.cumsum() - lengths
-    holes = np.flatnonzero(~np.isfinite(values))
-    rows, cells = np.divmod(holes, values.shape[1])
-    count = np.repeat(lengths[:, None], values.shape[1], 1)
-    places = (np.searchsorted(starts, rows, "right") - 1) * values.shape[1] + cells
-    np.subtract.at(count.ravel(), places, 1)
-    values.ravel()[holes] = 0
-    total = np.add.reduceat(values, starts)
-    values -= np.repeat(total / count, lengths, 0)
-    values.ravel()[holes] = 0
-    values *= values
-    return count, total, np.add.reduceat(values, starts)
+        for first in range(0, values.shape[-1], _CELLS_AT_ONCE):
+            cells = slice(first, first + _CELLS_AT_ONCE)
+            # The copy brings the values into the cache, where the kernel reads them out of order.
+            rows = np.array(values[run % len(values), :, cells], float, order="C")
+            averages[run, :, cells] = average_periods(rows, order.view(np.uintp), bounds)
+    return averages

@@ -137,8 +137,8 @@ def reduce_cells(
     task = partial(_on_block, kernel, axes, shape, list(made.values()))
     *first, last = made
     dims = (*first, *(measure.dims[axis] for axis in kept), last)
-    if measure.chunks is None:
-        return xr.Variable(dims, task(measure.values, *arguments))
+    if isinstance(measure.data, np.ndarray):  # Quicker to tell than by its chunks.
+        return xr.Variable(dims, task(measure.data, *arguments))
     import dask.array
 
     places = {dim: measure.ndim + at for at, dim in enumerate(made)}
@@ -170,7 +170,9 @@ def _on_block(
     return result.reshape(*made[:-1], *cells, made[-1])
 
 
-def mean_and_error(values: Floats, axis: int = -1) -> tuple[Floats, Floats, Floats]:
+def mean_and_error(
+    values: Floats, axis: int | tuple[int, ...] = -1
+) -> tuple[Floats, Floats, Floats]:
     """The mean of the values that are not NaN, its standard error, and their number."""
     count = (~np.isnan(values)).sum(axis).astype(float)
     with np.errstate(all="ignore"):

@@ -114,7 +114,7 @@ def test_chunks_and_turns_change_no_bit(monkeypatch, options, values_per_task):
 def test_the_order_of_storage_and_of_dimensions_changes_no_bit(monkeypatch, options):
     data = results(200)
     expected = trend(data, **options)
-    monkeypatch.setattr(averages, "_VALUES_IN_CACHE", 50)
+    monkeypatch.setattr(averages, "_CELLS_AT_ONCE", 2)
     shuffled = data.isel(agent=np.random.default_rng(0).permutation(200)).transpose(..., "agent")
     xr.testing.assert_identical(trend(shuffled, **options), expected)
 
