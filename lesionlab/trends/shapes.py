@@ -27,6 +27,7 @@ def slopes(results: Data, *, by: str | None = "condition", window: Window | None
     """The change of each measure per unit of time, tested with the run as the unit.
 
     Each run gives one least-squares slope, and a t-test asks whether the runs' mean slope is zero.
+    That mean must also exceed what drift could give, judged by how the runs wander over time.
     The p-values and intervals allow for every slope in the result, so pass only the measures that
     you ask about. The agents of a run are related, so a single run gets a slope and no p-value.
 
@@ -110,23 +111,52 @@ def _centred(values: Floats, weight: Floats) -> Floats:
     return deviations * (np.abs(deviations) > 1e-12 * np.abs(centre)).any(-2, keepdims=True)
 
 
-def _slope(mean: Floats, weight: Floats, time: Floats) -> Floats:
+def _leverage(weight: Floats, time: Floats) -> Floats:
+    """How much the slope rises with each period's mean."""
     time = _centred(time, weight)
-    return (weight * time * _centred(mean, weight)).sum(-2) / (weight * time**2).sum(-2)
+    return weight * time / (weight * time**2).sum(-2, keepdims=True)
+
+
+def _slope(mean: Floats, weight: Floats, time: Floats) -> Floats:
+    return (_leverage(weight, time) * _centred(mean, weight)).sum(-2)
 
 
 def _tested_slopes(course: Floats, time: Floats, groups: list[list[int]]) -> Floats:
-    from scipy.special import stdtr, stdtrit
+    from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-    slope = _slope(course[0], course[2], time)
+    means, weights = course[0], np.nan_to_num(course[2])
+    slope, leverage = _slope(means, weights, time), _leverage(weights, time)
     mean, error, count = np.stack([mean_and_error(slope[runs], 0) for runs in groups], 1)
+    by_drift = np.array([_drift_error(means[runs], leverage[runs]) for runs in groups])
     freedom = np.where(count > 1, count - 1, np.nan)
     # Runs with one and the same slope are copies, and no evidence of how runs vary.
     t = np.abs(mean) / np.where(error > 1e-12 * np.abs(mean), error, np.nan)
-    alone = 2 * stdtr(freedom, -t)
-    n_tested = int(np.count_nonzero(alone == alone))
-    margin = stdtrit(freedom, 1 - 0.025 / max(n_tested, 1)) * error
+    z = np.where(by_drift > 0, np.abs(mean) / by_drift, np.inf)
+    alone = 2 * np.maximum(stdtr(freedom, -t), ndtr(-z))
+    level = 1 - 0.025 / max(np.count_nonzero(alone == alone), 1)
+    margin = np.maximum(stdtrit(freedom, level) * error, ndtri(level) * by_drift)
     return np.stack([mean, error, mean - margin, mean + margin, _holm(alone), count, alone], -1)
+
+
+def _drift_error(means: Floats, leverage: Floats) -> Floats:
+    """The error of the runs' mean slope if each is a random walk, with steps like those seen.
+
+    Where drift takes most runs a little way down and a few far up, the runs of a small study often
+    all go down. Their slopes then agree too well, but their steps still show the drift.
+    """
+    known_first = np.argsort(np.isnan(means), axis=1, kind="stable")
+    means, leverage = (np.take_along_axis(each, known_first, 1) for each in (means, leverage))
+    steps = np.diff(means, axis=1)
+    usual, _, n_runs = mean_and_error(steps, 0)
+    own = (steps - usual) * np.sqrt(n_runs / (n_runs - 1))
+    variance, _, n_steps = mean_and_error(own**2, (0, 1))
+    rebound = np.nan_to_num(mean_and_error(own[:, 1:] * own[:, :-1], (0, 1))[0])
+    # Noise in a period's mean is undone by the next step, so it is no drift. Two standard errors
+    # more are taken off, since noise alone would otherwise often pass for some.
+    lasting = variance + 2 * rebound + 6 * np.minimum(rebound, 0) / np.sqrt(n_steps)
+    # A step moves all later periods, and their leverage is that of the earlier ones but for sign.
+    reach, _, n_slopes = mean_and_error((leverage.cumsum(axis=1) ** 2).sum(axis=1), 0)
+    return np.sqrt(np.fmax(lasting * reach / n_slopes, 0))
 
 
 def _holm(p_values: Floats) -> Floats:

@@ -12,6 +12,7 @@ import xarray as xr
 from scipy.stats import linregress
 
 import lesionlab as ll
+from lesionlab.core.aliases import Floats
 from lesionlab.testing.activity import autoregressive
 from lesionlab.testing.trends import drifting_runs
 from lesionlab.trends.replicates import bands
@@ -84,6 +85,7 @@ def calibration(studies: int) -> Iterator[Row]:
             if n_traits == 1:
                 yield Row("`bands`: one period", described, studies, "coverage", one_band)
     yield _slopes_of_skewed_runs(studies)
+    yield from _slopes_of_lopsided_drift(studies)
 
 
 def _slopes_of_skewed_runs(studies: int) -> Row:
@@ -99,6 +101,38 @@ def _slopes_of_skewed_runs(studies: int) -> Row:
         found.append([tests[0].min() <= ALPHA, tests[1].values.flat[0] <= ALPHA])
     data = "24 skewed measures that wander, with outliers and gaps, 6 + 6 runs"
     return Row("`slopes`: `p_value`", data, studies, "false positives", *np.mean(found, axis=0))
+
+
+def neutral_allele(rng: np.random.Generator, n_runs: int, advantage: float = 0) -> Floats:
+    """Its frequency, from 10%. Most runs lose it and a few gain much, so the mean stays."""
+    shares = [np.full(n_runs, 0.1)]
+    for _ in range(59):
+        chance = shares[-1] * (1 + advantage) / (1 + advantage * shares[-1])
+        shares.append(rng.binomial(50, chance) / 50)
+    return np.transpose(shares)
+
+
+def multiplying_drift(rng: np.random.Generator, n_runs: int, advantage: float = 0) -> Floats:
+    """A size that is multiplied by a random factor, of mean 1, in each generation."""
+    sizes = rng.lognormal(-(0.17**2) / 2, 0.17, (n_runs, 60)).cumprod(axis=1)
+    return sizes + advantage * np.linspace(0, 15, 60)
+
+
+def _slopes_of_lopsided_drift(studies: int) -> Iterator[Row]:
+    for data, drifting in (
+        ("a neutral allele at 10%", neutral_allele),
+        ("a size that drifts by factors", multiplying_drift),
+    ):
+        for n_runs in (6, 12):
+            rng, covered, found = np.random.default_rng(0), [], []
+            for _ in range(studies):
+                for advantage, outcomes in ((0, covered), (0.2, found)):
+                    runs = xr.DataArray(drifting(rng, n_runs, advantage), dims=("run", "agent"))
+                    outcomes.append(_holds_zero(ll.slopes(runs, by=None)))
+            rates = float(np.mean(covered)), 1 - float(np.mean(found))
+            yield Row(
+                "`slopes`: one interval", f"{data}, {n_runs} runs", studies, "coverage", *rates
+            )
 
 
 def _holds_zero(interval: xr.DataArray) -> bool:

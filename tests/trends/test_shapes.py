@@ -7,6 +7,7 @@ from lesionlab.core.errors import InputError
 from lesionlab.testing.trends import drifting_runs
 from lesionlab.trends.averages import trend
 from lesionlab.trends.shapes import plateau, slopes
+from scripts.checks.trends import multiplying_drift, neutral_allele
 
 TIME = np.arange(1000.0)
 
@@ -21,7 +22,9 @@ def trait():
     return drifting_runs(4, 1, seed=0, population=10, generations=12).isel(trait=0)
 
 
-def test_slopes_match_scipy(trait):
+def test_slopes_of_runs_that_do_not_wander_match_scipy(trait):
+    rates = np.random.default_rng(0).normal(0.5, 1, (8, 1))
+    trait = trait.copy(data=rates * trait.birth.values + 0.01 * trait.values)
     each = [stats.linregress(trait.birth, run).slope for run in trait.values.astype(float)]
     test = stats.ttest_1samp(each[4:], 0)
     expected = [np.mean(each[4:]), stats.sem(each[4:]), *test.confidence_interval(), test.pvalue, 4]
@@ -35,6 +38,18 @@ def test_slopes_match_scipy(trait):
     by_run = slopes(trait, window=1, by="run")
     np.testing.assert_allclose(by_run.sel(statistic="slope"), each)
     assert by_run.condition.equals(trait.condition)
+
+
+@pytest.mark.parametrize("drifting", [neutral_allele, multiplying_drift])
+def test_intervals_hold_the_mean_when_most_runs_fall_and_a_few_rise_far(drifting):
+    paths = drifting(np.random.default_rng(1), 6 * 500).reshape(500, 6, -1)
+    runs = xr.DataArray(paths, dims=("study", "run", "agent"))
+    assert (stats.ttest_1samp(slopes(runs, by="run")[..., 0], 0).pvalue < 0.05).mean() > 0.15
+    result = slopes(runs, by=None).to_dataset("statistic")
+    assert (result.p_uncorrected < 0.05).mean() < 0.1
+    assert ((result.low > 0) | (result.high < 0)).mean() < 0.01
+    sparse = slopes(runs.where(runs.agent // 3 % 2 == 0), by=None).sel(statistic="p_uncorrected")
+    assert (sparse < 0.05).mean() < 0.1
 
 
 def test_one_run_or_copies_of_it_get_no_p_value(trait):
