@@ -1,5 +1,6 @@
 """Tidy tables: one for each set of dimensions, with a row for each cell that is not padding."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ import xarray as xr
 from pyarrow.parquet import ParquetWriter
 
 from lesionlab.batch.exports.source import Source
+from lesionlab.core.aliases import Mask
 from lesionlab.core.files import refuse_existing, replacing
 from lesionlab.core.spreadsheet import FORMULA_START, quoted
 
 _RUN_COLUMNS = ("condition",)
 _MOST_CELLS_AT_ONCE = 1 << 21
+_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 def tables_of(source: Source, names: list[str]) -> dict[str, list[str]]:
@@ -50,22 +53,28 @@ def write_parquet(
     source: Source, names: list[str], stem: Path, *, every: int, overwrite: bool
 ) -> list[Path]:
     table = stem.with_name(stem.name + ".parquet")
-    schema = _schema(source, names).with_metadata({"lesionlab": source.provenance})
-    # A dictionary of measured values only makes the file larger and slower.
-    labels = [column.name for column in schema if not pa.types.is_floating(column.type)]
+    schema = _schema(source, names)
+    # Only labels repeat enough for a dictionary, and only the leading ones let readers skip rows.
+    options = {
+        "use_dictionary": [one.name for one in schema if not pa.types.is_floating(one.type)],
+        "write_statistics": ["run", *_RUN_COLUMNS, *source.variables[names[0]][:1], "birth"],
+        "store_schema": False,  # With it, pandas would read text as categories.
+    }
     with (
         replacing(table, overwrite=overwrite) as path,
-        ParquetWriter(path, schema, compression="zstd", use_dictionary=labels) as writer,
+        ParquetWriter(path, schema, compression="zstd", **options) as writer,
     ):
+        writer.add_key_value_metadata({"lesionlab": source.provenance})
         for batch in _batches(source, names, schema, every):
             writer.write(batch)
     return [table]
 
 
 def _as_text(column: Any) -> Any:
-    if not pa.types.is_string(column.type):
+    if column.type != _TEXT:
         return column
-    return pyarrow.compute.replace_substring_regex(column, f"^({FORMULA_START})", r"'\1")
+    safe = pyarrow.compute.replace_substring_regex(column.dictionary, f"^({FORMULA_START})", r"'\1")
+    return pa.DictionaryArray.from_arrays(column.indices, safe, safe=False)
 
 
 def _schema(source: Source, names: list[str]) -> Any:
@@ -79,53 +88,55 @@ def _schema(source: Source, names: list[str]) -> Any:
             if name in arrays:
                 found.setdefault(name, []).append(arrays[name].memory_dtype)
     facts = [name for name in _RUN_COLUMNS if any(name in f for f in source.facts.values())]
-    types = dict.fromkeys(["run", *facts], pa.string())
+    types = dict.fromkeys(["run", *facts], _TEXT)
     for name, dtypes in found.items():
         dtype = np.result_type(*dtypes)
-        types[name] = pa.string() if dtype.kind == "O" else pa.from_numpy_dtype(dtype)
+        types[name] = _TEXT if dtype.kind == "O" else pa.from_numpy_dtype(dtype)
     return pa.schema(types)
 
 
 def _batches(source: Source, names: list[str], schema: Any, every: int) -> Iterator[Any]:
     dims = source.variables[names[0]]
     for run in source.runs:
-        constants = {"run": run} | {name: source.facts[run].get(name) for name in _RUN_COLUMNS}
+        facts = {name: source.facts[run].get(name) for name in _RUN_COLUMNS} | {"run": run}
+        constants = {
+            name: xr.Variable((), str(fact)) for name, fact in facts.items() if fact is not None
+        }
         for block in source.blocks(run, names, every):
             for piece in _pieces(block, dims):
-                cells = _real_cells(piece, names, dims)
-                columns = [_column(piece, field, cells, constants) for field in schema]
+                real = _real_cells(piece, names, dims)
+                variables = constants | dict(piece.variables)
+                columns = [_column(variables.get(one.name), one.type, dims, real) for one in schema]
                 yield pa.record_batch(columns, schema=schema)
 
 
-def _pieces(block: xr.Dataset, dims: tuple[str, ...]) -> Iterator[xr.Dataset]:
+def _pieces(block: xr.Dataset, dims: tuple[str, ...]) -> list[xr.Dataset]:
     """A long table takes many times the memory of its array, so large blocks go in parts."""
-    if not dims:
-        yield block.expand_dims("row")
-        return
-    cells_a_row = max(1, int(np.prod([block.sizes[dim] for dim in dims[1:]])))
-    step = max(1, _MOST_CELLS_AT_ONCE // cells_a_row)
-    for start in range(0, block.sizes[dims[0]], step):
-        yield block.isel({dims[0]: slice(start, start + step)})
+    n_cells = math.prod(block.sizes[dim] for dim in dims)
+    if n_cells <= _MOST_CELLS_AT_ONCE:
+        return [block]
+    n_rows = block.sizes[dims[0]]
+    step = max(1, _MOST_CELLS_AT_ONCE * n_rows // n_cells)
+    return [block.isel({dims[0]: slice(at, at + step)}) for at in range(0, n_rows, step)]
 
 
-def _real_cells(piece: xr.Dataset, names: list[str], dims: tuple[str, ...]) -> dict[str, Any]:
-    """Indexes of the cells with any value. An agent's own row stays even if it has none."""
-    dims = dims or ("row",)
+def _real_cells(piece: xr.Dataset, names: list[str], dims: tuple[str, ...]) -> Mask:
+    """The cells with any value. An agent's own row stays even if it has none."""
     real = np.full([piece.sizes[dim] for dim in dims], dims == ("agent",))
     for name in names:
         if name in piece:
             values = piece.variables[name].values
             real |= values != "" if values.dtype.kind == "O" else ~np.isnan(values)
-    return dict(zip(dims, np.nonzero(real), strict=True))
+    return real
 
 
-def _column(piece: xr.Dataset, field: Any, cells: dict[str, Any], constants: dict[str, Any]) -> Any:
-    count = len(next(iter(cells.values())))
-    if field.name not in piece.variables:
-        constant = constants.get(field.name)
-        return pa.repeat(pa.scalar(None if constant is None else str(constant), field.type), count)
-    variable = piece.variables[field.name]
-    if not variable.dims:
-        return pa.repeat(pa.scalar(variable.values.item(), field.type), count)
-    index = np.ravel_multi_index([cells[str(dim)] for dim in variable.dims], variable.shape)
-    return pa.array(variable.values.ravel(), from_pandas=True).take(index).cast(field.type)
+def _column(variable: xr.Variable | None, kind: Any, dims: tuple[str, ...], real: Mask) -> Any:
+    if variable is None:
+        return pa.nulls(np.count_nonzero(real), kind)
+    sizes = dict(zip(dims, real.shape, strict=True))
+    if kind != _TEXT:
+        return pa.array(variable.set_dims(sizes).values[real], from_pandas=True).cast(kind)
+    # Text is encoded before it is repeated.
+    text = pa.array(variable.values.ravel(), from_pandas=True).cast(pa.string()).dictionary_encode()
+    places = np.arange(variable.size, dtype=np.int32).reshape(variable.shape)
+    return text.take(xr.Variable(variable.dims, places).set_dims(sizes).values[real])
