@@ -12,7 +12,7 @@ from lesionlab.inputs import as_dataset
 from lesionlab.plots import canvas, style
 from lesionlab.plots.canvas import Data, Panels
 from lesionlab.trends.averages import as_trend, is_trend, trend
-from lesionlab.trends.comparison import compare, paired_trend, twins_of
+from lesionlab.trends.comparison import compare, compared_trend, twins_of
 from lesionlab.trends.measures import positions
 from lesionlab.trends.periods import births
 from lesionlab.trends.replicates import ACROSS_RUNS, bands, run_labels
@@ -93,7 +93,7 @@ def comparison(
     """
     chosen, names = _chosen(results, measures)
     chosen = chosen.drop_vars([f"null_{name}" for name in names], errors="ignore")
-    course, names = _defined(paired_trend(chosen) if by is None else as_trend(chosen, None), names)
+    course, names = _defined(compared_trend(chosen, by), names)
     if by is None:
         twins = twins_of(course)
         groups = {"driven": list(twins), "passive": [at for runs in twins.values() for at in runs]}

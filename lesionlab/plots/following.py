@@ -15,9 +15,9 @@ from lesionlab.information.summary import SUMMARY
 from lesionlab.plots import style
 from lesionlab.plots.courses import MAIN_MEASURES, Groups, groups_of, readable_trend
 from lesionlab.plots.sources import Source
-from lesionlab.schema import VARIABLES
+from lesionlab.schema import NEURON_DIMS, VARIABLES
 from lesionlab.trends.averages import as_trend
-from lesionlab.trends.comparison import compare, twins_of
+from lesionlab.trends.comparison import compare, least_p_value, twins_of
 from lesionlab.trends.periods import births
 from lesionlab.trends.shapes import slopes
 
@@ -38,7 +38,7 @@ _BESIDE = {
     )
 }
 _LABELS = ("species",)
-_AVERAGED = ("neuron", "source", "target", "element", "partner", "time", "trial", "synapse")
+_AVERAGED = (*NEURON_DIMS, "element", "partner", "time", "trial", "synapse")
 _MOST_LINES, _MOST_MEASURES = 4, 12
 
 
@@ -58,9 +58,8 @@ class Following:
         if analysis not in self._measures:
             results = self._store.results(analysis)
             if self._store.by not in (None, "condition") and twins_of(results):
-                results = results.isel(
-                    run=results["twin_of"].values == ""
-                )  # Twins are no replicates.
+                # Twins are no replicates of their runs.
+                results = results.isel(run=results["twin_of"].values == "")
             if results.sizes.get("agent", 0) < 2:
                 raise UndefinedError("A trend needs at least two agents.")
             names = [*_TESTED.get(analysis, ()), *_BESIDE.get(analysis, ())]
@@ -157,6 +156,11 @@ class Following:
     @cached_property
     def differences(self) -> xr.Dataset:
         return compare(self._joined, by=self.compared_by)
+
+    @property
+    def least_p_value(self) -> float:
+        """The smallest that a difference could get."""
+        return least_p_value(self._joined, self.compared_by)
 
 
 def _few_lines(array: xr.DataArray) -> xr.DataArray:

@@ -5,18 +5,13 @@ it is only described, and only where it stands far out of the scatter among its 
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import combinations
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from lesionlab.core.aliases import Floats
-from lesionlab.core.errors import UndefinedError
-from lesionlab.lesions.fca.options import ALPHA
 from lesionlab.plots import style
 from lesionlab.plots.catalogue import own_figure
 from lesionlab.plots.courses import MAIN_MEASURES, chance_level
@@ -24,8 +19,9 @@ from lesionlab.plots.following import ALL_RUNS
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count, listed, number
 from lesionlab.reporting.changes import Change, Difference, Line
-from lesionlab.reporting.lesion_findings import contributions, essentials
-from lesionlab.reporting.sentences import CLEAR, Finding, corrected
+from lesionlab.reporting.evidence import DESCRIBED, Evidence, Finding, corrected, short_of
+from lesionlab.reporting.graph_findings import graph_findings
+from lesionlab.reporting.lesion_findings import lesion_findings
 from lesionlab.trends.periods import births
 
 Row = TypeVar("Row", Change, Difference)
@@ -36,15 +32,16 @@ _FIGURES = {"agents": "agents", "robustness": "robustness-trend", "topology": "t
 _FIGURES |= {"information": "information", "synergy": "synergy"}
 
 
-def findings_of(
-    store: Store, changes: list[Change], differences: list[Difference]
-) -> list[Finding]:
-    is_tested = any(one.p_value >= 0 for one in changes)
-    found = list(_tested_changes(changes) if is_tested else _single_runs(store, changes))
-    found += _differences(store, differences)
-    for writer in (contributions, essentials, _wired_links, _beyond_nulls):
-        with suppress(UndefinedError):
-            found += writer(store)
+def findings_of(evidence: Evidence) -> list[Finding]:
+    store, changes, levels = evidence.store, evidence.changes, evidence.levels
+    if "trends" in levels:
+        found = list(_tested_changes(changes, levels["trends"]))
+    else:
+        found = list(_single_runs(store, changes))
+    found += _differences(store, evidence.differences, levels.get("differences"))
+    if "lesions" in levels:
+        found += lesion_findings(store, levels["lesions"])
+    found += graph_findings(store)
     found = found or [
         Finding("These results hold nothing to test or to follow over time.", "", False)
     ]
@@ -97,9 +94,9 @@ def _rival(change: Change, changes: list[Change]) -> str:
     return " In “{}” it went from {} to {}.".format(other.condition, *map(number, other.ends))
 
 
-def _tested_changes(changes: list[Change]) -> Iterator[Finding]:
+def _tested_changes(changes: list[Change], level: float) -> Iterator[Finding]:
     tested = sorted((one for one in changes if one.p_value >= 0), key=lambda one: one.p_value)
-    clear = [one for one in tested if one.p_value <= ALPHA]
+    clear = [one for one in tested if one.p_value <= level]
     for change in _leading(clear):
         agrees = (change.ends[1] - change.ends[0]) * change.slope > 0
         size = _from_to(change) if agrees else f"by {number(abs(change.slope))} a unit of time"
@@ -109,16 +106,19 @@ def _tested_changes(changes: list[Change]) -> Iterator[Finding]:
             _figure(change.line),
         )
     if not clear:
-        yield Finding(
-            f"No trend over evolution differs from chance, in {count(len(tested), 'test')} (least "
-            f"{corrected(tested[0].p_value)}).",
-            _figure(tested[0].line),
-            False,
-        )
+        yield _nothing("No trend over evolution is clearly beyond chance", tested, level)
     elif len(clear) > len(_leading(clear)):
         yield Finding(
             f"In all, {len(clear)} of {len(tested)} trends pass the test: see the tables."
         )
+
+
+def _nothing(verdict: str, tested: list[Row], level: float) -> Finding:
+    """The verdict, with the evidence for the first of the rows, which is the clearest."""
+    line, p_value = tested[0].line, tested[0].p_value
+    text = f"{verdict}, in {count(len(tested), 'test')} (least {corrected(p_value)})."
+    figure = _figure(line, compared=isinstance(tested[0], Difference))
+    return Finding(text + short_of(level, p_value, line.words), figure, False)
 
 
 def _agents(store: Store, line: Line, run: int) -> tuple[Floats, Floats]:
@@ -146,7 +146,8 @@ def _steadiness(store: Store, change: Change, n_tests: int) -> float:
     # Few agents have few orders, which the t distribution does not know.
     p_value = max(2 * stdtr(time.size - 2, -t), 2 / math.factorial(min(time.size, 20)))
     agrees = rho * (change.ends[1] - change.ends[0]) > 0
-    return abs(rho) if agrees and abs(rho) > _LEAST_CORRELATION and p_value * n_tests < CLEAR else 0
+    is_clear = abs(rho) > _LEAST_CORRELATION and p_value * n_tests < DESCRIBED
+    return abs(rho) if agrees and is_clear else 0
 
 
 def _single_runs(store: Store, changes: list[Change]) -> Iterator[Finding]:
@@ -179,7 +180,9 @@ def _most_agents(store: Store) -> int:
     return max(int(course["n_agents"].sum("period").max()) for course in courses)
 
 
-def _differences(store: Store, differences: list[Difference]) -> Iterator[Finding]:
+def _differences(
+    store: Store, differences: list[Difference], level: float | None
+) -> Iterator[Finding]:
     if not differences:
         if store.by is None and store.varied:
             names = listed(store.varied[:4])
@@ -190,12 +193,14 @@ def _differences(store: Store, differences: list[Difference]) -> Iterator[Findin
     paired = store.following.compared_by is None
     subject = "the conditions" if store.by == "condition" else f"the values of {store.by}"
     subject = "driven runs and their passive twins" if paired else subject
-    if lack := _too_few(store, differences):
-        yield Finding(f"These results cannot tell {subject} apart: {lack}.", "", False)
+    if level is None:
+        advice = "it takes six pairs" if paired else "two conditions take four runs each"
+        text = f"These results cannot tell {subject} apart: with so few runs, no p can be small"
+        yield Finding(f"{text} enough ({advice}).", "", False)
         return
     tested = [one for one in differences if one.p_value >= 0]
     tested.sort(key=lambda one: (one.p_value, one.standard_error / (abs(one.difference) + 1e-300)))
-    clear = [one for one in tested if one.p_value <= ALPHA]
+    clear = [one for one in tested if one.p_value <= level]
     for one in _leading(clear):
         birth = store.following.course(one.line.analysis)["birth"]
         when = style.moment(birth, round(one.time) if abs(one.time) > 2 else one.time)
@@ -205,13 +210,8 @@ def _differences(store: Store, differences: list[Difference]) -> Iterator[Findin
             f"{when} ({runs}, {corrected(one.p_value)}).",
             _figure(one.line, compared=True),
         )
-    if tested and not clear:
-        yield Finding(
-            f"No measure differs between {subject} by more than chance, in "
-            f"{count(len(tested), 'test')} (least {corrected(tested[0].p_value)}).",
-            _figure(tested[0].line, compared=True),
-            False,
-        )
+    if not clear:
+        yield _nothing(f"No measure clearly differs between {subject}", tested, level)
     elif len(clear) > len(_leading(clear)):
         yield Finding(f"In all, {len(clear)} of {len(tested)} differences pass the test.")
 
@@ -221,71 +221,3 @@ def _gap(one: Difference) -> str:
     if len(sides := one.contrast.split(" - ")) == 2:
         return f"{gap} in “{sides[0]}” than in “{sides[1]}”"
     return f"{gap} {one.contrast}"
-
-
-def _too_few(store: Store, differences: list[Difference]) -> str:
-    """Why no arrangement of so few runs could be rare enough, if none could."""
-    most = int(max(one.count for one in differences))
-    if (by := store.following.compared_by) is None:
-        return (
-            f"with {count(most, 'pair')} no p can fall to {ALPHA}; it takes six" if most < 6 else ""
-        )
-    labels = store.coordinates[by].values
-    sizes = list(Counter(label for label in labels.tolist() if label == label != "").values())
-    if labels.dtype.kind in "biuf":
-        least = math.prod(map(math.factorial, sizes)) / math.factorial(sum(sizes))
-        least *= 2 if len(set(sizes)) == 1 else 1
-    else:
-        pairs = list(combinations(sizes, 2))
-        least = len(pairs) * min((2 if a == b else 1) / math.comb(a + b, a) for a, b in pairs)
-    return f"with {listed(sizes)} runs, no p can fall to {ALPHA}" if least > ALPHA else ""
-
-
-def _stands_out(excess: Floats) -> bool:
-    """Whether more agents are on one side of chance than luck would put unrelated ones."""
-    from scipy.special import bdtr
-
-    excess = excess[np.isfinite(excess)]
-    most = max((excess > 0).sum(), (excess < 0).sum())
-    rare = 2 * bdtr(excess.size - most, max(excess.size, 1), 0.5) < CLEAR / 16
-    return bool(rare and abs(excess.mean()) > excess.std())
-
-
-def _against_chance(store: Store, name: str, chance: str) -> Iterator[tuple[float, str, Floats]]:
-    """For each network that stands out: how far, its name, and the means of both variables."""
-    results = store.following.measures("topology")
-    if name in results and chance in results:
-        for network in results["network"].values:
-            both = np.array(
-                [results[one].sel(network=network).values.ravel() for one in (name, chance)]
-            )
-            both = both[:, np.isfinite(both).all(axis=0)]
-            if _stands_out(excess := both[0] - both[1]):
-                distance = abs(excess.mean()) / (excess.std() + 1e-9)
-                yield distance, style.series_name(network), both.mean(axis=1)
-
-
-def _wired_links(store: Store) -> Iterator[Finding]:
-    if "topology" in store.analyses:
-        found = list(_against_chance(store, "overlap", "overlap_chance"))
-        for _, network, (share, chance) in sorted(found, key=lambda one: -one[0])[:1]:
-            yield Finding(
-                f"In the average agent, {share:.0%} of the {network} links inferred from activity "
-                f"are synapses, against {chance:.0%} by chance.",
-                "overlap",
-            )
-
-
-def _beyond_nulls(store: Store) -> Iterator[Finding]:
-    if "topology" in store.analyses:
-        found = [
-            (distance, f"{style.quantity(store.results('topology')[name])} of the {network}", means)
-            for name in MAIN_MEASURES
-            for distance, network, means in _against_chance(store, name, f"null_{name}")
-        ]
-        for _, words, (mean, null) in sorted(found, key=lambda one: -one[0])[:1]:
-            yield Finding(
-                f"In the average agent, {words} network is {number(mean)}, against {number(null)} "
-                "in null graphs. This describes these agents, and is not a test.",
-                "normalised",
-            )

@@ -309,7 +309,8 @@ def _statistics(store: Store) -> Iterator[str]:
         yield (
             f"Agents were averaged over up to {DEFAULT_WINDOWS} equal windows of their time of "
             "birth, and a slope was fitted to each run. The slopes of each condition of several "
-            f"runs{pooled} were given a t-test, with Holm's correction over all of these tests."
+            f"runs{pooled} were given a t-test, and also set against random walks with the steps "
+            "that the runs showed. The larger p counted, with Holm's correction over all slopes."
         )
     with suppress(UndefinedError):
         if is_tested(following.differences):

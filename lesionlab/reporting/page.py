@@ -3,7 +3,6 @@
 import base64
 import io
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,10 +18,9 @@ from lesionlab.plots.files import render
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count
 from lesionlab.reporting import tables
-from lesionlab.reporting.changes import Change, Difference, changes_of, differences_of
+from lesionlab.reporting.evidence import Evidence, Finding
 from lesionlab.reporting.findings import findings_of
 from lesionlab.reporting.methods import cited, methods
-from lesionlab.reporting.sentences import Finding
 
 DOTS_PER_INCH = 160
 _CSS_PIXELS_PER_INCH = 104
@@ -81,6 +79,8 @@ def report(
 def findings(results: StorePath | xr.Dataset, *, by: str | None = None) -> list[Finding]:
     """The sentences with which a `report` opens, without drawing anything.
 
+    The chance that any of them is a false finding is at most 5%.
+
     Parameters
     ----------
     results, by
@@ -99,8 +99,7 @@ def findings(results: StorePath | xr.Dataset, *, by: str | None = None) -> list[
     >>> [finding.positive for finding in findings(noise)]
     [False]
     """
-    store = _store(results, by)
-    return findings_of(store, *_rows(store))
+    return findings_of(Evidence(_store(results, by)))
 
 
 def write_report(
@@ -149,13 +148,6 @@ def _store(results: StorePath | xr.Dataset, by: str | None) -> Store:
     return store
 
 
-def _rows(store: Store) -> tuple[list[Change], list[Difference]]:
-    differences = []
-    with suppress(UndefinedError):
-        differences = differences_of(store)
-    return changes_of(store), differences
-
-
 def _images(store: Store, is_tested: bool) -> tuple[dict[str, _Image], dict[str, list[str]]]:
     """The figures that can be drawn, and the names of the others by the reason why not."""
     images: dict[str, _Image] = {}
@@ -179,18 +171,17 @@ def _images(store: Store, is_tested: bool) -> tuple[dict[str, _Image], dict[str,
 
 
 def _contents(store: Store) -> dict[str, Any]:
-    changes, differences = _rows(store)
-    is_compared = any(one.p_value >= 0 for one in differences)
-    images, left_out = _images(store, is_compared)
+    evidence = Evidence(store)
+    images, left_out = _images(store, any(one.p_value >= 0 for one in evidence.differences))
     sections = [
         {
             "title": title,
             "figures": [image for image in images.values() if image.entry.section == title],
-            "tables": tables.section_tables(store, title, changes, differences),
+            "tables": tables.section_tables(evidence, title),
         }
         for title in dict.fromkeys(entry.section for entry in figures_of(store).values())
     ]
-    paragraphs = methods(store)
+    paragraphs = list(filter(None, [*methods(store), evidence.rule]))
     reasons = [[", ".join(names), reason] for reason, names in left_out.items()]
     size, analyses = count(len(store.runs), "run"), ", ".join(store.analyses).replace("_", " ")
     if store.is_table:
@@ -200,8 +191,8 @@ def _contents(store: Store) -> dict[str, Any]:
         "title": store.name,
         "summary": f"{size}." if store.is_table else f"{size}. Analyses: {analyses}.",
         "version": store.attrs["version"] if store.is_results else ll.__version__,
-        "findings": findings_of(store, changes, differences),
-        "has_tests": is_compared or any(one.p_value >= 0 for one in changes),
+        "findings": findings_of(evidence),
+        "rule": evidence.rule,
         "images": images,
         "unfinished": [
             run for run, facts in store.runs.items() if facts.get("state", "finished") != "finished"

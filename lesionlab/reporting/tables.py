@@ -16,6 +16,7 @@ from lesionlab.plots.history import ESSENTIAL
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count, number
 from lesionlab.reporting.changes import Change, Difference, Line
+from lesionlab.reporting.evidence import Evidence
 from lesionlab.reporting.lesion_findings import onsets
 
 _SECTIONS = {"agents": "Evolution", "robustness": "Lesions", "topology": "Topology"}
@@ -76,9 +77,9 @@ def runs_table(store: Store) -> Table:
     return _table("Runs", labels, {"agents analysed": sizes}, {})
 
 
-def section_tables(
-    store: Store, section: str, changes: list[Change], differences: list[Difference]
-) -> list[Table]:
+def section_tables(evidence: Evidence, section: str) -> list[Table]:
+    store, changes, differences = evidence.store, evidence.changes, evidence.differences
+
     def belongs(line: Line) -> bool:
         return _SECTIONS.get(line.analysis, OWN_SECTION) == section
 

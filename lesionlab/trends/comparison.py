@@ -1,8 +1,7 @@
 """Whether runs differ: driven runs from their passive twins, or one condition from another."""
 
-from collections.abc import Iterable
 from functools import partial
-from itertools import chain, combinations
+from itertools import combinations
 from numbers import Real
 from typing import Any
 
@@ -80,15 +79,8 @@ def compare(
     check_count("flips", flips, maximum=MAX_FLIPS)
     check_count("seed", seed, minimum=0)
     results = as_results(results, by)
-    designs: dict[str, Design]
-    if by is None:
-        designs, course = (
-            {"driven - passive": Pairs(twins_of(results))},
-            paired_trend(results, window),
-        )
-    else:
-        labels = _labels(results, by)
-        designs, course = _contrasts(labels, by), _shared_trend(results, labels, window)
+    designs = _designs(results, by)
+    course = _shared_trend(results, designs, window)
     if "run" in course["period_start"].dims:
         raise InputError("Blocks are not aligned in time. Use trend(window=...), or the results.")
     middle = ((course["period_start"] + course["period_end"]) / 2).values
@@ -112,8 +104,21 @@ def compare(
     )
 
 
-def paired_trend(results: xr.Dataset | xr.DataArray, window: Window | None = None) -> Any:
-    """The trend that `compare` tests for twins."""
+def least_p_value(results: xr.Dataset, by: str | None) -> float:
+    """The smallest p-value that `compare` could give these runs, whatever their values."""
+    designs = _designs(results, by).values()
+    return min(design.least_p_value for design in designs) * len(designs)
+
+
+def compared_trend(results: xr.Dataset, by: str | None) -> xr.Dataset:
+    """The trend that `compare` tests."""
+    return _shared_trend(results, _designs(results, by), None)
+
+
+def _designs(results: xr.Dataset | xr.DataArray, by: str | None) -> dict[str, Design]:
+    """How to test each contrast, by its name."""
+    if by is not None:
+        return _contrasts(_labels(results, by), by)
     if not (twins := twins_of(results)):
         raise UndefinedError(
             "compare needs driven runs with their passive twins, and no run here is the twin_of "
@@ -121,17 +126,18 @@ def paired_trend(results: xr.Dataset | xr.DataArray, window: Window | None = Non
             "not paired. Or make twins with `lesionlab evolve ecology OUT --passive-of DRIVEN` and "
             "open them together, or label yours: assign_coords(twin_of=('run', labels))."
         )
-    return _shared_trend(results, chain(twins, *twins.values()), window)
+    return {"driven - passive": Pairs(twins)}
 
 
 def _shared_trend(
-    results: xr.Dataset | xr.DataArray, compared: Iterable[int], window: Window | None
+    results: xr.Dataset | xr.DataArray, designs: dict[str, Design], window: Window | None
 ) -> Any:
     """Few agents get wide windows, lest most be left out for want of a partner."""
     if is_trend(results) or window is not None:
         return as_trend(results, window)
     birth = births(results)
-    runs = [run[~np.isnan(run)] for run in birth.values[list(compared)] if not np.isnan(run).all()]
+    compared = list({run for design in designs.values() for run in design.runs})
+    runs = [run[~np.isnan(run)] for run in birth.values[compared] if not np.isnan(run).all()]
     first = max((run.min() for run in runs), default=np.inf)
     last = min((run.max() for run in runs), default=-np.inf)
     for count in range(DEFAULT_WINDOWS, 0, -1):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 from math import factorial, prod
 from typing import Any
 
@@ -22,12 +22,20 @@ class Pairs:
 
     twins: dict[int, list[int]]
 
+    @property
+    def runs(self) -> list[int]:
+        return list(chain(self.twins, *self.twins.values()))
+
     def units(self, means: Floats) -> Floats:
         driven = means[list(self.twins)]
         differences = driven - [mean_and_error(means[runs], 0)[0] for runs in self.twins.values()]
         # The same values added in another order must not pass for a consistent difference.
         differences[np.abs(differences) < 1e-12 * np.abs(driven)] = 0
         return differences
+
+    @property
+    def least_p_value(self) -> float:
+        return 2 / 2 ** len(self.twins)
 
     def arrangements(self, most: int, seed: int) -> Floats:
         """Patterns of signs, the observed one first. Mirror images give the same score."""
@@ -57,14 +65,28 @@ class Settings:
 
     numbers: dict[int, float]
 
+    @property
+    def runs(self) -> list[int]:
+        return list(self.numbers)
+
     def units(self, means: Floats) -> Floats:
-        return means[list(self.numbers)]
+        return means[self.runs]
+
+    @property
+    def n_orders(self) -> int:
+        counts = Counter(self.numbers.values()).values()
+        return factorial(len(self.numbers)) // prod(map(factorial, counts))
+
+    @property
+    def least_p_value(self) -> float:
+        """Where the numbers lie symmetrically, each order ties with its mirror image."""
+        steps = np.diff(sorted(self.numbers.values()))
+        return (2 if np.allclose(steps, steps[::-1], atol=0) else 1) / self.n_orders
 
     def arrangements(self, most: int, seed: int) -> Floats:
         """Orders of the numbers, the observed one first."""
         given = tuple(self.numbers.values())
-        counts = Counter(given)
-        if factorial(len(given)) // prod(map(factorial, counts.values())) <= most:
+        if self.n_orders <= most:
             return np.array([given, *(order for order in _orders(list(given)) if order != given)])
         drawn = np.random.default_rng(seed).permuted(np.tile(given, (most, 1)), axis=1)
         return np.vstack([given, drawn])

@@ -1,4 +1,4 @@
-"""How often a report has a finding in noise."""
+"""How often a report has a finding in noise, and how often it finds what is planted."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,27 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import dask
 import numpy as np
+import xarray as xr
 
 import lesionlab as ll
 from lesionlab.reporting.page import findings
 from scripts.checks.calibration import Row
 
 _AGENTS, _NEURONS = 60, 5
+_LIVES = ("agent", "time", "neuron")
+_QUESTIONS = {
+    "a trend": " rose | fell ",
+    "a difference": " than in ",
+    "an element": "beyond chance",
+}
+_PLANTED = {"slope": 0.04, "gap": 2.5, "effect": 1.5}
+DESIGNS: dict[str, Sequence[str]] = {
+    "one run": "a",
+    "4 + 4 runs": "aaaabbbb",
+    "six pairs of twins": ["driven", "passive"] * 6,
+}
 
 
 def study(
@@ -22,40 +36,47 @@ def study(
     seed: int,
     slope: float = 0,
     gap: float = 0,
+    effect: float | None = None,
     by: str = "condition",
     brains: bool = False,
 ) -> Path:
-    """Results of runs of noise, but for a ``trait`` with this slope and gap between conditions."""
+    """Results of runs of noise, but for a ``trait`` with this slope and gap between conditions.
+
+    With ``effect`` the first run's last agent has lesions, and one element is worth that much. A
+    passive run is the twin of the run before it.
+    """
     random = np.random.default_rng(seed)
-    birth = np.arange(_AGENTS)
+    birth, runs = np.arange(_AGENTS), [folder / f"{n}.zarr" for n in range(len(conditions))]
     for number, condition in enumerate(conditions):
-        agents = ll.recording(
-            wiring=random.random((_AGENTS, _NEURONS, _NEURONS)) < 0.4, birth=birth
-        )
+        agents = xr.Dataset(coords={"agent": birth, "birth": ("agent", birth)})
         if brains:
             lives = random.random((_AGENTS, 40, _NEURONS))
-            agents["activation"] = (("agent", "time", "neuron"), lives)
+            wiring = random.random((_AGENTS, _NEURONS, _NEURONS)) < 0.4
+            agents = ll.recording(lives, dims=_LIVES, wiring=wiring, birth=birth)
         noise = random.normal(size=(10, _AGENTS))
         noise[0] += slope * birth + gap * sorted(set(conditions)).index(condition)
-        names = ["trait", *(f"other_{at}" for at in range(9))]
-        agents = agents.assign(
-            {name: ("agent", row) for name, row in zip(names, noise, strict=True)}
-        )
-        if brains and number == 0:
-            agents["intact"] = (("configuration", "element"), random.integers(0, 2, (60, 8)))
-            agents["performance"] = (("agent", "configuration"), random.normal(size=(_AGENTS, 60)))
-        with ll.ArchiveWriter(folder / "runs" / f"{number}.zarr", attrs={by: condition}) as writer:
+        for name, row in zip(["trait", *(f"other_{at}" for at in range(9))], noise, strict=True):
+            agents[name] = ("agent", row)
+        if effect is not None and number == 0:
+            intact = random.integers(0, 2, (60, 8))
+            scores = np.full((_AGENTS, 60), np.nan)
+            scores[-1] = random.normal(size=60) + effect * intact[:, 0]
+            agents["intact"] = (("configuration", "element"), intact)
+            agents["performance"] = (("agent", "configuration"), scores)
+        attrs = {by: condition}
+        if condition == "passive":
+            attrs["twin_of"] = ll.open_archive(runs[number - 1]).attrs["id"]
+        with ll.ArchiveWriter(runs[number], attrs=attrs) as writer:
             writer.append(agents)
-    runs = sorted((folder / "runs").iterdir())
-    ll.analyse(runs, folder / "results.zarr", only=None if brains else ["agents"])
+    ll.analyse(runs, folder / "results.zarr")
     return folder / "results.zarr"
 
 
-def _found(studies: int, conditions: str, **planted: Any) -> list[str]:
+def _found(seeds: range, conditions: Sequence[str], **planted: Any) -> list[str]:
     """The positive findings of each study, as one text."""
     texts = []
-    for seed in range(studies):
-        with TemporaryDirectory() as folder:
+    for seed in seeds:
+        with TemporaryDirectory() as folder, dask.config.set(scheduler="synchronous"):
             sentences = findings(study(Path(folder), conditions, seed=seed, **planted))
         texts.append(" ".join(one.text for one in sentences if one.positive))
     return texts
@@ -66,10 +87,11 @@ def _share(texts: list[str], pattern: str) -> float:
 
 
 def calibration(studies: int) -> Iterator[Row]:
-    alone, runs = _found(studies, "a"), _found(studies, "aaaabbbb")
-    for method, data, rate in (
-        ("a change in one run", "one run", _share(alone, " rose | fell ")),
-        ("a trend", "4 + 4 runs", _share(runs, " rose | fell ")),
-        ("a difference", "4 + 4 runs", _share(runs, " than in ")),
-    ):
-        yield Row(f"`findings`: {method}", f"{data}, 10 measures", studies, "false positives", rate)
+    for design, conditions in DESIGNS.items():
+        noise = _found(range(studies), conditions, effect=0)
+        planted = _found(range(studies, studies + studies // 4), conditions, **_PLANTED)
+        yield Row("`findings`: any at all", design, studies, "false positives", _share(noise, "."))
+        for question, pattern in _QUESTIONS.items():
+            if len(conditions) > 1 or question != "a difference":
+                rates = _share(noise, pattern), _share(planted, pattern)
+                yield Row(f"`findings`: {question}", design, studies, "false positives", *rates)

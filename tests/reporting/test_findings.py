@@ -1,9 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import lesionlab as ll
+from lesionlab.plots.stores import Store
+from lesionlab.reporting.evidence import Evidence
+from lesionlab.reporting.findings import findings_of
 from lesionlab.reporting.page import findings
-from scripts.checks.findings import study
+from scripts.checks.findings import DESIGNS, study
 
 
 def positive(results, **options):
@@ -12,7 +17,7 @@ def positive(results, **options):
 
 @pytest.mark.parametrize("conditions", ["a", "aaaabbbb"])
 def test_noise_gives_no_finding_and_the_report_says_so(tmp_path, conditions):
-    found = findings(study(tmp_path, conditions, seed=0, brains=True))
+    found = findings(study(tmp_path, conditions, seed=0, effect=0, brains=True))
     assert not [one for one in found if one.positive]
     text = " ".join(one.text for one in found)
     assert ("One run cannot" if conditions == "a" else "No trend") in text
@@ -54,9 +59,24 @@ def test_a_numeric_attribute_with_replicates_is_the_condition(tmp_path):
     assert "higher per unit of rate" in gap.text
 
 
+def test_questions_share_the_error_rate_and_six_pairs_can_still_differ(tmp_path):
+    twins = DESIGNS["six pairs of twins"]
+    evidence = Evidence(Store(study(tmp_path, twins, seed=0, gap=5, effect=0)))
+    others = (0.048 - 2 / 2**6) / 2
+    shares = {"trends": others, "differences": 2 / 2**6, "lesions": others}
+    assert evidence.levels == pytest.approx(shares)
+    assert "0.0084 for trends, 0.031 for differences" in evidence.rule
+
+    evidence.changes[0] = replace(evidence.changes[0], p_value=0.01)
+    trend, gap, lesions = findings_of(evidence)
+    assert (trend.positive, gap.positive, lesions.positive) == (False, True, False)
+    assert "p = 0.01). The nearest is trait" in trend.text
+    assert "6 pairs, corrected p = 0.031" in gap.text
+
+
 def test_too_few_runs_cannot_tell(tmp_path):
     found = findings(study(tmp_path, "aabb", seed=0, gap=5))
-    assert "cannot tell the conditions apart: with 2 and 2 runs" in found[-1].text
+    assert "cannot tell the conditions apart: with so few runs" in found[-1].text
 
 
 def test_a_users_measure_gets_its_own_finding_and_figure(tmp_path):

@@ -10,7 +10,7 @@ from lesionlab import plots
 from lesionlab.cli import main
 from lesionlab.plots.catalogue import FIGURES
 from lesionlab.plots.stores import Store
-from lesionlab.reporting.changes import changes_of, differences_of
+from lesionlab.reporting.evidence import Evidence
 from lesionlab.reporting.methods import REFERENCES, cited, methods
 from lesionlab.reporting.tables import section_tables
 
@@ -133,7 +133,7 @@ def test_agents_without_a_time_still_get_a_report_that_says_what_is_missing(tmp_
 def test_the_example_fit_comes_from_a_run_that_has_lesions(archive, tmp_path):
     ll.analyse([write_run(tmp_path / "bare.zarr", seed=1), archive], tmp_path / "r.zarr")
     store = Store(tmp_path / "r.zarr")
-    (table,) = section_tables(store, "Lesions", [], [])
+    table = section_tables(Evidence(store), "Lesions")[0]
     assert "agent 7 of the run run" in table.caption
     assert store.examples.table.sizes["configuration"] == 8
 
@@ -171,9 +171,7 @@ def test_tables_of_a_pair(tmp_path):
     passive = write_run(tmp_path / "passive.zarr", seed=1, **twin)
     ll.analyse([driven, passive], tmp_path / "r.zarr", only=["topology"])
     store = Store(tmp_path / "r.zarr")
-    changes, differences = section_tables(
-        store, "Topology", changes_of(store), differences_of(store)
-    )
+    changes, differences = section_tables(Evidence(store), "Topology")
     rows = [dict(zip(changes.header, row, strict=True)) for row in changes.rows]
     density = next(row for row in rows if row["measure"] == "density")
     drawn = FIGURES["density"].figure(store).axes[0].lines[0].get_ydata()

@@ -8,7 +8,7 @@ import lesionlab as ll
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.testing.trends import drifting_runs
 from lesionlab.trends.averages import trend
-from lesionlab.trends.comparison import compare
+from lesionlab.trends.comparison import compare, least_p_value
 from lesionlab.trends.shapes import slopes
 
 
@@ -229,3 +229,13 @@ def test_a_users_measure_is_followed_through_analyse_and_tested_by_an_attribute(
     np.testing.assert_allclose(tested.peak.sel(statistic="difference"), [1, 1], atol=0.05)
     assert tested.busy.sel(statistic="p_value") == pytest.approx(2 / 90)
     assert slopes(found, by="gain").busy.sizes["gain"] == 3
+
+
+@pytest.mark.parametrize("rates", ["0011", "00111", "001122", "001133", "aaabbbccc"])
+def test_the_least_p_value_is_that_of_an_overwhelming_effect(rates):
+    size = np.array([int(rate, 16) for rate in rates])
+    labels = size if rates.isdigit() else list(rates)
+    noise = np.random.default_rng(0).normal(0, 1e-3, len(size))
+    runs = xr.Dataset({"x": (("run", "agent"), (size + noise)[:, None])}, {"rate": ("run", labels)})
+    least = compare(runs, by="rate").x.sel(statistic="p_value").min()
+    assert least_p_value(runs, "rate") == least
