@@ -1,5 +1,6 @@
 """The one place that sets Numba's options."""
 
+import gc
 import re
 import sys
 from collections.abc import Callable
@@ -11,11 +12,6 @@ from typing import Any, TypeVar
 import llvmlite.binding
 import numba
 from numba.core import event
-from numba.core.compiler import Compiler
-from numba.core.compiler_machinery import register_pass
-from numba.core.lowering import Lower
-from numba.core.typed_passes import NativeLowering
-from numba.extending import register_jitable
 from tqdm import tqdm
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,37 +32,6 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A small helper that the compiler folds into the kernels that call it."""
     return numba.njit(**_OPTIONS, forceinline=True)(_named_for_the_cache(function))
-
-
-def subroutine(function: Function) -> Function:
-    """A part of a kernel that Python never calls and that makes no arrays; it compiles sooner.
-
-    Numba optimises a function again within every caller, so LLVM is asked to keep this one small.
-    Write its hot loops with vectors, since they are not unrolled.
-    """
-    return register_jitable(pipeline_class=_Compiler, error_model="numpy", _nrt=False)(function)
-
-
-class _Lower(Lower):  # type: ignore[misc]
-    def pre_lower(self) -> None:
-        super().pre_lower()
-        self.function.attributes.add("optsize")
-
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(NativeLowering):  # type: ignore[misc]
-    _name = "compact_lowering"
-    lowering_class = _Lower
-
-
-class _Compiler(Compiler):  # type: ignore[misc]
-    def define_pipelines(self) -> list[Any]:
-        (pipeline,) = super().define_pipelines()
-        pipeline.passes = [
-            (_Lowering if step is NativeLowering else step, name) for step, name in pipeline.passes
-        ]
-        pipeline.finalize()
-        return [pipeline]
 
 
 def _named_for_the_cache(function: Function) -> Function:
@@ -94,19 +59,30 @@ def _imported_by(source: Path) -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the first long wait of a process to someone at a terminal."""
+class _WhileCompiling(event.Listener):  # type: ignore[misc]
+    """Explains the first long wait of a process to someone at a terminal, and shortens it.
+
+    Compiling makes so many objects that Python's collector would take a seventh of the time.
+    """
 
     said = False
+    paused_for: Any = None
 
     def on_start(self, started: Any) -> None:
-        is_ours = started.data["dispatcher"].__module__.startswith("lesionlab.")
-        if is_ours and not self.said and sys.stderr and sys.stderr.isatty():
+        dispatcher = started.data["dispatcher"]
+        if not dispatcher.__module__.startswith("lesionlab."):
+            return
+        if gc.isenabled():
+            self.paused_for = dispatcher
+            gc.disable()
+        if not self.said and sys.stderr and sys.stderr.isatty():
             self.said = True
             tqdm.write("Compiling kernels for this machine. Later runs reuse them.", sys.stderr)
 
-    def on_end(self, _: Any) -> None:
-        pass
+    def on_end(self, ended: Any) -> None:
+        if ended.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _WhileCompiling())

@@ -16,7 +16,8 @@ from lesionlab.graphs.nulls import NullModel, usual_nulls
 from lesionlab.graphs.planning import Nodes, Plan, Recipe, by_network
 from lesionlab.graphs.rules import RuleName
 from lesionlab.graphs.stretches import Stretch, survey
-from lesionlab.information.links.pairwise import Correction, LinkTest, TestName
+from lesionlab.information.links.pairwise import LinkTest, TestName
+from lesionlab.information.links.ranking import Correction
 from lesionlab.information.options import Estimator, EstimatorName
 from lesionlab.information.series.levels import BinningRule, Bins
 from lesionlab.inputs import Data

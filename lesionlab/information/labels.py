@@ -11,7 +11,8 @@ import xarray as xr
 from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information.flow import Flow
-from lesionlab.information.links.pairwise import Correction, LinkTest
+from lesionlab.information.links.pairwise import LinkTest
+from lesionlab.information.links.ranking import Correction, Ranking
 from lesionlab.information.series.inputs import activation_input
 from lesionlab.information.series.levels import MAX_LEVELS, Binning, BinningRule, Bins
 from lesionlab.information.series.life import Life, as_floats
@@ -113,7 +114,8 @@ def _decode(
     places[1:] = np.random.default_rng(seed).permuted(places[1:], axis=1)
     values = activation[np.ix_(trials, times, life.neurons)]
     draws = partial(_draws, values, complete, classes, places, rule)
-    bits, corrected, _, adjusted, _ = test.ranked(draws, len(places), tested, len(trials))
+    ranking = Ranking(draws, len(places), tested, len(trials))
+    bits, corrected, _, adjusted, _ = ranking.columns(test.correction)
     counts = complete.sum(axis=1)
     share = counts[:, None] / len(trials)
     columns = corrected / share, (bits - corrected) / share, adjusted, adjusted <= test.alpha
@@ -140,10 +142,16 @@ def _ordered_trials(life: Life, labels: Array, complete: Mask) -> tuple[Indices,
 
 
 def _draws(
-    values: Array, complete: Mask, classes: Indices, places: Indices, rule: Binning, times: slice
+    values: Array,
+    complete: Mask,
+    classes: Indices,
+    places: Indices,
+    rule: Binning,
+    draws: range,
+    times: slice,
 ) -> Floats:
     """Bits over [draw, time, neuron], times the share of the trials that each step has."""
-    values, complete = values[:, times], complete[times]
+    values, complete, places = values[:, times], complete[times], places[draws]
     bits = np.empty((len(places), *values.shape[1:]))
     patterns, pattern_at = np.unique(complete, axis=0, return_inverse=True)
     for number, present in enumerate(patterns):

@@ -39,7 +39,7 @@ def test_a_surrogate_moves_each_sample_once_in_time_or_within_its_class(prepared
         moves = Moves.drawn(prepared, rows, 25, 19, 0, skip_near=True)
     except UndefinedError:
         return
-    orders, places = moves.orders(0, moves.n_draws), np.arange(len(rows))
+    orders, places = moves.orders(range(moves.n_draws)), np.arange(len(rows))
     trial, time = prepared.trial[rows], prepared.time[rows]
     assert 20 <= moves.n_draws <= 26
     assert_array_equal(orders[0], places)

@@ -6,7 +6,7 @@ from scipy.stats import chi2, false_discovery_control
 
 from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.information.estimators import plug_in
-from lesionlab.information.links import pairwise
+from lesionlab.information.links import pairwise, ranking
 from lesionlab.information.links.preparation import Prepared
 from lesionlab.information.links.significance import link_significance
 from lesionlab.information.options import Estimator
@@ -56,9 +56,10 @@ def test_p_values_rank_each_link_among_all_its_shifts():
     roots = np.sqrt(2 * 40 * np.log(2) * drawn)
     order = -circular_shifts(40, 39, 0) % 40
     scores = np.empty(roots.shape)
-    for group in order.reshape(10, 4):
+    for group in order.reshape(4, 10).T:
         others = np.delete(roots, group, axis=0)
-        scores[group] = (roots[group] - others.mean(axis=0)) / np.maximum(others.std(axis=0), 0.6)
+        variance = np.maximum(others.var(axis=0) - np.sqrt(2 / 36), 0.5)
+        scores[group] = (roots[group] - others.mean(axis=0)) / np.sqrt(variance)
     beaten = scores.max(axis=1)[:, None] >= scores[0] - 1e-12
     assert_allclose(found.adjusted[tested], np.maximum(beaten.mean(axis=0), p_values))
 
@@ -252,8 +253,62 @@ def test_only_links_that_can_exist_are_tested():
 def test_blocks_of_targets_change_nothing(correction, monkeypatch):
     activation = coupled(0, 100, 10, [(0, 9)])
     expected = link_significance(activation, correction=correction)
-    monkeypatch.setattr(pairwise, "_BLOCK_VALUES", 1)
+    monkeypatch.setattr(ranking, "BLOCK_VALUES", 1)
     xr.testing.assert_allclose(link_significance(activation, correction=correction), expected)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"measure": "mi"}, {"measure": "storage"}, {"estimator": "gaussian"}]
+)
+def test_stopping_early_changes_no_link(options):
+    values = np.random.default_rng(0).normal(size=(60, 300, 4))
+    values[30:, 1:, :2] += 0.15 * values[30:, :-1, :1]
+    values[30:, :, 2] += 0.2 * values[30:, :, 3]
+    brains = labelled(values)
+    usual, full = (link_significance(brains, surrogates=n, **options) for n in (None, 199))
+    assert_array_equal(usual.significant, full.significant)
+    links = [dim for dim in full.dims if dim != "agent"]
+    stopped = (usual.link_p_value.fillna(0) != full.link_p_value.fillna(0)).any(links)
+    assert stopped[:30].mean() > 0.5 and full.significant.any(links).sum() > 3
+    assert_allclose((50 * usual.link_p_value[stopped].fillna(0) + 0.5) % 1, 0.5)
+    xr.testing.assert_equal(usual.sel(agent=~stopped), full.sel(agent=~stopped))
+
+
+def test_the_second_round_is_not_drawn_once_no_link_can_pass():
+    asked = []
+
+    def columns(observed):
+        def draws(drawn, _):
+            asked.append(drawn)
+            return np.array([observed if draw == 0 else draw % 7 for draw in drawn], float)[
+                :, None, None
+            ]
+
+        return ranking.Ranking(draws, 200, np.ones((1, 1), bool), 10).columns("max", 0.05)
+
+    assert columns(observed=5)[3].item() == 15 / 50 and asked == [range(50)]
+    assert columns(observed=99)[3].item() == 1 / 200 and asked[2:] == [range(50, 200)]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda last, _, noise: np.cos(3 * last) + 0.1 * noise,
+        lambda last, _, noise: 2 * np.tanh(2 * last) + noise,
+        lambda last, _, noise: 3.99 * last * (1 - last),
+        lambda last, before, noise: 1.4 - last**2 + 0.3 * before,
+    ],
+    ids=["noisy cosine", "bistable", "logistic", "Henon"],
+)
+def test_a_follower_does_not_seem_to_drive_its_nonlinear_leader(step):
+    rng = np.random.default_rng(0)
+    values, noise = rng.uniform(0.1, 0.3, (30, 1500, 2)), rng.normal(size=(2, 30, 1500))
+    leader = values[..., 0]
+    for time in range(2, 1500):
+        leader[:, time] = step(leader[:, time - 1], leader[:, time - 2], noise[0, :, time])
+    values[:, 1:, 1] = leader[:, :-1] + 0.3 * leader.std() * noise[1, :, 1:]
+    found = link_significance(labelled(values)).significant.mean("agent")
+    assert found[0, 1] == 1 and found[1, 0] < 0.15
 
 
 def test_workers_change_nothing(on_workers):

@@ -248,7 +248,9 @@ class StoredGroup:
 
 
 def lacks_input_lag(group: GroupLayout) -> bool:
-    is_prompt = group.attrs.get("model") in _MODELS_WITH_PROMPT_INPUTS
+    # xarray drops the attributes of a format-1 store that it adds to, but the variables still tell.
+    is_unnamed = "model" not in group.attrs and {"neuron_group", "birth_cause"} <= set(group.arrays)
+    is_prompt = is_unnamed or group.attrs.get("model") in _MODELS_WITH_PROMPT_INPUTS
     return is_prompt and "role" in group.arrays and "input_lag" not in group.arrays
 
 

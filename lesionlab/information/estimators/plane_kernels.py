@@ -28,7 +28,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats, Indices
-from lesionlab.core.jit import inline, kernel, subroutine
+from lesionlab.core.jit import inline, kernel
+from lesionlab.core.subroutines import subroutine
 from lesionlab.core.vectors import LANES, aligned, load_words, popcount, splat, store, sum_entries
 
 Words = NDArray[np.uint64]

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats, Indices
-from lesionlab.core.jit import kernel, subroutine
+from lesionlab.core.jit import kernel
+from lesionlab.core.subroutines import subroutine
 
 Levels = NDArray[np.uint8]
 

@@ -75,8 +75,8 @@ class Moves(NamedTuple):
         if not swaps.any():
             near = min(_NEAR, longest // 12, (longest - 1 - fewest) // 2) if skip_near else 0
             if near:
-                offsets = near + np.sort(draw_steps(longest - 2 * near, count, seed)[1:])
-                groups = np.concatenate([[0], 1 + np.arange(len(offsets)) * _ARCS // len(offsets)])
+                offsets = near + draw_steps(longest - 2 * near, count, seed)[1:]
+                groups = np.append(0, 1 + offsets.argsort().argsort() * _ARCS // len(offsets))
             count = len(offsets)
         given = (trial, time, sample_at, classes, firsts, swaps, stretches, offsets, seed)
         bounds = np.zeros(count + 2, np.intp)
@@ -91,12 +91,15 @@ class Moves(NamedTuple):
     def n_draws(self) -> int:
         return len(self.bounds) - 1
 
-    def orders(self, first: int, stop: int) -> Indices:
-        """The sample that stands at each place, over [draw, place], for a range of draws."""
-        starts, lengths = self.pieces[self.bounds[first] : self.bounds[stop]].T
+    def of(self, draws: range) -> Indices:
+        return self.pieces[self.bounds[draws.start] : self.bounds[draws.stop]]
+
+    def orders(self, draws: range) -> Indices:
+        """The sample that stands at each place, over [draw, place]."""
+        starts, lengths = self.of(draws).T
         ends = lengths.cumsum()
         order = np.arange(ends[-1]) + np.repeat(starts - ends + lengths, lengths)
-        return order.reshape(stop - first, -1)
+        return order.reshape(len(draws), -1)
 
 
 def enough_to_swap(classes: Indices) -> float:

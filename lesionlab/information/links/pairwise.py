@@ -1,7 +1,7 @@
 """The test of each pair of neurons for mutual information or transfer entropy."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -11,25 +11,27 @@ import numpy as np
 
 from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
-from lesionlab.information.estimators.plug_in import ZERO, plane_bits
+from lesionlab.information.estimators.plug_in import plane_bits
 from lesionlab.information.flow import Flow
 from lesionlab.information.links.moves import Moves
 from lesionlab.information.links.preparation import Prepared
+from lesionlab.information.links.ranking import (
+    BLOCK_VALUES,
+    Correction,
+    Draws,
+    Ranking,
+    benjamini_hochberg,
+)
 from lesionlab.information.links.rhythms import only_in_step
 from lesionlab.information.links.time_course import TimeCourse
 from lesionlab.information.links.whitening import Tested, samples_of, with_telling_context
 from lesionlab.information.options import Estimator
 from lesionlab.information.surrogates import circular_shifts
 
-Correction = Literal["max", "fdr"] | None
 TestName = Literal["surrogates", "chi2"]
-# Bits into a slice of the targets, over [draw, target, source]: observed, then each surrogate.
-Draws = Callable[[slice], Floats]
 
 MAX_SURROGATES = 1_000_000
-_GROUPS = 10
 _MANY_LINKS = 200
-_BLOCK_VALUES = 1 << 20
 
 
 class Verdict(NamedTuple):
@@ -115,18 +117,23 @@ class LinkTest:
         if self.test == "chi2":
             declared = None if is_whitened else estimator.n_levels
             columns = self._by_chi_square(flow, tested, declared)
-        elif stand_ins:
-            flows = [flow, *(flow_of(each)[0].into(targets) for each in stand_ins)]
-            columns = self.ranked(partial(_replaced, flows), len(flows), tested, len(rows))
-        elif measure == "storage":
-            columns = self.ranked(*self._shuffles(flow, seed), tested, len(rows))
         else:
-            # Small rotations are needed to hold the error rate, unless the target is white.
-            count, skip_near = self.count(int(tested.sum())), is_whitened and measure == "te"
-            moves = Moves.drawn(prepared, rows, count, self.fewest, seed, skip_near)
-            is_linear = is_whitened and not (flow.n_levels or flow.search)
-            draws = partial(_moved, flow, moves, prepared.course(rows) if is_linear else None)
-            columns = self.ranked(draws, moves.n_draws, tested, len(rows), moves.groups)
+            draws: Draws
+            groups = None
+            if stand_ins:
+                flows = [flow, *(flow_of(each)[0].into(targets) for each in stand_ins)]
+                draws, n_draws = partial(_replaced, flows), len(flows)
+            elif measure == "storage":
+                draws, n_draws = self._shuffles(flow, seed)
+            else:
+                # Small rotations are needed to hold the error rate, unless the target is white.
+                count, skip_near = self.count(int(tested.sum())), is_whitened and measure == "te"
+                moves = Moves.drawn(prepared, rows, count, self.fewest, seed, skip_near)
+                is_linear = is_whitened and not (flow.n_levels or flow.search)
+                draws = partial(_moved, flow, moves, prepared.course(rows) if is_linear else None)
+                n_draws, groups = moves.n_draws, moves.groups
+            ranking = Ranking(draws, n_draws, tested, len(rows), groups)
+            columns = ranking.columns(self.correction, 1 if self.surrogates else self.alpha)
         laid_out = np.full((len(columns), *candidates.shape), np.nan)
         laid_out[:, :, targets] = columns.transpose(0, 2, 1)
         if is_whitened and not stand_ins:
@@ -145,7 +152,7 @@ class LinkTest:
             raise UndefinedError(
                 f"the life is too short for the test, which needs {self.fewest + 1} samples"
             )
-        return lambda targets: flow.into(targets).bits(shifts), len(shifts)
+        return partial(_shuffled, flow, shifts), len(shifts)
 
     def _by_chi_square(self, flow: Flow, tested: Mask, n_levels: int | None) -> Floats:
         from scipy.special import chdtrc
@@ -158,44 +165,8 @@ class LinkTest:
         if self.correction == "max":
             adjusted = np.minimum(1, p_value * tested.sum())
         elif self.correction == "fdr":
-            adjusted[tested] = _benjamini_hochberg(p_value[tested])
+            adjusted[tested] = benjamini_hochberg(p_value[tested])
         return np.stack([bits, bits - freedom / scale, p_value, adjusted, bits])
-
-    def ranked(
-        self,
-        draws: Draws,
-        n_draws: int,
-        tested: Mask,
-        n_samples: int,
-        groups: Indices | None = None,
-    ) -> Floats:
-        """The first four arrays of a `Verdict` and its score, over [target, source].
-
-        Each draw is scored against those of the other ``groups``. By default these are of equal
-        size, so that the data is treated like any surrogate, and the test is exact.
-        """
-        bits, corrected, p_value, adjusted, score = columns = np.empty((5, *tested.shape))
-        groups = np.arange(n_draws) * min(_GROUPS, n_draws) // n_draws if groups is None else groups
-        scored = partial(_scored, draws, groups, tested, n_samples)
-        maxima = np.full(n_draws, -np.inf)
-        for block, observed, (total, reached), scores in scored():
-            bits[block], score[block], p_value[block] = observed, scores[0], reached / n_draws
-            corrected[block] = (observed * n_draws - total) / (n_draws - 1)
-            np.maximum(maxima, scores.max(axis=(1, 2)), out=maxima)
-        adjusted[:] = p_value
-        if self.correction == "max":
-            adjusted[tested] = np.maximum(
-                _at_least(maxima, score[tested]) / n_draws, p_value[tested]
-            )
-        elif self.correction == "fdr":
-            # Among the surrogates of all links, a rank resolves far smaller p-values.
-            above = np.ones(np.count_nonzero(tested))
-            for *_, scores in scored():
-                above += _at_least(scores[1:].ravel(), score[tested])
-            adjusted[tested] = _benjamini_hochberg(above / (1 + (n_draws - 1) * len(above)))
-        # What equals its own surrogates is no link, however it ranks among the other links.
-        adjusted[p_value == 1] = 1
-        return columns
 
 
 def _oriented(pairs: Mask, samples: Array) -> Mask:
@@ -207,41 +178,23 @@ def _oriented(pairs: Mask, samples: Array) -> Mask:
     return pairs & (rank[:, None] < rank)
 
 
-def _scored(
-    draws: Draws, groups: Indices, tested: Mask, n_samples: int
-) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
-    """For a few targets at a time, so that memory does not grow with surrogates times links.
-
-    Yields their slice, their observed bits, the sums of `standardise`, and each draw's scores.
-    """
-    from lesionlab.information.links.pairwise_kernels import standardise
-
-    n_draws = len(groups)
-    size = max(1, _BLOCK_VALUES // (n_draws * tested.shape[1]))
-    for first in range(0, len(tested), size):
-        block = slice(first, first + size)
-        drawn = np.ascontiguousarray(draws(block))
-        observed, sums = drawn[0].copy(), np.zeros((2, *drawn.shape[1:]))
-        flat, links = drawn.reshape(n_draws, -1), tested[block].ravel()
-        standardise(flat, groups, links, n_samples, ZERO, sums.reshape(2, -1))
-        yield block, observed, sums, drawn
-
-
-def _moved(flow: Flow, moves: Moves, course: TimeCourse | None, targets: slice) -> Floats:
+def _moved(
+    flow: Flow, moves: Moves, course: TimeCourse | None, draws: range, targets: slice
+) -> Floats:
     """A rotation gives a slow source a new time course, which the target cannot share any more.
 
     That would lower the surrogates' correlations, so a ``course`` is removed from each draw.
     """
-    flow, n_draws = flow.into(targets), moves.n_draws
+    flow = flow.into(targets)
     if flow.n_levels is not None:
         samples = flow.source, flow.target, flow.context
-        if (bits := plane_bits(*samples, flow.n_levels, moves.pieces, n_draws)) is not None:
+        if (bits := plane_bits(*samples, flow.n_levels, moves.of(draws), len(draws))) is not None:
             return bits
     # Any estimator takes several surrogates as so many more sources.
     (n_samples, n_sources), parts = flow.source.shape, []
-    size = max(1, _BLOCK_VALUES // 3 // flow.source.size)
-    for first in range(0, n_draws, size):
-        orders = moves.orders(first, min(first + size, n_draws))
+    size = max(1, BLOCK_VALUES // 3 // flow.source.size)
+    for first in range(0, len(draws), size):
+        orders = moves.orders(draws[first : first + size])
         sources = flow.source.take(orders.T, axis=0).reshape(n_samples, -1)
         if course is not None:
             course.remove(sources)
@@ -250,21 +203,18 @@ def _moved(flow: Flow, moves: Moves, course: TimeCourse | None, targets: slice) 
     return np.concatenate(parts)
 
 
-def _replaced(flows: list[Flow], targets: slice) -> Floats:
+def _shuffled(flow: Flow, shifts: Indices, draws: range, targets: slice) -> Floats:
+    """Storage takes its first shift for the data, so each range of draws is given that too."""
+    later = shifts[max(draws.start, 1) : draws.stop]
+    return flow.into(targets).bits(np.append(0, later))[-len(draws) :]
+
+
+def _replaced(flows: list[Flow], draws: range, targets: slice) -> Floats:
     """The first flow's targets, against the sources of each flow."""
     observed = flows[0].into(targets)
     n_levels = observed.n_levels and max(flow.n_levels or 0 for flow in flows)
     swapped = (
-        replace(observed, source=flow.into(targets).source, n_levels=n_levels) for flow in flows
+        replace(observed, source=flow.into(targets).source, n_levels=n_levels)
+        for flow in flows[draws.start : draws.stop]
     )
     return np.concatenate([flow.bits() for flow in swapped])
-
-
-def _at_least(values: Floats, thresholds: Floats) -> Indices:
-    return len(values) - np.searchsorted(np.sort(values), thresholds - 1e-9)
-
-
-def _benjamini_hochberg(p_values: Floats) -> Floats:
-    from scipy.stats import false_discovery_control
-
-    return false_discovery_control(p_values)

@@ -6,9 +6,12 @@ from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.draws import random_below
 from lesionlab.core.jit import kernel
 
-# Those of the root of a chi-square variable with one degree of freedom. Pairs of nearly silent
+# That of the root of a chi-square variable with one degree of freedom. Pairs of nearly silent
 # neurons have far less, and without a floor their chance coincidences would outscore real links.
-_LEAST_MEAN, _LEAST_VARIANCE = 0.8, 0.36
+_LEAST_MEAN = 0.8
+# Such a root has about this variance at any degrees of freedom. A noisy estimate of it would cost
+# power, so a link gets more only as far as its draws show that beyond so many standard errors.
+_VARIANCE, _DOUBT = 0.5, 2.0
 
 
 @kernel
@@ -75,48 +78,60 @@ def draw_pieces(
 
 
 @kernel
+def fit_scales(
+    drawn: Floats, unit: float, groups: Indices, tested: Mask, means: Floats, scales: Floats
+) -> None:
+    """From the bits in ``drawn[draw, link]``, find what `standardise` needs over [group, link].
+
+    That is the mean root of the draws in other groups, and one over its deviation. ``unit`` turns
+    bits into chi-square. Both arrays start as zeros, with a last row to spare for their sums.
+    """
+    n_draws, n_links = drawn.shape
+    for draw in range(n_draws):
+        row, root, square = drawn[draw], means[groups[draw]], scales[groups[draw]]
+        for link in range(n_links):
+            value = row[link] * unit if row[link] > 0 else 0.0
+            root[link] += np.sqrt(value)
+            square[link] += value
+    roots, squares = means[-1], scales[-1]
+    for group in range(len(means) - 1):
+        root, square = means[group], scales[group]
+        for link in range(n_links):
+            roots[link] += root[link]
+            squares[link] += square[link]
+    for group in range(len(means) - 1):
+        root, square, n_others = means[group], scales[group], n_draws
+        for draw in range(n_draws):
+            n_others -= groups[draw] == group
+        share, doubt = 1 / n_others, _DOUBT * _VARIANCE * np.sqrt(2 / n_others)
+        for link in range(n_links):
+            mean = (roots[link] - root[link]) * share
+            variance = (squares[link] - square[link]) * share - mean * mean
+            root[link] = max(mean, _LEAST_MEAN) if tested[link] else np.inf
+            square[link] = 1 / np.sqrt(max(variance - doubt, _VARIANCE))
+
+
+@kernel
 def standardise(
-    drawn: Floats, groups: Indices, tested: Mask, n_samples: int, tie: float, sums: Floats
+    drawn: Floats,
+    unit: float,
+    groups: Indices,
+    means: Floats,
+    scales: Floats,
+    bar: Floats,
+    total: Floats,
+    reached: Floats,
 ) -> None:
     """Turn the bits in ``drawn[draw, link]`` into scores that compare between links.
 
-    A score says how many standard deviations the root of a draw lies above the link's draws in
-    other ``groups``, which rise from 0. An untested link scores minus infinity. Each link's bits
-    are added up in ``sums[0]``, and its draws that reach those of draw 0 in ``sums[1]``.
+    An untested link scores minus infinity. Each link's bits are added to ``total``, and its draws
+    that reach its ``bar`` are counted in ``reached``.
     """
-    (n_draws, n_links), n_groups = drawn.shape, groups[-1] + 1
-    total, reached, to_chi_square = sums[0], sums[1], 2 * n_samples * np.log(2)
-    # The last row holds the sums over all groups.
-    roots, squares = np.empty((n_groups + 1, n_links)), np.empty((n_groups + 1, n_links))
-    bar, sizes = np.empty(n_links), np.empty(n_groups, np.int64)
-    roots.fill(0)
-    squares.fill(0)
-    sizes.fill(0)
-    for link in range(n_links):
-        bar[link] = drawn[0, link] - tie
-    for draw in range(n_draws):
-        row, root, square = drawn[draw], roots[groups[draw]], squares[groups[draw]]
-        sizes[groups[draw]] += 1
-        for link in range(n_links):
+    for draw in range(len(drawn)):
+        row, mean, scale = drawn[draw], means[groups[draw]], scales[groups[draw]]
+        for link in range(len(row)):
             total[link] += row[link]
             reached[link] += 1.0 if row[link] >= bar[link] else 0.0
-        for link in range(n_links):
-            value = row[link] * to_chi_square if row[link] > 0 else 0.0
-            row[link] = np.sqrt(value)
-            root[link] += row[link]
-            square[link] += value
-    for group in range(n_groups):
-        for link in range(n_links):
-            roots[n_groups, link] += roots[group, link]
-            squares[n_groups, link] += squares[group, link]
-    for group in range(n_groups):
-        share, root, square = 1 / (n_draws - sizes[group]), roots[group], squares[group]
-        for link in range(n_links):
-            mean = (roots[n_groups, link] - root[link]) * share
-            variance = (squares[n_groups, link] - square[link]) * share - mean * mean
-            root[link] = max(mean, _LEAST_MEAN) if tested[link] else np.inf
-            square[link] = 1 / np.sqrt(max(variance, _LEAST_VARIANCE))
-    for draw in range(n_draws):
-        row, mean_of, scale_of = drawn[draw], roots[groups[draw]], squares[groups[draw]]
-        for link in range(n_links):
-            row[link] = (row[link] - mean_of[link]) * scale_of[link]
+        for link in range(len(row)):
+            root = np.sqrt(row[link] * unit if row[link] > 0 else 0.0)
+            row[link] = (root - mean[link]) * scale[link]

@@ -86,6 +86,12 @@ class Prepared:
         return self.ordered[:, self.ordered.shape[1] // 2]
 
     @property
+    def octiles(self) -> Floats:
+        """Of ``values``, over [edge, neuron]."""
+        edges = self.ordered.T[np.arange(1, 8) * self.ordered.shape[1] // 8]
+        return np.subtract(edges, self.median, dtype=float, order="C")
+
+    @property
     def run_length(self) -> int:
         """The mean number of steps without a break."""
         return self.ordered.shape[1] // int(np.count_nonzero(self.life.age == 0))

@@ -9,9 +9,10 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
-from lesionlab.information.links.pairwise import Correction, LinkTest, TestName
+from lesionlab.information.links.pairwise import LinkTest, TestName
 from lesionlab.information.links.possible import candidate_links
 from lesionlab.information.links.preparation import Prepared, stimulus_input
+from lesionlab.information.links.ranking import Correction
 from lesionlab.information.links.whitening import Tested
 from lesionlab.information.options import Estimator, EstimatorName, Scale
 from lesionlab.information.series.inputs import (
@@ -81,9 +82,10 @@ def link_significance(
         ``"surrogates"``, or ``"chi2"``, which is quick but holds only for long, steady series.
         With it, ``"max"`` is Bonferroni's correction.
     surrogates
-        How many to draw: by default 199, or 99 for over 200 links, and more for a smaller
-        ``alpha``. Or your own: arrays like the activation, along a dimension ``surrogate``, which
-        replace the sources while the targets stay.
+        How many to draw. By default 199, or 99 for over 200 links, and more for a smaller
+        ``alpha``; but only a quarter of them if no link could pass after those. Or your own: arrays
+        like the activation, along a dimension ``surrogate``, which replace the sources while the
+        targets stay.
     whiten
         Test *innovations*: what neither a neuron's time course nor its own past predicts. False
         tests the activation itself, as do levels that are not quantiles, and storage.

@@ -11,6 +11,7 @@ import numpy as np
 
 from lesionlab.core.aliases import Array, Floats, Indices, Singles
 from lesionlab.information.flow import Flow, Series
+from lesionlab.information.links.curves import beyond_a_curve, curved
 from lesionlab.information.links.moves import enough_to_swap
 from lesionlab.information.links.preparation import Prepared
 from lesionlab.information.options import Estimator
@@ -150,6 +151,9 @@ def _innovations(prepared: Prepared, rows: Indices, order: int) -> Singles:
     basis = course.left, course.weight, course.scale, course.below
     innovate(values, rows, *basis, order, _RIDGES, innovations)
     course.remove(innovations)
+    if order:
+        for neuron in curved(values, rows, innovations, prepared.octiles / size):
+            innovations[:, neuron] = beyond_a_curve(values[:, neuron], rows, order, course)
     if 1 < len(prepared.classes) <= len(rows) / _PERIOD:
         _remove_offsets(innovations, prepared.trial[rows])
     rounding = _NEGLIGIBLE + 2 * np.spacing(np.abs(prepared.median)) / size

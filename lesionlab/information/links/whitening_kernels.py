@@ -3,7 +3,8 @@
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Singles
-from lesionlab.core.jit import kernel, subroutine
+from lesionlab.core.jit import kernel
+from lesionlab.core.subroutines import subroutine
 from lesionlab.core.vectors import LANES, load_half, store
 
 # Of a neuron's whole energy. It outweighs the rounding left by removing a large time course.
@@ -142,3 +143,32 @@ def rescale(innovations: Floats, leverage: Floats, rounding: Floats, scaled: Sin
             for neuron in range(len(out)):
                 value = row[neuron]
                 out[neuron] = value * gain if abs(value) > rounding[neuron] else 0.0
+
+
+@kernel
+def explain_by_bins(
+    values: Floats, rows: Indices, edges: Floats, innovations: Floats, share: Floats
+) -> None:
+    """The ``share`` of each neuron's innovations that follows from the bin of its last value."""
+    n_edges, n_neurons = edges.shape
+    # The number and the sum of the samples above each edge. The first row has all, the last none.
+    counts, sums = np.empty((n_edges + 2, n_neurons)), np.empty((n_edges + 2, n_neurons))
+    counts.fill(0)
+    sums.fill(0)
+    share.fill(1e-300)
+    for sample in range(len(rows)):
+        before, row = values[rows[sample] - 1], innovations[sample]
+        for neuron in range(n_neurons):
+            share[neuron] += row[neuron] * row[neuron]
+            sums[0, neuron] += row[neuron]
+        for edge in range(n_edges):
+            bound, count, total = edges[edge], counts[edge + 1], sums[edge + 1]
+            for neuron in range(n_neurons):
+                count[neuron] += 1.0 if before[neuron] > bound[neuron] else 0.0
+                total[neuron] += row[neuron] if before[neuron] > bound[neuron] else 0.0
+    for neuron in range(n_neurons):
+        counts[0, neuron], explained = len(rows), 0.0
+        for edge in range(n_edges + 1):
+            inside = sums[edge, neuron] - sums[edge + 1, neuron]
+            explained += inside * inside / max(counts[edge, neuron] - counts[edge + 1, neuron], 1.0)
+        share[neuron] = explained / share[neuron]
