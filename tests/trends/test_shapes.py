@@ -48,8 +48,8 @@ def test_intervals_hold_the_mean_when_most_runs_fall_and_a_few_rise_far(drifting
     result = slopes(runs, by=None).to_dataset("statistic")
     assert (result.p_uncorrected < 0.05).mean() < 0.1
     assert ((result.low > 0) | (result.high < 0)).mean() < 0.01
-    sparse = slopes(runs.where(runs.agent // 3 % 2 == 0), by=None).sel(statistic="p_uncorrected")
-    assert (sparse < 0.05).mean() < 0.1
+    course = trend(runs[:20].where(runs.agent // 3 % 2 == 0), window=3)
+    xr.testing.assert_allclose(slopes(course, by=None), slopes(course[:, ::2], by=None))
 
 
 def test_one_run_or_copies_of_it_get_no_p_value(trait):
