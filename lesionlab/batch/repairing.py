@@ -100,8 +100,8 @@ def _mend(location: Location) -> list[str]:
 
 
 def _write_anew(location: Location) -> list[str]:
-    beside = Location(f"{location}.replacement")
     with closing(LockedStore(location, foreign=True)) as store:
+        beside = location.vacant_beside()
         old = Catalogue.read_spare(location) or Catalogue()
         with suppress(StoreError):
             old = Catalogue.read(location)

@@ -17,9 +17,10 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -28,7 +29,8 @@ import xarray as xr
 
 import lesionlab as ll
 from lesionlab.archive.format import s3
-from lesionlab.archive.format.location import Location
+from lesionlab.archive.format.location import LOCK_KEY, Location
+from lesionlab.archive.writing.jobs import JobWriter
 from lesionlab.core.errors import StoreError
 from lesionlab.testing.archives import growing_agents
 
@@ -190,6 +192,36 @@ def stall_once(url: str, requests_before: int, later: list[int]) -> str:
     xr.testing.assert_equal(xr.open_zarr(url).load(), finished)
     assert ll.verify(url), ll.verify(url).faults
     return "stalled after its commit" if 20 in ids else "stalled before its commit"
+
+
+def stall_a_delete(url: str, deletes_before: int) -> bool:
+    """A job stalls as it clears an old store, and its next run writes the same bytes again.
+
+    Says whether the job had that many deletes.
+    """
+    agents = growing_agents([0])[["activation"]].drop_vars("birth")
+    request, left = s3.Object._request, itertools.count(deletes_before, -1)
+    held: list[Callable[[], object]] = []
+
+    def job() -> None:
+        with JobWriter(url, {}, overwrite=True) as writer:
+            writer.append(agents)
+
+    def held_request(stored: s3.Object, method: str, **parameters: Any) -> Any:
+        if method == "delete_object" and not stored.url.endswith(LOCK_KEY) and next(left) == 0:
+            held.append(partial(request, stored, method, **parameters))
+            raise TimeoutError
+        return request(stored, method, **parameters)
+
+    job()
+    with patch.object(s3.Object, "_request", held_request), suppress(StoreError):
+        job()
+    if held:
+        job()
+        held[0]()
+        assert ll.verify(url), ll.verify(url).faults
+        xr.testing.assert_equal(ll.open_archive(url).compute(), agents)
+    return bool(held)
 
 
 def stall_many(every: int) -> Counter[str]:

@@ -29,7 +29,7 @@ from lesionlab.archive.format.location import ROOT_KEY, Location
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.core.errors import StoreError
 from lesionlab.testing.archives import growing_agents
-from scripts.checks.object_store import BUCKET, object_store, stall_many
+from scripts.checks.object_store import BUCKET, object_store, stall_a_delete, stall_many
 
 Job = Callable[[Path], object]
 
@@ -168,9 +168,13 @@ def stop_at_each_write(folder: Path, every: int = 1) -> int:
             for key, content in files.items():
                 stopping(write, place, {key: content})
 
+        def delete_singly(place: Location, *keys: str, stopping: Any = stopping) -> None:
+            for key in keys:
+                stopping(delete, place, key)
+
         with (
             patch.object(Location, "write", write_singly),
-            patch.object(Location, "delete", lambda *given, run=stopping: run(delete, *given)),
+            patch.object(Location, "delete", delete_singly),
             suppress(StoreError),
         ):
             _outgrow(path)
@@ -275,6 +279,10 @@ def main() -> None:
             print(f"On {server}:")
             report_damage(f"s3://{BUCKET}", 5)
             print(f"stalled writers: none changed the next writer's store; {dict(stall_many(1))}")
+            count = 0
+            while stall_a_delete(f"s3://{BUCKET}/deleted-{count}.zarr", count):
+                count += 1
+            print(f"{count} stalled deletes: none removed what was written again")
 
 
 if __name__ == "__main__":

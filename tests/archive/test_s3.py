@@ -11,7 +11,7 @@ from lesionlab.archive.format import s3
 from lesionlab.archive.format.location import Location
 from lesionlab.archive.writing import locking
 from lesionlab.core.errors import StoreError
-from scripts.checks.object_store import object_store, stall_once
+from scripts.checks.object_store import object_store, stall_a_delete, stall_once
 from tests.archive.agents import make_agents, write_agents
 
 
@@ -59,6 +59,10 @@ def test_a_lease_that_is_renewed_is_kept(bucket, monkeypatch):
 
 def test_a_stalled_writer_cannot_change_the_next_writers_store(bucket):
     assert stall_once("s3://study/stalled.zarr", 2, [1, 2]) == "stalled before its commit"
+
+
+def test_a_stalled_delete_spares_the_same_bytes_written_again(bucket):
+    assert stall_a_delete("s3://study/deleted.zarr", 0)
 
 
 def test_a_conflict_is_tried_again(bucket, monkeypatch):

@@ -226,6 +226,23 @@ def test_an_archive_can_be_rewritten_from_itself(path):
     assert [entry.name for entry in path.parent.iterdir()] == [path.name]
 
 
+def test_an_overwrite_leaves_its_neighbours_alone(path):
+    write_agents(path, range(3))
+    mine = write_agents(f"{path}.replacement", [7])
+    with (
+        pytest.raises(KeyError, match=r"appended is in .*replacement-2"),
+        ll.ArchiveWriter(path, mode="overwrite") as writer,
+    ):
+        writer.append(make_agents([8]))
+        raise KeyError
+    write_agents(path, [9], mode="overwrite")
+    assert ll.repair(path, keep_changes=True)
+    assert_holds(path, [9])
+    assert_holds(mine, [7])
+    assert plain(f"{mine}-2").agent.values.tolist() == [8]
+    assert len(list(path.parent.iterdir())) == 3
+
+
 def test_a_refused_append_leaves_a_finished_archive_finished(path):
     write_agents(path, range(3))
     with pytest.raises(InputError, match="twice"):

@@ -17,7 +17,6 @@ from lesionlab.core.padding import corner
 
 TEXT = "string"
 ZSTD_LEVEL = 1
-NEURON_DIMS = ("neuron", "source", "target")
 
 
 @dataclass(frozen=True)

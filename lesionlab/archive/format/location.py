@@ -1,5 +1,6 @@
 """Where a store lives: a folder, or a URL of S3-compatible storage."""
 
+import itertools
 import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,8 +19,9 @@ StorePath = str | os.PathLike[str]
 ROOT_KEY = "zarr.json"
 SPARE_KEY = "lesionlab.json"
 LOCK_KEY = "writer.lock"
+DELETING_PREFIX = "deleting-"  # Of a note that names an object whose delete is under way.
 
-_UPLOADS_AT_ONCE = 16
+_REQUESTS_AT_ONCE = 16
 _ID_WITHIN = 128  # Bytes from the start of a catalogue.
 
 
@@ -30,6 +32,7 @@ class Location:
     address: str
     store_id: str | None = None  # Of the store that was there when it was opened.
     lease: bytes = field(default=b"", repr=False)  # The writer's token, on an object store.
+    doomed: frozenset[str] = frozenset()  # Keys that an earlier writer's delete may still reach.
     alias: str = field(default="", compare=False)  # The path before symlinks are followed.
 
     @classmethod
@@ -76,7 +79,7 @@ class Location:
         return f"{self.address}/{key}"
 
     def object(self, key: str) -> s3.Object:
-        return s3.Object(self.filesystem, self.path(key))
+        return s3.Object(self.filesystem, self.path(key), as_part=key in self.doomed)
 
     def read(self, key: str) -> bytes | None:
         return self.read_many([key])[0]
@@ -111,18 +114,28 @@ class Location:
                     _replace_file(Path(self.path(key)), content, flush=flush)
             elif contents:
                 self.check_lease()
-                with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as pool:
+                with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
                     list(pool.map(self._upload, contents, contents.values()))
 
     def _upload(self, key: str, content: bytes) -> None:
         self.object(key).put(content, self.check_lease)
 
-    def delete(self, key: str) -> None:
+    def delete(self, *keys: str) -> None:
         with self.named_errors():
-            if self.remote:
-                self.object(key).delete(self.check_lease)
-            else:
-                Path(self.path(key)).unlink(missing_ok=True)
+            if not self.remote:
+                for key in keys:
+                    Path(self.path(key)).unlink(missing_ok=True)
+            elif keys:
+                self.check_lease()
+                with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+                    list(pool.map(self._delete_object, keys))
+
+    def _delete_object(self, key: str) -> None:
+        """The note stays unless the server has answered, and so tells all later writers."""
+        note = self.object(f"{DELETING_PREFIX}{uuid.uuid4().hex}")
+        note.put_if(None, key.encode())
+        self.object(key).delete(self.check_lease)
+        self.filesystem.rm_file(note.url)
 
     def entries(self, folder: str = "") -> tuple[list[str], list[str]]:
         """The names of the folders and of the files in a folder. A symlink counts as a file."""
@@ -136,6 +149,16 @@ class Location:
                     found = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
         names = sorted(filter(None, found))
         return [name for name in names if found[name]], [name for name in names if not found[name]]
+
+    def vacant_beside(self) -> "Location":
+        """Where a store that will replace this one is written. Nothing is there yet."""
+        suffixes = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+        places = (Location(f"{self}.replacement{suffix}") for suffix in suffixes)
+        return next(
+            place
+            for place in places
+            if not (any(place.entries()) if place.remote else os.path.lexists(place.address))
+        )
 
     @contextmanager
     def named_errors(self) -> Iterator[None]:

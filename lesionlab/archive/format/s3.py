@@ -3,6 +3,9 @@
 A request can be held up for any time, so a check of the lease alone proves nothing. A writer
 therefore notes an object's version, then checks the lease, and then writes on the condition that
 the version is still the same.
+
+A version is a hash of the bytes, so a delete that is held up would also match the same bytes
+written again. Uploading them as one *part* gives them another version.
 """
 
 import time
@@ -30,6 +33,7 @@ class Version:
 class Object:
     filesystem: Any
     url: str
+    as_part: bool = False
 
     def version(self) -> Version | None:
         answer = self._request("head_object")
@@ -41,7 +45,15 @@ class Object:
     def put_if(self, version: Version | None, content: bytes) -> bool:
         """Write if the object still has this version or, with None, is still absent."""
         condition = {"IfMatch": version.tag} if version else {"IfNoneMatch": "*"}
-        return self._request("put_object", Body=content, **condition) is not None
+        if not self.as_part:
+            return self._request("put_object", Body=content, **condition) is not None
+        upload = {"UploadId": self._request("create_multipart_upload")["UploadId"]}
+        part = self._request("upload_part", Body=content, PartNumber=1, **upload)
+        parts = {"Parts": [{"ETag": part["ETag"], "PartNumber": 1}]}
+        if self._request("complete_multipart_upload", MultipartUpload=parts, **upload, **condition):
+            return True
+        self._request("abort_multipart_upload", **upload)
+        return False
 
     def put(self, content: bytes, check_lease: Callable[[], None]) -> None:
         """Create or replace the object. The caller has just checked the lease."""

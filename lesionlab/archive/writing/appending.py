@@ -11,7 +11,7 @@ import xarray as xr
 from lesionlab.archive.format.attributes import array_attrs, given_attrs
 from lesionlab.archive.format.chunks import read_fixed
 from lesionlab.archive.format.codec import TooNarrowError, to_stored
-from lesionlab.archive.format.layout import NEURON_DIMS, GroupLayout, is_our_array
+from lesionlab.archive.format.layout import GroupLayout, is_our_array
 from lesionlab.archive.format.location import ROOT_KEY, Location
 from lesionlab.archive.format.nodes import is_unedited, parsed
 from lesionlab.archive.writing.blocks import widen, write_fixed, write_rows
@@ -21,6 +21,7 @@ from lesionlab.core.errors import InputError, StoreError
 from lesionlab.core.padding import check_one_clock, counts_up, text_padding
 from lesionlab.inputs import align_labels
 from lesionlab.inputs.stacking import FAMILIES, by_position
+from lesionlab.schema import NEURON_DIMS
 
 Result = TypeVar("Result")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import filelock
 
-from lesionlab.archive.format.location import LOCK_KEY, ROOT_KEY, Location
+from lesionlab.archive.format.location import DELETING_PREFIX, LOCK_KEY, ROOT_KEY, Location
 from lesionlab.core.errors import StoreError
 
 LEASE_SECONDS = 60.0
@@ -72,15 +72,17 @@ def _lease(location: Location) -> Iterator[Location]:
             raise _in_use(location, f", or {LEASE_SECONDS:.0f} s if it was killed")
         if lapsed:
             _void_stalled_commit(location)
+        notes = [name for name in location.entries()[1] if name.startswith(DELETING_PREFIX)]
+        doomed = frozenset(key.decode() for key in location.read_many(notes) if key)
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
     try:
-        yield held
+        yield replace(held, doomed=doomed)
     finally:
         released.set()
         renewer.join()
-        with suppress(StoreError):
-            held.delete(LOCK_KEY)
+        with suppress(StoreError), location.named_errors():
+            lock.delete(held.check_lease)
 
 
 def _void_stalled_commit(location: Location) -> None:

@@ -9,9 +9,9 @@ import xarray as xr
 
 from lesionlab.archive.format.attributes import array_attrs
 from lesionlab.archive.format.codec import TooNarrowError, to_stored
-from lesionlab.archive.format.layout import NEURON_DIMS, TEXT, ArrayLayout, GroupLayout
+from lesionlab.archive.format.layout import TEXT, ArrayLayout, GroupLayout
 from lesionlab.core.errors import InputError
-from lesionlab.schema import VARIABLES
+from lesionlab.schema import NEURON_DIMS, VARIABLES
 
 _BLOCK_BYTES = 32 << 20
 _BLOCK_ROWS = {"agent": 64}

@@ -20,8 +20,8 @@ def sweep(location: Location, catalogue: Catalogue) -> None:
     """Plain Zarr would read stray chunks as data, once the arrays grow over them."""
     current, former = {"", *catalogue.nodes()}, set(catalogue.former)
     keep = {catalogue.checkpoint, *catalogue.file_keys()}
-    # On an object store a delete that is held up could remove what the next writer has written
-    # again. Uncommitted chunks stay there, and their ledger has the next write clear them.
+    # On an object store a stalled writer's request to create a chunk would land once the chunk is
+    # deleted. Uncommitted chunks stay there, and their ledger has the next write clear them.
     groups = catalogue.groups.values() if location.remote and catalogue.version > 1 else ()
     has_bare_keys = {g.key(name): a.bare_keys for g in groups for name, a in g.arrays.items()}
 
@@ -47,8 +47,7 @@ def sweep(location: Location, catalogue: Catalogue) -> None:
             return
         prefix = f"{folder}/" if folder else ""
         strays = [n for n in names if prefix + n not in keep and is_stray(folder, n, prefix + n)]
-        for name in strays:
-            location.delete(prefix + name)
+        location.delete(*(prefix + name for name in strays))
         for name in folders:
             visit(prefix + name)
         if folder and (strays or is_ours) and not location.remote:

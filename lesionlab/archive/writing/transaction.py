@@ -1,6 +1,7 @@
 """The commit protocol: hold the lock, write chunks, then replace the catalogue."""
 
 import io
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,7 +14,13 @@ from numpy.typing import NDArray
 
 from lesionlab.archive.format.catalogue import Catalogue, is_ours
 from lesionlab.archive.format.codec import encode_json
-from lesionlab.archive.format.location import LOCK_KEY, ROOT_KEY, SPARE_KEY, Location
+from lesionlab.archive.format.location import (
+    DELETING_PREFIX,
+    LOCK_KEY,
+    ROOT_KEY,
+    SPARE_KEY,
+    Location,
+)
 from lesionlab.archive.format.nodes import Node, has_our_arrays, parsed
 from lesionlab.archive.writing.edits import notice_edits, own_metadata, take_in
 from lesionlab.archive.writing.locking import sole_writer
@@ -24,6 +31,7 @@ Checkpoint = Mapping[str, NDArray[Any]]
 
 # A rename for each array at each commit would take a fifth of a fast simulator's time.
 _SECONDS_BETWEEN_PUBLICATIONS = 2.0
+_LEFT_BY_A_WRITER = re.compile(rf"{LOCK_KEY}|{TEMPORARY.pattern}|{DELETING_PREFIX}[0-9a-f]{{32}}")
 
 
 class LockedStore:
@@ -146,7 +154,7 @@ def _refuse_foreign(location: Location) -> None:
     if has_our_arrays(location):
         raise StoreError(f"{location} has lost its catalogue. Run `lesionlab repair` first.")
     folders, names = location.entries()
-    files = [name for name in names if name != LOCK_KEY and not TEMPORARY.fullmatch(name)]
+    files = [name for name in names if not _LEFT_BY_A_WRITER.fullmatch(name)]
     # A power cut can leave the first catalogue empty.
     is_vacant = not folders and all(
         n in (ROOT_KEY, SPARE_KEY) and not location.read(n) for n in files

@@ -42,7 +42,8 @@ class ArchiveWriter:
     mode
         What to do if there is an archive at ``path``. ``"create"`` refuses, ``"append"`` adds to
         it, and ``"overwrite"`` replaces one that an `ArchiveWriter` made, once the new one is
-        finished. Until then the new one is at ``path`` + ``.replacement``.
+        finished. Until then the new one is at ``path`` + ``.replacement``, or if that is taken,
+        at ``.replacement-2`` and so on. It stays there if the writer fails.
     attrs
         Facts about the run, such as ``model``, ``seed``, ``condition`` and ``twin_of``. Numbers and
         text become coordinates when runs are opened together.
@@ -130,11 +131,8 @@ class ArchiveWriter:
 
     def _make_way(self) -> None:
         """Write beside the old archive, which may be the very source of what is appended."""
-        self._location = Location(f"{self._location}.replacement")
+        self._location = self._location.vacant_beside()
         self._replaced, self._store = self._store, LockedStore(self._location)
-        if is_ours(self._location):
-            self._store.load()
-            self._refuse_other_kind()
 
     def _release(self) -> None:
         self._closed = True
@@ -145,14 +143,17 @@ class ArchiveWriter:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        if error_type is None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if error is None:
             self.close()
             return
         catalogue = self._store.catalogue
         is_empty = not (catalogue.checkpoint or any(g.arrays for g in catalogue.groups.values()))
         if self._is_new and is_empty:
             self._store.remove()
+        elif self._replaced and not self._closed:
+            old = self._replaced.location
+            error.add_note(f"{old} is unchanged, and what was appended is in {self._location}.")
         self._release()
 
     def close(self) -> None:
