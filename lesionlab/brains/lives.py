@@ -10,7 +10,7 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array
 from lesionlab.core.padding import stack_padded
-from lesionlab.schema import VARIABLES, described
+from lesionlab.schema import NEURON_DIMS, VARIABLES, described
 from lesionlab.schema.recordings import ROLES, STAGES
 
 COLOURS = ("red", "green", "blue")
@@ -22,7 +22,6 @@ SYNAPSE_VARIABLES = ("synapse_source", "synapse_target", "synapse_weight", "syna
 # Most lives are far shorter, and most brains far smaller, than the largest of their block.
 TILES = {"time": 512, "neuron": 56, "synapse": 2048, "gene": 2560, "step": 32768}
 
-_NEURON_DIMS = ("neuron", "source", "target")
 _PADDED = {
     "genome": ("gene",),
     **dict.fromkeys(("role", "neuron_group", "bias"), ("neuron",)),
@@ -93,9 +92,7 @@ def lives_dataset(lives: Sequence[Life], **texts: Sequence[str]) -> xr.Dataset:
     for name, dims in _PADDED.items():
         fill, dtype = ("", object) if VARIABLES[name].dtype == "str" else (np.nan, np.float32)
         # An agent may have neurons but no matrices, so a blank sets the common width.
-        blank = np.full(
-            [n_neurons.max() if dim in _NEURON_DIMS else 0 for dim in dims], fill, dtype
-        )
+        blank = np.full([n_neurons.max() if dim in NEURON_DIMS else 0 for dim in dims], fill, dtype)
         arrays = [*(np.asarray(each, dtype) for each in gathered(name)), blank]
         variables[name] = (("agent", *dims), stack_padded(arrays, fill=fill, dtype=dtype)[:-1])
     role = variables["role"][1]

@@ -9,7 +9,8 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array, Indices
 from lesionlab.core.errors import InputError
-from lesionlab.inputs.ids import NODE_DIMS
+from lesionlab.mapping.positions import real_positions
+from lesionlab.schema import NEURON_DIMS
 
 _BATCH = ("run", "agent")
 
@@ -21,13 +22,13 @@ class AgentReader:
     dims: Mapping[str, tuple[str, ...]]
     telling: frozenset[str]  # The variables whose padding shows the size of an agent.
     coords: frozenset[str]
-    indexes: Mapping[Hashable, xr.Variable]
+    indexes: Mapping[Any, xr.Variable]
     neurons: Array
     attrs: Mapping[Hashable, Any]
 
     @classmethod
     def of(cls, agents: xr.Dataset) -> Self:
-        nodes = [agents.get_index(dim) for dim in NODE_DIMS if dim in agents.dims]
+        nodes = [agents.get_index(dim) for dim in NEURON_DIMS if dim in agents.dims]
         if not all(index.equals(nodes[0]) for index in nodes):
             raise InputError(
                 "A brain needs the same labels along neuron, source and target, in the same order. "
@@ -61,7 +62,7 @@ class AgentReader:
 
     def agent(self, arrays: Mapping[str, Array]) -> tuple[xr.Dataset, Indices]:
         """One agent without its padding, and where its neurons were."""
-        real = self._real_positions(arrays)
+        real = real_positions((self.dims[name], arrays[name]) for name in self.telling)
         variables = {}
         for name, dims in self.dims.items():
             values = np.array(arrays[name])
@@ -73,21 +74,6 @@ class AgentReader:
         labels = {dim: v[real[dim]] if dim in real else v for dim, v in self.indexes.items()}
         neurons = real.get("neuron", np.arange(len(self.neurons)))
         return xr.Dataset(variables, coords | labels, dict(self.attrs)), neurons
-
-    def _real_positions(self, arrays: Mapping[str, Array]) -> dict[Hashable, Indices]:
-        held: dict[Hashable, Any] = {}
-        for name in self.telling:
-            values = arrays[name]
-            real = values != "" if values.dtype.kind in "OU" else values == values
-            for axis, dim in enumerate(self.dims[name]):
-                key = "neuron" if dim in NODE_DIMS else dim
-                others = (*range(axis), *range(axis + 1, real.ndim))
-                held[key] = held.get(key, False) | real.any(axis=others)
-        # Only neurons can be absent in the middle: closing a gap in time would join distant steps.
-        positions = {dim: np.arange(len(np.trim_zeros(each, "b"))) for dim, each in held.items()}
-        if "neuron" in held:
-            positions |= dict.fromkeys(NODE_DIMS, np.flatnonzero(held["neuron"]))
-        return positions
 
 
 def _own_dims(variable: xr.Variable) -> tuple[str, ...]:

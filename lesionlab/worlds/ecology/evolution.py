@@ -16,9 +16,7 @@ from lesionlab.schema import to_json
 from lesionlab.worlds.ecology.archiving import BLOCK_SIZE, run_into
 from lesionlab.worlds.ecology.settings import EcologySettings
 from lesionlab.worlds.ecology.world import Turnover, World
-from lesionlab.worlds.options import (
-    SettingsSource,
-)
+from lesionlab.worlds.options import SettingsSource
 
 _RECORDING_SETTINGS = {"record_every", "snapshot_every"}
 _MAX_REPLICATES = 10_000

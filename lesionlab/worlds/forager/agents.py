@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.inputs import require
-from lesionlab.schema import described, to_json
+from lesionlab.mapping import Inputs
+from lesionlab.schema import NEURON_DIMS, described, to_json
 from lesionlab.worlds.forager.encoding import MAX_NEURONS, MOTORS, SENSORS
 from lesionlab.worlds.forager.settings import ForagerSettings
 from lesionlab.worlds.options import SettingsSource, recorded_settings
-
-Inputs = dict[str, tuple[xr.DataArray, tuple[str, ...]]]
 
 
 def neuron_names(neurons: int) -> list[str]:
@@ -127,7 +126,7 @@ def anatomy(weights: Array) -> xr.Dataset:
         name: ((*lead, "neuron"), np.tile(text(values), (*weights.shape[:-2], 1)))
         for name, values in labels.items()
     }
-    return xr.Dataset(variables, dict.fromkeys(("neuron", "source", "target"), names))
+    return xr.Dataset(variables, dict.fromkeys(NEURON_DIMS, names))
 
 
 def settings_of(agents: xr.Dataset) -> list[ForagerSettings]:
