@@ -3,12 +3,17 @@
 import numpy as np
 import xarray as xr
 
-from lesionlab.core.aliases import Array, Floats
+from lesionlab.core.aliases import Array, Floats, Indices
 from lesionlab.core.errors import UndefinedError
-from lesionlab.inputs import Data, as_dataset, require
+from lesionlab.inputs import Data, as_dataset
+from lesionlab.lesions.observations import configuration_keys, scale_of_repeats
+from lesionlab.lesions.per_table import table_inputs
 from lesionlab.mapping import Inputs, map_agents
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
+
+_CHANCE = 0.005  # Strict, as a ratio to a doubtful drop can be any number.
+_MOST_COMPARED = 256
 
 
 @measure(
@@ -60,7 +65,8 @@ def robustness(table: Data) -> xr.Dataset:
     ``lesioned_performance`` over ``lesion_size``; ``robustness_area``, its mean from no lesion to
     all lesioned; ``robustness``, that mean on a scale from all lesioned (0) to intact (1); and
     ``status``. Robustness is 0.5 if losses add up, more if elements stand in for each other, and
-    less if they need each other. It is NaN unless the intact agent is clearly the better.
+    less if they need each other. It is NaN unless the intact agent beats the all-lesioned one by
+    more than noise could. Without repeats, the noise is judged from the other rows.
 
     Examples
     --------
@@ -75,12 +81,7 @@ def robustness(table: Data) -> xr.Dataset:
 
 
 def _inputs(table: Data) -> Inputs:
-    intact, performance = require(table := as_dataset(table), "intact", "performance")
-    scores = table.get("repeat_performance")
-    return {
-        "intact": (intact, ("configuration", "element")),
-        "performance": (performance, ("configuration",)),
-    } | ({} if scores is None else {"repeats": (scores, ("configuration", "repeat"))})
+    return table_inputs(as_dataset(table).drop_vars("covariate_value", errors="ignore"))
 
 
 def _rows(intact: Array, performance: Array, repeats: Array | None) -> tuple[Floats, Floats]:
@@ -90,7 +91,11 @@ def _rows(intact: Array, performance: Array, repeats: Array | None) -> tuple[Flo
     if not (present.any() and whole.any()):
         raise UndefinedError("it has no scores")
     scores = np.column_stack([performance] if repeats is None else [performance, repeats])
-    return 1 - intact[whole], scores[whole].astype(float)
+    scores = scores[whole].astype(float)
+    sampled = scores[np.isfinite(scores[:, 1:]).any(axis=1)]
+    if len(sampled) and np.ptp(sampled[:, 0]):
+        scores[:, 1:] *= scale_of_repeats(np.nanmean(sampled[:, 1:], axis=1), sampled[:, 0])
+    return 1 - intact[whole], scores
 
 
 def _standard_error(differences: Floats) -> float:
@@ -130,6 +135,47 @@ def _curve(intact: Array, performance: Array, repeats: Array | None = None) -> d
     if sizes[0] == 0 and sizes[-1] == n and np.diff(sizes).max() <= max(1, n / 2):
         result["robustness_area"] = area = np.trapezoid(means[:, 0], sizes / n)
         drop = means[0] - means[-1]
-        if drop[0] > max(3 * np.nan_to_num(_standard_error(drop[1:])), 1e-9 * abs(curve[0])):
+        if drop[0] > 1e-9 * abs(curve[0]) and _is_clear(drop, depth, size, scores[:, 0]):
             result["robustness"] = (area - curve[n]) / drop[0]
     return result
+
+
+def _is_clear(drop: Floats, depth: Floats, size: Indices, scores: Floats) -> bool:
+    """Whether the drop from intact to all lesioned, followed by its repeats, is more than noise.
+
+    Without repeats, what a simple model of the table leaves unexplained must count as noise.
+    """
+    if (repeats := np.isfinite(drop[1:]).sum()) > 1:
+        return _exceeds(drop[0], _standard_error(drop[1:]), repeats - 1)
+    _, group, count = np.unique(size, return_inverse=True, return_counts=True)
+
+    def within_sizes(values: Floats) -> Floats:
+        return values - (np.bincount(group, values) / count)[group]
+
+    def stands_out(left: Floats, freedom: int) -> bool:
+        variance = left @ left / max(freedom, 1) * (1 / count[0] + 1 / count[-1])
+        return freedom > 0 and _exceeds(drop[0], np.sqrt(variance), freedom)
+
+    left, freedom = within_sizes(scores), len(scores) - len(count)
+    if stands_out(left, freedom) or _never_rises(depth, scores):
+        return True
+    elements = np.column_stack([within_sizes(column) for column in depth.T])
+    effects, _, rank, _ = np.linalg.lstsq(elements, left)
+    return stands_out(left - elements @ effects, freedom - int(rank))
+
+
+def _exceeds(difference: float, error: float, freedom: int) -> bool:
+    from scipy.special import stdtrit
+
+    return bool(difference > stdtrit(freedom, 1 - _CHANCE) * error)
+
+
+def _never_rises(depth: Floats, scores: Floats) -> bool:
+    """Whether no further lesion ever raises the score, as noise would soon make it do."""
+    # The keys pick rows as if at random, but whatever their order.
+    rows = np.argsort(configuration_keys(depth))[:_MOST_COMPARED]
+    depth, scores = depth[rows], scores[rows]
+    return not any(
+        (depth[scores > score] >= row).all(axis=1).any()
+        for row, score in zip(depth, scores, strict=True)
+    )

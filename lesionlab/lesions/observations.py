@@ -208,14 +208,19 @@ def _luck(sample: Sample, scores: Floats, repeats: Floats) -> Floats | None:
     departures = np.where(known, repeats - means, 0) / np.sqrt(np.maximum(count * (count - 1), 1))
     if np.abs(departures).max(initial=0) <= 1e-12 * np.abs(means).max():
         return None
-    # Users rescale performance and leave the repeats alone, so these follow by its slope.
-    (variance, shared), (_, own) = np.cov(means[count > 0], scores[count > 0], bias=True)
+    scale = scale_of_repeats(means[count > 0], scores[count > 0])
+    return sample.by_configuration(departures) * (scale / sample.spread)
+
+
+def scale_of_repeats(means: Floats, scores: Floats) -> float:
+    """Users rescale performance and leave the repeats alone, so these follow by its slope."""
+    (variance, shared), (_, own) = np.cov(means, scores, bias=True)
     if shared**2 <= variance * own / 2:
         raise UndefinedError(
             "performance does not follow the mean of repeat_performance. Change both alike, or "
             "drop repeat_performance."
         )
-    return sample.by_configuration(departures) * (shared / variance / sample.spread)
+    return float(shared / variance)
 
 
 def configuration_keys(masks: Floats) -> Floats:

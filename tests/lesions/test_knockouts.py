@@ -28,8 +28,10 @@ def test_errors_leave_out_the_luck_that_configurations_share():
         shared, own = np.random.default_rng(seed).normal(size=2)
         return 50 * shared + mask[0] * (1 + own) + mask[1]
 
-    effects = lesion_effects(ll.run_lesions(noisy, 2, repeats=400))
+    effects = lesion_effects(table := ll.run_lesions(noisy, 2, repeats=400))
     assert_allclose(effects.lesion_effect_se, [1 / 20, 0], atol=0.006)
+    rescaled = lesion_effects(table.assign(performance=100 * table.performance + 3))
+    assert_allclose(rescaled.lesion_effect_se, 100 * effects.lesion_effect_se, atol=1e-9)
 
 
 def test_robustness_ignores_the_units_and_the_order_of_rows():
@@ -54,6 +56,28 @@ def test_what_a_table_cannot_tell_is_nan():
     assert robustness(noise).robustness.isnull()
     with pytest.raises(ll.InputError, match="single lesions"):
         lesion_effects(ll.lesion_table([[1, 1], [0, 0]], [1, 0]))
+
+
+@pytest.mark.parametrize(("n", "budget"), [(3, None), (7, None), (20, 100), (40, 20)])
+def test_noise_has_no_robustness(n, budget):
+    table, rng = ll.run_lesions(sum, n, design="auto", budget=budget), np.random.default_rng(n)
+    shape = 100, table.sizes["configuration"]
+    for noise in (rng.normal(size=shape), rng.standard_t(1.5, shape)):
+        found = robustness(table.assign(performance=(("agent", "configuration"), noise)))
+        assert found.robustness.count() <= 8 and found.robustness_area.notnull().all()
+
+
+@pytest.mark.parametrize(
+    ("evaluate", "expected"),
+    [
+        (lambda m: m[0], 0.5),
+        (lambda m: m @ [3, -2, 1, 0, 0, 0], 0.5),
+        (lambda m: m[0] * m[1], 1 / 3),
+        (lambda m: m.mean() + np.random.default_rng(m.astype(int)).normal(0, 0.03), 0.5),
+    ],
+)
+def test_structure_is_not_taken_for_noise(evaluate, expected):
+    assert robustness(ll.run_lesions(evaluate, 6)).robustness == pytest.approx(expected, abs=0.06)
 
 
 def test_agents_of_different_sizes(on_workers):
