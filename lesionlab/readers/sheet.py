@@ -80,7 +80,8 @@ def read_sheet(source: Source, *, sheet: str | None = None, decimal: str | None)
     codes, (values, is_text) = codes[lines], _parse(texts, path, decimal)
     cells, values, is_text = texts[codes], values[codes], is_text[codes]
     filled, numeric = (texts != "")[codes], (~np.isnan(values)).mean(axis=0) > 0.4
-    header = _header_row(filled, is_text, values, numeric, path)
+    top = slice(_SAMPLED_ROWS)
+    header = _header_row(filled[top], is_text[top], values[top], numeric, path)
     notes = (filled.sum(axis=1) == 1) & is_text[:, 0] & (filled[header].sum() > 2)
     totals = _totals(cells[np.arange(len(cells)), filled.argmax(axis=1)])
     body = ~(totals | notes) & (codes != codes[header]).any(axis=1)
@@ -199,7 +200,7 @@ def _header_row(filled: Mask, is_text: Mask, values: Floats, numeric: Mask, path
     # Elements may be named by numbers, but a mask never counts upwards.
     counting = (np.diff(values[:, numeric], axis=1) == 1).sum(axis=1) >= np.maximum(numbers - 1, 2)
     is_header = named & ((words > numbers / 2) | counting | ((words > 0) & (numbers <= 2)))
-    headers = np.flatnonzero(is_header[: (named & ~is_header).argmax()])
+    headers = np.flatnonzero(is_header & ((named & ~is_header).cumsum() == 0))
     if not len(headers):
         raise InputError(f"{path} needs a header row that names its columns, and numbers under it.")
     return int(headers[-1] if numeric.sum() == 1 else headers[filled[headers].sum(axis=1).argmax()])

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from itertools import compress
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,14 @@ from lesionlab.core.errors import InputError
 from lesionlab.readers.sheet import Sheet
 
 _SCORE = re.compile("performance|fitness|score", re.I)
-_SUBJECT = "patient|subject|participant|animal|sample|case|row|configuration"
-_ID = re.compile(rf"(.*[ _-])?(id|index)|\(column \d+\)|({_SUBJECT})(id)?", re.I)
+_PATIENT = "patient|subject|participant|animal|case"
+_ID = re.compile(
+    rf"(.*[ _-])?(id|index)|\(column \d+\)|({_PATIENT}|sample|row|configuration)(id)?", re.I
+)
 _OWNER = "agent|organism|individual|genome|network|brain|champion|lineage|run|gen|generation|birth"
 _AGENT = re.compile(rf"({_OWNER})([ _]?(id|name|no|number))?", re.I)
-_REPEAT = re.compile("rep|trial|session|block|batch|day", re.I)
+_REPEAT = "rep|trial|session|block|batch|day"
+_POOLED = re.compile(rf"(?<![a-z])({_REPEAT}|age(?!n)|sex|gender|hemisph|note|comment)", re.I)
 _BITS, _NO_PERCENT = re.compile(r"[01\n]+\Z"), re.compile(r"^0.|....|101|11.", re.M)
 _UNKNOWN = ("", "NA", "N/A", "NaN", "?")
 
@@ -167,20 +171,30 @@ def _split(sheet: Sheet, name: str, elements: list[str], letter: str) -> pd.Data
     return pd.DataFrame(map(list, cells.mask(unknown, "?" * width)), columns=names)
 
 
-def refuse_pooling(sheet: Sheet, free: list[str], masks: pd.DataFrame, keys: list[str]) -> None:
-    """Stop at a column that is named for agents, or whose groups each repeat the whole design."""
-    others = [name for name in free if name not in masks]
-    rows = pd.Series([row.tobytes() for row in masks.to_numpy()]) if others else pd.Series()
-    for name in others:
-        groups = rows.groupby(sheet.cells[name].to_numpy()).nunique()
-        is_plain = _REPEAT.search(name) or set(groups.index) == {"0", "1"}
-        is_suspect = _AGENT.fullmatch(name) or (not is_plain and (groups == rows.nunique()).all())
-        splits = not keys or sheet.cells.groupby(keys)[name].nunique().max() > 1
-        if is_suspect and splits and 1 < len(groups) <= len(rows) / 2:
+def refuse_pooling(sheet: Sheet, unused: list[str], masks: pd.DataFrame, keys: list[str]) -> None:
+    """Stop at a column that is named for agents, or whose groups could each be an agent's table."""
+    cells = sheet.cells
+    has_patients = any(re.match(_PATIENT, name, re.I) and cells[name].is_unique for name in cells)
+    for name in unused:
+        # Of cells that are merged in a spreadsheet, only the first is filled.
+        labels = cells[name].mask(cells[name] == "").ffill() if cells[name].iloc[0] else cells[name]
+        splits = not keys or labels.groupby([cells[key] for key in keys]).nunique().max() > 1
+        if not splits or not 1 < labels.nunique() <= len(labels) / 2:
+            continue
+        is_fact = has_patients or _POOLED.search(name) or set(labels) == {"0", "1"}
+        if _AGENT.fullmatch(name) or (not is_fact and _are_designs(labels, masks)):
             raise InputError(
-                f"{sheet.path}: column {name!r} seems to tell {len(groups)} agents apart. Name it "
-                "with agent or birth to fit each, or with ignore to pool them."
+                f"{sheet.path}: column {name!r} seems to tell {labels.nunique()} agents apart. "
+                "Name it with agent or birth to fit each, or with ignore or covariates to pool."
             )
+
+
+def _are_designs(labels: "pd.Series[str]", masks: pd.DataFrame) -> bool:
+    """Whether most labels go with several masks, and do not merely give the size of the lesion."""
+    rows, sizes = pd.Series(map(bytes, masks.to_numpy()), labels.index), masks.sum(axis=1)
+    if len(set(zip(labels, sizes, strict=True))) == labels.nunique() == sizes.nunique():
+        return False
+    return median_low(rows.groupby(labels).nunique()) >= min(3, rows.nunique())
 
 
 def _share_within(values: Floats, top: float) -> Floats:

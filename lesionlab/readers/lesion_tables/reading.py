@@ -93,7 +93,9 @@ def read_lesion_table(
         masks = columns.written_masks(rows, free, elements, configuration, intact)
     else:
         masks, percent = columns.numeric_masks(rows, free, elements, percent, ones)
-    columns.refuse_pooling(rows, free, masks, keys)
+    used = {*masks.columns, *tasks, *facts, *keys, *masks.attrs.get("read_from", ())}
+    unused = [name for name in rows.cells.columns if name not in used]
+    columns.refuse_pooling(rows, [name for name in unused if name not in taken], masks, keys)
     results = np.column_stack([rows.numbers(name) for name in tasks])
     owners = {name: rows.ids(name) for name in named(rows, agent)}
     owners |= {name: rows.typed(name) for name in named(rows, birth)}
@@ -115,10 +117,9 @@ def read_lesion_table(
         for name, ids in owners.items():
             rows.refuse(name, pd.isna(ids) & kept, "does not say whose row this is.")
         table = _by_agent(table, pd.DataFrame(owners)[kept].convert_dtypes(), has_birth=bool(birth))
-    used = (*masks.columns, *tasks, *facts, *keys, *masks.attrs.get("read_from", ()))
     table.attrs = {
         "score_columns": ", ".join(tasks),
-        "ignored_columns": ", ".join(name for name in rows.cells.columns if name not in used),
+        "ignored_columns": ", ".join(unused),
         "dropped_rows": int((~kept).sum()),
     }
     return with_provenance(table, "read_lesion_table", ones=ones, deficit=deficit, percent=percent)

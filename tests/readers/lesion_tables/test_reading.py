@@ -281,6 +281,42 @@ def test_networks_and_seeds_are_not_pooled(name):
         ll.read_lesion_table(pd.concat(PAIR.assign(**{name: n}) for n in (7, 8)), ones="intact")
 
 
+UNEVEN = pd.concat([DESIGN[:5], DESIGN[4:]], ignore_index=True).assign(score=np.arange(9) / 7)
+
+
+@pytest.mark.parametrize(
+    "labels", [[*"xxxxxyyyy"], [3] * 5 + [8] * 4, ["x", "", "", "", "", "y", "", "", ""]]
+)
+def test_agents_with_designs_of_their_own_are_not_pooled(read, labels):
+    for files in (
+        [csv(**UNEVEN, critter=labels)],
+        [csv(**UNEVEN[list("ABC")]), csv(score=UNEVEN.score, critter=labels)],
+    ):
+        with pytest.raises(InputError, match="'critter' seems to tell 2 agents apart"):
+            read(*files)
+        assert read(*files, ignore="critter").intact.shape == (9, 3)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Sex": [*"mmmmmffff"]},
+        {"site": [*"xxxxxyyyy"], "Patient ID": [*"abcdefghi"]},
+        {"size": 2 + UNEVEN[list("ABC")].sum(axis=1)},
+        {"remark": ["", "", "moved", "", "", "", "", "", ""]},
+        {"steps": [12, 40, 12, 33, 51, 40, 7, 19, 88]},
+    ],
+)
+def test_columns_that_tell_no_agents_apart_are_passed_over(read, columns):
+    assert read(csv(**UNEVEN, **columns)).ignored_columns == ", ".join(columns)
+
+
+def test_every_agent_may_lack_several_elements():
+    frame = pd.concat([PAIR.assign(who="x"), PAIR.set_axis(["c", "d", "score"], axis=1)])
+    table = ll.read_lesion_table(frame.fillna({"who": "y"}), ones="intact", agent="who")
+    np.testing.assert_allclose(ll.shapley(table).sel(agent="y"), [np.nan, np.nan, 2, 1])
+
+
 def test_a_total_lesion_is_not_dropped_as_a_row_of_totals():
     frame = PAIR.assign(extent=["partial", "total"] * 2)
     with pytest.raises(ll.InputError, match="line 3 begins like a row of totals"):
