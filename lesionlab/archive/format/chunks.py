@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -58,17 +59,11 @@ class Rows:
         """The rows, each padded or cut to ``shape``."""
         layout = self.layout
         stored = np.full([len(self.positions), *shape], layout.stored_fill, layout.stored_dtype)
-        blocks, rows = np.divmod(self.positions, layout.chunks[0])
-        order = np.argsort(blocks, kind="stable")
-        starts = np.searchsorted(blocks[order], [block.index for block in self.blocks])
         stamps = {block.ledger_key: block.stamp for block in self.blocks}
         read = Ledger.read_many(self.location, stamps) if self.sealed else [None] * len(stamps)
         moves, ledgers = {}, {}
-        for block, ledger, members in zip(
-            self.blocks, read, np.split(order, starts)[1:], strict=True
-        ):
+        for block, ledger, (source, target) in zip(self.blocks, read, self._places(), strict=True):
             box = corner(list(map(min, block.extent, shape)))
-            source, target = _index(rows[members]), _index(members)
             for at in grid(box, layout.chunks[1:]):
                 key = layout.chunk_key(self.key, (block.index, *at))
                 if ledger is None or key in ledger.chunks:
@@ -79,6 +74,20 @@ class Rows:
         if not self.sealed:
             self.location.check_not_replaced()
         return to_memory(stored, layout)
+
+    def _places(self) -> Iterator[tuple[slice | Indices, slice | Indices]]:
+        """For each block, where its wanted rows are in it, and where they go."""
+        blocks, rows = np.divmod(self.positions, self.layout.chunks[0])
+        order = np.argsort(blocks, kind="stable")
+        starts = np.searchsorted(blocks[order], [block.index for block in self.blocks]).tolist()
+        # Slices copy faster, and serve wherever no step from one position to the next is a jump.
+        jumps = np.cumsum(np.diff(self.positions, prepend=0) != 1)
+        for start, stop in pairwise([*starts, len(order)]):
+            first, last = order[start], order[stop - 1]
+            if jumps[first] == jumps[last]:
+                yield slice(rows[first], rows[last] + 1), slice(first, last + 1)
+            else:
+                yield rows[order[start:stop]], order[start:stop]
 
 
 def read_fixed(
@@ -148,8 +157,3 @@ def overlap(position: Sequence[int], chunks: Sequence[int], box: Box) -> tuple[B
         in_tile.append(slice(low - origin, high - origin))
         in_box.append(slice(low - start, high - start))
     return tuple(in_tile), tuple(in_box)
-
-
-def _index(positions: Indices) -> slice | Indices:
-    """A slice, which copies faster, if the positions are consecutive."""
-    return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions

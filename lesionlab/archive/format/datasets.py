@@ -49,15 +49,20 @@ def lazily(
 
     cut = len(lengths)
     chunks = dask.array.core.normalize_chunks(tuple(lengths), tuple(shape[:cut]))
+    name, meta = f"read-{token}", np.empty([0] * len(shape), dtype)
+    if all(len(lengths) == 1 for lengths in chunks):
+        # A blockwise layer takes longer to build and optimise than a small chunk takes to read.
+        graph = {(name, *[0] * len(shape)): (find(tuple(slice(0, n) for n in shape[:cut])),)}
+        return dask.array.Array(graph, name, [(length,) for length in shape], meta=meta)
     return dask.array.blockwise(
         call,
         range(len(shape)),
         Lookup(find, chunks, token),
         range(cut),
         new_axes=dict(enumerate(shape[cut:], cut)),
-        name=f"read-{token}",
+        name=name,
         align_arrays=False,
-        meta=np.empty([0] * len(shape), dtype),
+        meta=meta,
     )
 
 

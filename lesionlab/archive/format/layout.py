@@ -33,9 +33,8 @@ class ArrayLayout:
     bare_keys: bool = False
 
     def chunk_key(self, array_key: str, position: Sequence[int]) -> str:
-        return f"{array_key}/{'' if self.bare_keys else 'c.'}{'.'.join(map(str, position))}".rstrip(
-            "."
-        )
+        parts = position if self.bare_keys else ("c", *position)
+        return f"{array_key}/{'.'.join(map(str, parts))}"
 
     @property
     def stored_dtype(self) -> np.dtype[Any]:

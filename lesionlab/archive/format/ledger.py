@@ -9,7 +9,7 @@ after it, since a later write keeps the earlier rows. Chunks that are not listed
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from lesionlab.archive.format.codec import (
     checksum_of,
@@ -67,16 +67,12 @@ class Ledger:
     @classmethod
     def read_many(cls, location: Location, stamps: Mapping[str, str]) -> list["Ledger"]:
         """The ledgers with these keys. A block that is not committed yet has an empty stamp."""
-        ledgers = []
-        for key, content in zip(stamps, location.read_many(list(stamps)), strict=True):
-            fault = chunk_fault(content)
-            text = content[:-4] if content and not fault else b""
-            entries = json.loads(text) if text.startswith(b"[") else []
-            ends = [end for end, entry in enumerate(entries, 1) if entry[0] == stamps[key] != ""]
-            if stamps[key] and not ends:
-                raise damage(location, key, fault or f"{STALE}, or from another store")
-            end = max(ends, default=0)
-            ledgers.append(cls(key, stamps[key], entries[:end], entries[end:]))
+        contents = location.read_many(list(stamps))
+        ledgers = list(map(_parsed, stamps, stamps.values(), contents))
+        for ledger, content in zip(ledgers, contents, strict=True):
+            if ledger.stamp and not ledger.entries:
+                fault = chunk_fault(content) or f"{STALE}, or from another store"
+                raise damage(location, ledger.key, fault)
         return ledgers
 
     @cached_property
@@ -114,6 +110,14 @@ class Ledger:
             entries = [*self.entries, *failed, (stamp, checksums)]
         location.write({self.key: with_checksum(encode_json(entries))})
         return stamp
+
+
+@lru_cache(256)  # Each array of a block reads the same ledger.
+def _parsed(key: str, stamp: str, content: bytes | None) -> Ledger:
+    text = content[:-4] if content and not chunk_fault(content) else b""
+    entries = json.loads(text) if text.startswith(b"[") else []
+    end = max((end for end, entry in enumerate(entries, 1) if entry[0] == stamp != ""), default=0)
+    return Ledger(key, stamp, entries[:end], entries[end:])
 
 
 def _merged(entries: Sequence[Entry]) -> Checksums:

@@ -146,11 +146,13 @@ class _Writing:
         group = self.group
         if not incoming.is_unique:
             raise InputError(f"The labels along {dim!r} repeat. Give each its own.")
-        if dim not in group.fixed_shapes and counts_up(incoming):
-            group.positional.append(dim)
-            self._write_fixed(dim, np.arange(group.sizes[dim]))
-        if dim in group.positional and counts_up(incoming):
-            return
+        if counts_up(incoming):
+            if dim not in group.fixed_shapes:
+                group.positional.append(dim)
+                group.sizes[dim] = max(group.sizes[dim], len(incoming))
+                self._write_fixed(dim, np.arange(group.sizes[dim]))
+            if dim in group.positional:
+                return
         stored = self._labels(dim) if dim in group.fixed_shapes else incoming[:0]
         if len(stored) and (stored.dtype.kind == "O") != (incoming.dtype.kind == "O"):
             raise InputError(f"Label {dim!r} with text in every append, or with numbers in each.")
@@ -187,7 +189,7 @@ class _Writing:
         dataset = self._aligned(dataset)
         self._check_against_layout(dataset)
         receipts = []
-        is_lazy = any(variable.chunks for variable in dataset.variables.values())
+        is_lazy = any(v.chunks for name, v in dataset.variables.items() if name not in dataset.dims)
         for dim in group.extents:
             start = starts.get(dim, 0)
             for rows in group.spans(dim, start, start + dataset.sizes.get(dim, 0)):

@@ -28,7 +28,7 @@ def tidied(dataset: xr.Dataset, starts: Mapping[str, int], along: Sequence[str])
         for dim, size in dataset.sizes.items()
         if dim not in dataset.coords
     }
-    dataset = dataset.assign_coords(numbered)
+    dataset = dataset.assign_coords(numbered) if numbered else dataset.copy()
     for name, variable in dataset.variables.items():
         declared = _DESCRIBED.get(str(name))
         if declared and set(declared.required_dims) <= set(variable.dims):

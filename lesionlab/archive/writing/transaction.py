@@ -97,9 +97,11 @@ class LockedStore:
         if draft.finished and not self.catalogue.finished:
             self.publish()  # No writer may come after this one to do it.
         content = draft.encode()
-        self.location.write({ROOT_KEY: content}, flush=True)
+        is_new = not (self.catalogue.attrs or self.catalogue.former)  # It has nothing to lose yet.
+        self.location.write({ROOT_KEY: content}, flush=not is_new)
         before, self.catalogue = self.catalogue, draft.copy()
-        self.location.write({SPARE_KEY: content})
+        if not is_new:
+            self.location.write({SPARE_KEY: content})
         if before.checkpoint and before.checkpoint != draft.checkpoint:
             self.location.delete(before.checkpoint)
         is_due = draft.finished or time.monotonic() >= self._next_publication
