@@ -1,6 +1,6 @@
 """Recorded activity out of arrays, data frames and nested lists of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
@@ -29,10 +29,12 @@ class Activity:
     """
 
     values: Array
-    axes: dict[str, "pd.Index[Any]"]
+    axes: Mapping[str, "pd.Index[Any]"]
 
     @classmethod
     def of(cls, given: Any, dims: Sequence[str]) -> "Activity":
+        if isinstance(given, np.ndarray) and given.ndim == len(dims):
+            return cls(floats(given, "activation"), _plain_axes(tuple(dims), given.shape))
         if depth(given) != len(dims) and not isinstance(given, pd.DataFrame):
             raise InputError("The arrays in activation differ in their number of axes.")
         if is_list(given) and len(dims) > 1 and not isinstance(given[0], Mapping):
@@ -40,9 +42,8 @@ class Activity:
             if named := next((part for part in parts if part.has_labels("neuron")), None):
                 parts = [part.matched("neuron", named.axes["neuron"]) for part in parts]
             return cls.stacked(parts, dims[0])
-        if isinstance(given, np.ndarray) or (len(dims) == 1 and is_list(given)):
-            values = floats(given, "activation")
-            return cls(values, dict(zip(dims, map(positions, values.shape), strict=True)))
+        if len(dims) == 1 and is_list(given):
+            return cls.of(floats(given, "activation"), dims)
         if isinstance(given, xr.DataArray) and set(given.dims) != set(dims):
             foreign = [dim for dim in given.dims if dim not in dims]
             lacking = [dim for dim in dims if dim not in given.dims]
@@ -57,11 +58,12 @@ class Activity:
     @classmethod
     def stacked(cls, parts: Sequence["Activity"], dim: str) -> Self:
         """Padded along a new dimension, with the labels that the parts share."""
-        if any(list(part.axes) != list(parts[0].axes) for part in parts):
+        kinds = without_repeats(part.axes for part in parts)
+        if any(list(axes) != list(kinds[0]) for axes in kinds):
             raise InputError("The arrays in activation differ in their axes.")
         axes: dict[str, pd.Index[Any]] = {dim: pd.RangeIndex(len(parts))}
-        for axis in parts[0].axes:
-            indexes = [part.axes[axis] for part in parts]
+        for axis in kinds[0]:
+            indexes = [own[axis] for own in kinds]
             axes[axis] = longest = max(indexes, key=len)
             is_plain = all(map(_is_plain, indexes))
             if not (is_plain or all(own.equals(longest[: len(own)]) for own in indexes)):
@@ -76,12 +78,12 @@ class Activity:
 
     def matched(self, dim: str, labels: "pd.Index[Any]") -> "Activity":
         if self.has_labels(dim) or len(self.axes[dim]) != len(labels):
-            return self.of_array(matched(self.as_array(), dim, labels))
-        return Activity(self.values, self.axes | {dim: labels})
+            array = xr.DataArray(self.values, self.coords(), list(self.axes), "activation")
+            return self.of_array(matched(array, dim, labels))
+        return Activity(self.values, {**self.axes, dim: labels})
 
-    def as_array(self) -> xr.DataArray:
-        coords = {dim: self.axes[dim].to_numpy() for dim in self.axes if self.has_labels(dim)}
-        return xr.DataArray(self.values, coords, list(self.axes), "activation")
+    def coords(self) -> dict[str, Array]:
+        return {dim: self.axes[dim].to_numpy() for dim in self.axes if self.has_labels(dim)}
 
 
 def dims_of(activation: Any, dims: Sequence[str] | None) -> list[str]:
@@ -102,6 +104,16 @@ def dims_of(activation: Any, dims: Sequence[str] | None) -> list[str]:
     if axes != len(names) and not isinstance(activation, pd.DataFrame):
         raise InputError(f"activation has {axes} axes, but dims names {len(names)}: {names}.")
     return names
+
+
+def without_repeats(shared: Iterable[Any]) -> list[Any]:
+    """Each object once. Agents of one shape share their axes, which need only one look."""
+    return list({id(each): each for each in shared}.values())
+
+
+@lru_cache(4096)
+def _plain_axes(dims: tuple[str, ...], shape: tuple[int, ...]) -> Mapping[str, "pd.Index[Any]"]:
+    return dict(zip(dims, map(positions, shape), strict=True))
 
 
 def _is_plain(index: "pd.Index[Any]") -> bool:

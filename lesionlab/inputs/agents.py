@@ -11,7 +11,7 @@ import xarray as xr
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import counts_up, stack_padded
-from lesionlab.inputs.activity import DIMS, Activity, dims_of, positions
+from lesionlab.inputs.activity import DIMS, Activity, dims_of, positions, without_repeats
 from lesionlab.inputs.gate import labelled
 from lesionlab.inputs.stacking import id_values
 from lesionlab.inputs.values import as_index, depth, floats, is_list, listed, matched, numbers
@@ -24,9 +24,13 @@ _TEXT = ("role", "stimulus")
 
 @dataclass
 class Agents:
-    """``axes`` has the labels of ``neuron`` and ``trial``: one index for all, or one each."""
+    """The parts of a dataset, which is made only once because that is the costly step.
 
-    dataset: xr.Dataset
+    ``axes`` has the labels of ``neuron`` and ``trial``: one index for all agents, or one each.
+    """
+
+    data: dict[str, Any]
+    coords: dict[str, Any]
     count: int | None
     axes: dict[str, Indexes]
 
@@ -51,8 +55,9 @@ class Agents:
                 axes["neuron"] = _ids_of_padded(whole, neurons)
         if agents is not None and whole.has_labels("agent"):
             whole = whole.matched("agent", _distinct("agents", agents))
-        array = whole.as_array().transpose(*DIMS, missing_dims="ignore")
-        return cls(array.to_dataset(), array.sizes.get("agent"), axes)._labelled(agents, own_ids)
+        values = xr.Variable(list(whole.axes), whole.values).transpose(*DIMS, missing_dims="ignore")
+        group = cls({"activation": values}, whole.coords(), values.sizes.get("agent"), axes)
+        return group._labelled(agents, own_ids)
 
     @classmethod
     def of_graphs(cls, given: Any, neurons: Any, agents: Any) -> Self:
@@ -69,20 +74,20 @@ class Agents:
         else:
             lists = _one_each("neurons", neurons, count) if own_ids else [neurons]
             nodes = [_distinct("neurons", own) for own in lists]
-        return cls(xr.Dataset(), count, {"neuron": nodes})._labelled(agents, own_ids)
+        return cls({}, {}, count, {"neuron": nodes})._labelled(agents, own_ids)
 
     def _labelled(self, agents: Any, own_ids: bool) -> Self:
         nodes = self.axes["neuron"]
         longest = max(nodes, key=len)
-        self.dataset.coords["neuron"] = np.arange(len(longest)) if own_ids else longest.to_numpy()
+        self.coords["neuron"] = np.arange(len(longest)) if own_ids else longest.to_numpy()
         if own_ids:
             every = id_values(as_index([label for own in nodes for label in own]))
             ids = np.split(every, np.cumsum([len(own) for own in nodes])[:-1])
-            self.dataset.coords["neuron_id"] = (["agent", "neuron"], _padded(ids))
+            self.coords["neuron_id"] = (["agent", "neuron"], _padded(ids))
         if agents is not None and self.count is not None:
             agents = _distinct("agents", agents, self.count).to_numpy()
         if agents is not None:
-            self.dataset.coords["agent"] = agents
+            self.coords["agent"] = agents
         return self
 
     @property
@@ -91,7 +96,7 @@ class Agents:
 
     def in_order(self, facts: Mapping[str, Any]) -> dict[str, Any]:
         """The values with an item for each agent, in the agents' order where they have labels."""
-        facts, order = dict(facts), self.dataset.indexes.get("agent")
+        facts, order = dict(facts), self.coords.get("agent")
         for name, given in facts.items() if self.count is not None else ():
             if isinstance(given, Mapping):
                 keys, given = as_index(given), list(given.values())
@@ -105,7 +110,7 @@ class Agents:
             if order is None:
                 # The agents have no labels, so the first value that has some speaks for them.
                 order = _unshuffled(name, keys, "agent")
-            if not keys.equals(order):
+            if not np.array_equal(keys, order):
                 places = xr.DataArray(np.arange(len(keys)), {"agent": keys}, ["agent"], name)
                 given = [given[at] for at in matched(places, "agent", order).values]
             facts[name] = given
@@ -123,21 +128,22 @@ class Agents:
         kind = "trial" if "trial" in dims else "neuron"
         if kind not in self.axes:
             raise InputError(f"{name} gives the class of each trial, so dims must include 'trial'.")
-        axes, size = self.axes[kind], self.dataset.sizes[kind]
+        axes = self.axes[kind]
+        size = max(map(len, axes))
         shape = (self.count or 1, *[size] * len(dims))
         if isinstance(given, pd.DataFrame) and len(dims) == 1 and self.count:
             given = labelled(given, name, ["agent", *dims])
         if isinstance(given, xr.DataArray) and "agent" in given.dims:
             given = given.transpose("agent", ...)
-            if "agent" in self.dataset.indexes:
-                given = matched(given, "agent", self.dataset["agent"])
+            if self.count and "agent" in self.coords:
+                given = matched(given, "agent", self.coords["agent"])
         elif self.count and getattr(given, "shape", None) == shape:
             return xr.Variable(["agent", *dims], _typed(given, name))
         if depth(given, pairs=len(dims) == 2) > len(dims):
             values = _one_each(name, given, self.count)
             axes = axes if len(axes) > 1 else axes * len(values)
         else:
-            is_shared = depth(given, pairs=len(dims) == 2) and "neuron_id" not in self.dataset
+            is_shared = depth(given, pairs=len(dims) == 2) and "neuron_id" not in self.coords
             axes = [max(axes, key=len)] if is_shared else axes
             values = [given] * len(axes)
         parts = [_fitted(*each, name, dims, size) for each in zip(values, axes, strict=True)]
@@ -172,17 +178,17 @@ def _fitted(
     value: Any, labels: "pd.Index[Any]", name: str, dims: Sequence[str], most: int
 ) -> Array:
     """One agent's values in the order of its labels. Plain arrays may come already padded."""
-    if not depth(value, pairs=len(dims) == 2):
-        return _typed(np.full([len(labels)] * len(dims), value), name)
     if isinstance(value, np.ndarray) or (is_list(value) and not isinstance(value[0], tuple)):
-        shape = np.shape(np.asarray(value, object) if is_list(value) else value)
+        shape = (value if isinstance(value, np.ndarray) else np.asarray(value, object)).shape
         if shape in ((len(labels),) * len(dims), (most,) * len(dims)):
             return _typed(value, name)
-        if shape == shape[:1] * len(dims):
+        if shape and shape == shape[:1] * len(dims):
             raise InputError(
                 f"{name} has the shape {shape}, but there are {len(labels)} "
                 f"{'trials' if 'trial' in dims else 'neurons'}. Check the order of dims."
             )
+    if not depth(value, pairs=len(dims) == 2):
+        return _typed(np.full([len(labels)] * len(dims), value), name)
     is_unnamed = isinstance(labels, pd.RangeIndex)
     if isinstance(value, pd.Series) and "trial" in dims and is_unnamed:
         _unshuffled(name, value.index, "trial")
@@ -227,7 +233,7 @@ def _distinct(name: str, given: Any, count: int | None = None) -> "pd.Index[Any]
 
 def _are_own(nodes: Indexes) -> bool:
     """Whether these are the agents' own ids, and neither positions nor names that they share."""
-    if all(own.equals(positions(len(own))) for own in nodes):
+    if all(own.equals(positions(len(own))) for own in without_repeats(nodes)):
         return False
     return any(own.dtype.kind != "O" or set(own) != set(nodes[0]) for own in nodes)
 

@@ -100,7 +100,21 @@ def labelled(
     array = squared(array) if is_graph else array
     for dim, wanted in labels.items():
         array = matched(array, dim, wanted)
-    return array.transpose(..., *dims)
+    return array if array.dims == dims else array.transpose(..., *dims)
+
+
+def assembled(
+    data: Mapping[Any, Any], coords: Mapping[Any, Any], *, unnumbered: Sequence[str] = ()
+) -> xr.Dataset:
+    """As ``described(xr.Dataset(data, coords))``, without the cost of aligning it a second time."""
+    variables = {name: xr.as_variable(given) for name, given in data.items()}
+    sizes = {dim: size for each in variables.values() for dim, size in each.sizes.items()}
+    numbered = {dim: np.arange(sizes[dim]) for dim in sizes if dim not in (*coords, *unnumbered)}
+    dataset = xr.Dataset(variables, {**coords, **numbered})
+    for name, variable in dataset.variables.items():
+        if name in VARIABLES:
+            variable.attrs = VARIABLES[str(name)].attrs | variable.attrs
+    return dataset
 
 
 def _with_all_nodes(array: xr.DataArray, name: str) -> xr.DataArray:

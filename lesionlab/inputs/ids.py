@@ -11,11 +11,11 @@ import xarray as xr
 from lesionlab.core.aliases import Array, Indices
 from lesionlab.core.errors import InputError
 from lesionlab.inputs.values import as_index, listed
+from lesionlab.schema import NEURON_DIMS
 
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
-NODE_DIMS = ("neuron", "source", "target")
-ID_DIMS = (*NODE_DIMS, "element", "partner")
+ID_DIMS = (*NEURON_DIMS, "element", "partner")
 
 _MOST_CELLS = 2**28
 
@@ -64,7 +64,7 @@ def align_labels(
     for dim in ids:
         kind = _same_kind(dim, dataset)
         related = [ids[each] for each in ids if _same_kind(each, dataset) == kind]
-        axes[dim] = _union(related, neurons if kind == NODE_DIMS else elements)
+        axes[dim] = _union(related, neurons if kind == NEURON_DIMS else elements)
     places = {dim: _places(ids[dim], axes[dim]) for dim in ids}
     kept = dataset.drop_vars([*ids, *(f"{dim}_id" for dim in ids)], errors="ignore")
     variables = {name: _spread(name, each, places) for name, each in kept.variables.items()}
@@ -101,7 +101,7 @@ def with_ids(result: Labelled, *origins: xr.Dataset | xr.DataArray) -> Labelled:
 
 def _same_kind(dim: Hashable, data: xr.Dataset | xr.DataArray) -> tuple[str, ...]:
     is_element = dim == "element" or (dim == "partner" and "element" in data.dims)
-    return ("element",) if is_element else NODE_DIMS
+    return ("element",) if is_element else NEURON_DIMS
 
 
 def _known_ids(ids: xr.DataArray, dim: str) -> xr.Variable:

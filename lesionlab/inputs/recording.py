@@ -1,9 +1,10 @@
 """Label a user's own arrays."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -11,10 +12,9 @@ from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import stack_padded
 from lesionlab.inputs.agents import Agents
-from lesionlab.inputs.gate import Data
+from lesionlab.inputs.gate import Data, assembled
 from lesionlab.inputs.links import ENDS
 from lesionlab.inputs.values import as_index, numbers
-from lesionlab.schema import described
 from lesionlab.schema.recordings import ROLES
 
 
@@ -93,13 +93,12 @@ def recording(
         group = Agents.of_graphs(weight if wiring is None else wiring, neurons, agents)
     else:
         raise InputError("A recording needs activation, wiring or weight.")
-    data: dict[Hashable, Any] = dict(group.dataset.data_vars.variables)
-    coords: dict[Hashable, Any] = dict(group.dataset.coords.variables)
+    data, coords = group.data, group.coords
     if weight is not None:
         data["weight"] = group.along(ENDS, "weight", weight)
     if wiring is not None or weight is not None:
         links = data["weight"] if wiring is None else group.along(ENDS, "wiring", wiring)
-        data["wiring"] = (links.dims, np.abs(np.sign(links.data)))
+        data["wiring"] = (links.dims, abs(np.sign(links.data)))
     if role is not None:
         data["role"] = _roles(group.along(["neuron"], "role", role))
     if bias is not None:
@@ -120,17 +119,17 @@ def recording(
     if parents is not None:
         data["parents"] = ([*group.dims, "parent"], _parents(facts["parents"], group.count))
     if "wiring" in data:
-        coords |= dict.fromkeys(ENDS, coords["neuron"].values)
-    dataset = described(xr.Dataset(data, coords))
+        coords |= dict.fromkeys(ENDS, coords["neuron"])
     # Left without ids, the agents of successive appends are numbered on.
-    return dataset if "agent" in coords else dataset.drop_vars(group.dims)
+    return assembled(data, coords, unnumbered=["agent"])
 
 
 def _roles(given: xr.Variable) -> xr.Variable:
-    roles = np.array([str(name).strip().lower() for name in given.values.flat], object)
+    codes, names = pd.factorize(given.values.ravel(), use_na_sentinel=False)
+    roles = np.array([str(name).strip().lower() for name in names], object)
     if unknown := sorted(set(roles) - {*ROLES, ""}):
         raise InputError(f"A role is {', '.join(map(repr, ROLES))}, not {unknown[0]!r}.")
-    return xr.Variable(given.dims, roles.reshape(given.shape))
+    return xr.Variable(given.dims, roles[codes].reshape(given.shape), fastpath=True)
 
 
 def _lags(given: xr.Variable) -> xr.Variable:

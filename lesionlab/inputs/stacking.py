@@ -10,10 +10,10 @@ import xarray as xr
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import check_one_clock, corner, counts_up, text_padding
-from lesionlab.inputs.ids import NODE_DIMS
 from lesionlab.inputs.values import as_index, listed
+from lesionlab.schema import NEURON_DIMS
 
-FAMILIES = {"neuron": NODE_DIMS, "element": ("element",)}
+FAMILIES = {"neuron": NEURON_DIMS, "element": ("element",)}
 
 
 def stack_agents(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
