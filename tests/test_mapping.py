@@ -94,24 +94,68 @@ def test_each_block_costs_one_task_and_one_for_each_output(tmp_path, activation)
     assert len(dict(result.__dask_graph__())) == 2 * (1 + len(result.data_vars))
 
 
-def test_a_lazy_block_is_not_padded_to_the_longest_life_of_its_archive(tmp_path):
-    rng = np.random.default_rng(0)
-    lives = [rng.random((steps, 3)) for steps in (50, 40, 5000, 60)]
-    with ll.ArchiveWriter(tmp_path / "run.zarr", block_size=2) as writer:
-        for life in lives:
-            writer.append(ll.recording(life, dims=("time", "neuron")))
-    run = ll.open_archive(tmp_path / "run.zarr")
+@pytest.fixture(scope="module")
+def one_giant(tmp_path_factory):
+    """Two blocks, of which the second has a long life and a large brain."""
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("giant") / "run.zarr"
+    with ll.ArchiveWriter(path, block_size=2) as writer:
+        for steps, size in (50, 4), (45, 5), (500, 12), (60, 3):
+            brain = ll.recording(rng.random((steps, size)), dims=("time", "neuron"))
+            brain["wiring"] = ("source", "target"), 1.0 * (rng.random((size, size)) < 0.5)
+            brain["role"] = "neuron", np.where(np.arange(size) < 2, "input", "internal")
+            writer.append(brain)
+    return path
 
-    def steps_given():
-        inputs = {"activation": (run.activation, ["time", "neuron"])}
-        found = map_agents(lambda activation: {"n_steps": len(activation)}, inputs, {"n_steps": []})
-        return found.n_steps.values.tolist()
 
-    assert steps_given() == [50, 50, 5000, 5000]
-    for function in (ll.transfer_entropy, ll.discretise):
-        xr.testing.assert_identical(function(run).compute(), function(run.compute()))
+def shapes_given(run):
+    def kernel(activation, wiring):
+        return {"shape": [*activation.shape, *wiring.shape]}
+
+    inputs = {
+        "activation": (run.activation, ["time", "neuron"]),
+        "wiring": (run.wiring, ["source", "target"]),
+    }
+    found = map_agents(
+        kernel, inputs, {"shape": ["axis"]}, coords={"axis": range(4)}, declared=False
+    )
+    return found["shape"].values[::2].tolist()
+
+
+def test_a_lazy_block_is_padded_only_to_its_own_longest_life_and_largest_brain(one_giant):
+    run = ll.open_archive(one_giant)
+    assert shapes_given(run.copy(deep=True)) == [[50, 5, 5, 5], [500, 12, 12, 12]]
+    assert shapes_given(run.assign(wiring=run.wiring.fillna(0)))[0] == [50, 12, 12, 12]
     run.activation.data[0, 100] = 1
-    assert steps_given() == [5000] * 4
+    assert shapes_given(run)[0] == [500, 12, 12, 12]
+
+
+@ll.measure(
+    reads={"role": ("neuron",), "activation": ("time", "neuron")},
+    gives={"size": (), "last": ("neuron",)},
+)
+def last_values(role, activation):
+    return {"size": len(role), "last": activation[-1]}
+
+
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        ll.discretise,
+        ll.information_summary,
+        ll.link_significance,
+        ll.neural_complexity,
+        ll.networks,
+        last_values,
+        partial(ll.topology, nodes="processing", nulls=1),
+        partial(ll.transfer_entropy, input_lag=0, condition_on=4),
+        partial(ll.local_transfer_entropy, source=0, target=4),
+        lambda run: ll.node_measures(run.wiring, directed=True),
+        lambda run: ll.entropy(run.transpose("neuron", ...)),
+    ],
+)
+def test_cut_blocks_give_what_whole_ones_do(one_giant, analysis):
+    run = ll.open_archive(one_giant)
+    xr.testing.assert_identical(analysis(run).compute(), analysis(run.compute()))
 
 
 @pytest.mark.parametrize("finish", [xr.Dataset.compute, xr.Dataset.persist, dask.compute])

@@ -61,7 +61,8 @@ class Inference:
         stretch: float = np.nan,
     ) -> tuple[list[Network | str], float]:
         """For each kind, the network or the reason that there is none; and the steps used."""
-        order = self.order if self.keeps_inputs else self.order[~is_input[self.order]]
+        order = self.order[self.order < len(is_input)]
+        order = order if self.keeps_inputs else order[~is_input[order]]
         found: dict[str, Network | str] = {}
         structure, activity = None, None
         if wiring is not None:
@@ -75,7 +76,7 @@ class Inference:
                 continue
             try:
                 if activity is None:
-                    life = _of_nodes(Life.of(activation, follows), order, len(self.order))
+                    life = _of_nodes(Life.of(activation, follows), order, len(is_input))
                     life = shortened(life, float(stretch), self.requires_stretch)
                     activity = _Activity(self, life, is_input, input_lag, stimulus, seed)
                 found[kind] = activity.network(kind, structure)

@@ -28,7 +28,7 @@ class Reader:
 
     def __call__(self, adjacency: Array, directed: Mask) -> tuple[Indices, Graph]:
         """The positions of the matrix's nodes, and their graph."""
-        nodes, links = unpadded(adjacency, self.order)
+        nodes, links = unpadded(adjacency, self.order[self.order < len(adjacency)])
         weights = None
         if self.weighted is not False or self.negative == "drop":
             values = among(adjacency, nodes)

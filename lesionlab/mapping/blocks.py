@@ -1,6 +1,6 @@
 """Run a per-agent kernel over one block of NumPy arrays."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import product
@@ -16,6 +16,7 @@ from lesionlab.core.streams import derive_seed
 
 Kernel = Callable[..., Mapping[str, Any]]
 Dims = tuple[Hashable, ...]
+Blocks = tuple[NDArray[Any], ...]
 
 OK = "ok"
 
@@ -36,12 +37,15 @@ class BlockJob:
     outputs: Mapping[str, tuple[tuple[int, ...], str]]  # Shapes and dtypes for one agent.
     seed: int | None
     in_turn: bool
+    cut: Sequence[Sequence[str]] = ()  # Dimensions that share one length, and may come shortened.
 
     def __call__(self, *blocks: NDArray[Any]) -> dict[str, NDArray[Any]]:
         with _TURN if self.in_turn else nullcontext(), one_blas_thread():
             return self._run(blocks)
 
-    def _run(self, blocks: tuple[NDArray[Any], ...]) -> dict[str, NDArray[Any]]:
+    def _run(self, blocks: Blocks) -> dict[str, NDArray[Any]]:
+        for family in self.cut:
+            blocks = self._shortened(blocks, family)
         batch, operands = self._broadcast(blocks)
         agents = operands.pop("_agent", np.zeros(batch, int))
         present = operands.pop("_present", np.ones(batch, bool))
@@ -73,15 +77,18 @@ class BlockJob:
                 results[name][corner] = value
         return results
 
-    def _broadcast(
-        self, blocks: tuple[NDArray[Any], ...]
-    ) -> tuple[tuple[int, ...], dict[str, NDArray[Any]]]:
+    def _shortened(self, blocks: Blocks, family: Sequence[str]) -> Blocks:
+        stored = list(zip(self.stored_dims.values(), blocks, strict=True))
+        least = min(b.shape[dims.index(d)] for dims, b in stored for d in family if d in dims)
+        return tuple(
+            block[(*(slice(least if dim in family else None) for dim in dims), ...)]
+            for dims, block in stored
+        )
+
+    def _broadcast(self, blocks: Blocks) -> tuple[tuple[int, ...], dict[str, NDArray[Any]]]:
         """The batch's shape, and read-only views over the batch and then the core dimensions."""
-        views, stored = {}, list(zip(self.stored_dims.items(), blocks, strict=True))
-        steps = [block.shape[dims.index("time")] for (_, dims), block in stored if "time" in dims]
-        for (name, dims), block in stored:
-            if dims == ("time",):  # The activation may come without its last padding.
-                block = block[: min(steps)]
+        views = {}
+        for (name, dims), block in zip(self.stored_dims.items(), blocks, strict=True):
             wanted = (*self.batch_dims, *self.core_dims.get(name, ()))
             ordered = np.asarray(block).transpose([dims.index(d) for d in wanted if d in dims])
             views[name] = ordered[(*(slice(None) if d in dims else None for d in wanted), ...)]

@@ -5,6 +5,7 @@ task reads a block and runs the kernel, and one more for each output picks its p
 """
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import dask.array
@@ -14,12 +15,15 @@ from dask.core import flatten
 from dask.tokenize import tokenize
 from dask.utils import funcname
 
+from lesionlab.core.cutting import offer_of
 from lesionlab.core.pieces import Pieces
-from lesionlab.mapping.blocks import BlockJob
+from lesionlab.mapping.blocks import BlockJob, Dims
+from lesionlab.schema import NEURON_DIMS
 
 _Chunks = dict[Hashable, tuple[int, ...]]
 
 _MOST_BYTES_IN_EACH_TASK = 2048
+_CUT_TOGETHER = (("time",), NEURON_DIMS)
 
 
 def lazily(
@@ -32,13 +36,13 @@ def lazily(
     chunks: _Chunks = {dim: (sizes[dim],) for dim in dims}
     for operand in reversed(operands):
         chunks |= {dim: lengths for dim, lengths in operand.chunksizes.items() if dim in batch}
-    timed = [operand for operand in operands if "time" in operand.dims and operand.ndim > 1]
+    arrays = [_chunked(operand, chunks) for operand in operands]
+    cut = [family for family in _CUT_TOGETHER if _can_cut(family, operands, arrays, batch)]
+    job, cut_dims = replace(job, cut=cut), {dim for family in cut for dim in family}
     arguments = []
-    for operand in operands:
-        array = _chunked(operand, chunks)
-        if len(timed) == 1 and "time" not in batch and hasattr(array, "brief"):
-            # An archive's own array can also be read without the steps that a whole block lacks.
-            array = array.brief.get(array.name, array)
+    for operand, array in zip(operands, arrays, strict=True):
+        if cut_dims.intersection(operand.dims) and (offer := offer_of(array)):
+            array = offer.make(cut_dims)
         arguments += [array, [dims.index(dim) for dim in operand.dims]]
     token = tokenize(job, arguments)
     packed = dask.array.blockwise(
@@ -64,6 +68,22 @@ def lazily(
             meta=np.empty([0] * (len(batch) + len(own)), dtype),
         )
     return results
+
+
+def _can_cut(
+    family: Sequence[str], operands: Sequence[xr.Variable], arrays: Sequence[Any], batch: Dims
+) -> bool:
+    """Whether all values along these dimensions come straight from one store.
+
+    A mask along one of them, such as which neurons are inputs, only describes those values.
+    """
+    stores = set()
+    for operand, array in zip(operands, arrays, strict=True):
+        dims, offer = set(family).intersection(operand.dims), offer_of(array)
+        is_mask = operand.dtype == bool and len(set(operand.dims).difference(batch)) == 1
+        if dims and not is_mask:
+            stores.add(offer.store if offer and dims <= offer.dims else None)
+    return len(stores) == 1 and None not in stores and not set(family).intersection(batch)
 
 
 def _chunked(operand: xr.Variable, chunks: _Chunks) -> Any:

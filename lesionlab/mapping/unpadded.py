@@ -7,13 +7,13 @@ from functools import wraps
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError, UndefinedError, check_keywords
 from lesionlab.inputs import require
 from lesionlab.mapping import map_agents
+from lesionlab.mapping.positions import real_positions
 from lesionlab.schema import NEURON_DIMS, VARIABLES, with_provenance
 
 Dims = Mapping[str, Sequence[str]]
@@ -64,10 +64,10 @@ class _Kernel:
     def __call__(self, **arguments: Any) -> dict[str, Any]:
         real = {dim: np.arange(len(labels)) for dim, labels in self.coords}
         for name, dims in self.reads.items():
-            for axis, dim in enumerate(dims):
-                if dim not in real:
-                    positions = _real_positions(name, arguments[name], axis, dim)
-                    real |= dict.fromkeys(NEURON_DIMS if dim in NEURON_DIMS else [dim], positions)
+            # The first variable to have a dimension decides its positions.
+            real = real_positions([(dims, arguments[name])]) | real
+            if not all(len(real[dim]) for dim in dims):
+                raise UndefinedError(f"no {name} was recorded")
             arguments[name] = arguments[name][np.ix_(*(real[dim] for dim in dims))]
         results = self.function(**arguments, **self.options)
         if not isinstance(results, Mapping):
@@ -91,15 +91,6 @@ class _Kernel:
         padded = np.full([along[-1] + 1 for along in positions], np.nan)
         padded[np.ix_(*positions)] = np.ma.filled(np.asanyarray(values, float), np.nan)
         return padded
-
-
-def _real_positions(name: str, values: NDArray[Any], axis: int, dim: str) -> NDArray[np.intp]:
-    held = pd.notna(values) & (values != "") if values.dtype.kind == "O" else pd.notna(values)
-    positions = np.flatnonzero(held.any(axis=tuple(set(range(held.ndim)) - {axis})))
-    if not len(positions):
-        raise UndefinedError(f"no {name} was recorded")
-    # Closing a gap in time would make neighbours of steps that are not.
-    return np.arange(positions[-1] + 1) if dim == "time" else positions
 
 
 def _inputs(data: Any, reads: Dims) -> dict[str, tuple[xr.DataArray, Sequence[str]]]:

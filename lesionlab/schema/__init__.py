@@ -42,7 +42,11 @@ VARIABLES = {variable.name: variable for topic in TOPICS for variable in topic.V
 def described(dataset: xr.Dataset) -> xr.Dataset:
     """The dataset with an index on each dimension and the declared attributes on its variables."""
     unindexed = {dim: np.arange(n) for dim, n in dataset.sizes.items() if dim not in dataset.coords}
-    dataset = dataset.assign_coords(unindexed)
+    return with_declared_attrs(dataset.assign_coords(unindexed))
+
+
+def with_declared_attrs(dataset: xr.Dataset) -> xr.Dataset:
+    """Give a new dataset's variables their declared attributes, in place."""
     for name, variable in dataset.variables.items():
         if name in VARIABLES:
             variable.attrs = VARIABLES[str(name)].attrs | variable.attrs

@@ -56,8 +56,8 @@ def lazy_seconds(work: Workload, archive: xr.Dataset) -> tuple[float, float]:
     """For the large input: the function, and reading just what it reads."""
     large = archive.isel(agent=slice(10 * work.usual))
     results = computed(work.call, large)
-    layers = {layer.replace("brief-", "") for result in results for layer in result.dask.layers}
-    reads = [name for name in large if large[name].chunks and large[name].data.name in layers]
+    layers = {layer.rsplit("-", 1)[0] for result in results for layer in result.dask.layers}
+    reads = [name for name in large if layers & {f"read-{name}", f"read-cut-{name}"}]
     return (
         all_cpu_seconds(partial(computed, work.call, large)),
         all_cpu_seconds(partial(computed, lambda data: data[reads], large)),

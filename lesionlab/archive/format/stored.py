@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
@@ -19,6 +19,7 @@ from lesionlab.archive.format.guests import GuestRows, guest_layout, guest_value
 from lesionlab.archive.format.layout import GroupLayout
 from lesionlab.archive.format.location import Location
 from lesionlab.core.aliases import Indices
+from lesionlab.core.cutting import Offer
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import corner
 from lesionlab.schema import NEURON_DIMS, VARIABLES
@@ -141,11 +142,8 @@ class StoredGroup:
                 find = partial(self._reader, name, positions, shape[1:])
                 if len(positions) and (shape[1:] or name not in (dim, *coordinates)):
                     values[name] = lazily(find, shape, [rows], dtype, f"{name}-{token}")
-                    if name == "activation" and "time" in group.positional:
-                        # For the mapper, and under the array's name, which any change to it renews.
-                        find = partial(self._brief_reader, name, positions)
-                        brief = lazily(find, shape, [rows], dtype, f"brief-{name}-{token}")
-                        values[name].brief = {values[name].name: brief}
+                    make = partial(self._lazily_cut, name, token)
+                    Offer(token, self.cuttable_dims(name), make).attach_to(values[name])
                 else:
                     values[name] = find((slice(None),))()
         return labelled(group.arrays, values, coordinates, group.attrs)
@@ -155,13 +153,27 @@ class StoredGroup:
     ) -> Callable[[], NDArray[Any]]:
         return partial(self.unread(name, positions[slices[0]]).read, shape)
 
-    def _brief_reader(
-        self, name: str, positions: Indices, slices: tuple[slice, ...]
+    def cuttable_dims(self, name: str) -> set[str]:
+        """Those along which a block of this array has nothing but padding beyond its extent."""
+        array = self.layout.arrays[name]
+        dims = set(array.dims[1:]).intersection(self.layout.positional)
+        return dims if array.memory_dtype.kind in "fO" else set()
+
+    def _lazily_cut(self, name: str, token: str, cut: Set[str]) -> Any:
+        array, shape = self.layout.arrays[name], self.layout.shape(name)
+        find, rows = partial(self._cut_reader, name, cut), self.rows_at_once(array.dims[0])
+        return lazily(
+            find, shape, [rows], array.memory_dtype, f"cut-{name}-{digest([token, *sorted(cut)])}"
+        )
+
+    def _cut_reader(
+        self, name: str, cut: Set[str], slices: tuple[slice, ...]
     ) -> Callable[[], NDArray[Any]]:
-        """Pads only to the longest life of the block, not of the whole group."""
         along, *dims = self.layout.arrays[name].dims
-        sizes = self.layout.sizes | {"time": self.sizes_at(along, positions[slices[0]])["time"]}
-        return self._reader(name, positions, [sizes[dim] for dim in dims], slices)
+        positions = np.arange(slices[0].start, slices[0].stop)
+        held = self.sizes_at(along, positions)
+        shape = [(held if dim in cut else self.layout.sizes)[dim] for dim in dims]
+        return partial(self.unread(name, positions).read, shape)
 
     def rows_at_once(self, dim: str, sizes: Mapping[str, int] | None = None) -> int:
         """A block's rows, or fewer if one giant agent pads the rest to too much memory.
