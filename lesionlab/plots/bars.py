@@ -160,7 +160,7 @@ def title_with_errors(ax: "Axes", fit: Data) -> None:
 
 def _with_limits(fit: Data, name: str) -> xr.Dataset:
     """``value``, ``low`` and ``high``, and as an attribute what those limits are."""
-    confidence = json.loads(fit.attrs.get("arguments", "{}")).get("confidence", 0.95)
+    arguments = json.loads(fit.attrs.get("arguments", "{}"))
     fit = fit.to_dataset(name=name) if isinstance(fit, xr.DataArray) else fit
     prefix = name.removesuffix("_contribution")
     low, high, error, p_value = (f"{prefix}_{end}" for end in ("low", "high", "se", "p_value"))
@@ -177,7 +177,8 @@ def _with_limits(fit: Data, name: str) -> xr.Dataset:
         margin, meaning = spread * count**0.5, f"standard deviations over {repeats[0]}s"
         fit = fit.drop_vars([p_value, "n_lesioned"], errors="ignore")
     elif low in fit:
-        margin, meaning = None, f"{100 * confidence:g}% bootstrap intervals"
+        kind = "bootstrap intervals" if "resamples" in arguments else "intervals"
+        margin, meaning = None, f"{100 * arguments.get('confidence', 0.95):g}% {kind}"
     elif error in fit:
         margin, meaning = 1.96 * fit[error], "95% intervals (1.96 standard errors)"
     else:

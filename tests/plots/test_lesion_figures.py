@@ -44,6 +44,7 @@ def ticks(axis):
 
 def test_bars_are_the_contributions_with_their_errors(table):
     fit = ll.fca(table).isel(element=np.random.default_rng(0).permutation(10))
+    fit = fit.drop_vars(["contribution_low", "contribution_high"], errors="ignore")
     assert ticks(plots.contributions(fit, sort=False).yaxis) == list(fit.element.values)
     ax, fit = fit.lesionlab.plot.contributions(), fit.sortby(-fit.contribution)
     assert ax.get_title("left") == (
