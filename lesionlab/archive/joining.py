@@ -5,7 +5,7 @@ variable is one layer of the graph, however many runs and agents there are.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.archive.format.codec import digest
-from lesionlab.archive.format.datasets import labelled, lazily
+from lesionlab.archive.format.datasets import Reader, labelled, lazily
 from lesionlab.archive.format.layout import TEXT, ArrayLayout
 from lesionlab.archive.format.stored import StoredGroup
 from lesionlab.archive.runs import Facts, check_same_units, run_coordinates, shared_attrs
@@ -134,9 +134,17 @@ class _Variable:
         shape = [len(self.runs), *map(len, self.axes.values())]
         is_small = len(shape) == 2 and math.prod(shape) <= _MOST_VALUES_OF_A_LOADED_COORDINATE
         if self.rows and shape[1] and not (is_coordinate and is_small):
-            name = f"{self.name}-{token}"
-            return layout, lazily(self._reader, shape, [1, self.rows], layout.memory_dtype, name)
-        each = [self._reader((slice(at, at + 1), slice(None)))() for at in range(shape[0])]
+            own = [run.group.cuttable_dims(self.name) - set(run.moved) for run in self.runs]
+            return layout, lazily(
+                self._reader,
+                shape,
+                [1, self.rows],
+                layout.memory_dtype,
+                name=self.name,
+                store=token,
+                cuttable=set.intersection(*own),
+            )
+        each = [self._reader(set(), (slice(at, at + 1), slice(None)))() for at in range(shape[0])]
         values = np.concatenate(each)
         if is_coordinate and not self.rows and (shared := self._shared(values)) is not None:
             return self.layout, shared
@@ -153,7 +161,7 @@ class _Variable:
         is_whole = own.padding is None and known.any(axis=0).all()
         return shared.astype(own.memory_dtype) if is_whole else shared
 
-    def _reader(self, slices: tuple[slice, ...]) -> Callable[[], NDArray[Any]]:
+    def _reader(self, cut: Set[str], slices: tuple[slice, ...]) -> Reader:
         run, name, dims = self.runs[slices[0].start], self.name, self.layout.dims
         axes = {
             dim: self.axes[dim][slices[1]] if dim == dims[0] else self.axes[dim] for dim in dims
@@ -166,22 +174,26 @@ class _Variable:
         places = {
             dim: run.moved[dim].get_indexer(axes[dim]) for dim in own.dims if dim in run.moved
         }
-        read: Callable[[], NDArray[Any]]
+        read: Reader
         if name in run.group.layout.fixed_shapes:
             read = partial(run.group.fixed, name, run.sizes)
             if self.rows and dims[0] in own.dims and dims[0] not in places:
                 places[dims[0]] = np.arange(run.sizes[dims[0]])[slices[1]]
             taken = list(places)
         else:
-            unread = run.group.unread(name, places[own.dims[0]])
-            read = partial(unread.read, [run.sizes[dim] for dim in own.dims[1:]])
+            rows, sizes = places[own.dims[0]], dict(run.sizes)
+            if cut:
+                extent = run.group.sizes_at(own.dims[0], rows, run.sizes)
+                sizes |= {dim: extent[dim] for dim in dims if dim in cut}
+                shape = [extent[dim] if dim in cut else len(axes[dim]) for dim in dims]
+            read = partial(run.group.unread(name, rows).read, [sizes[dim] for dim in own.dims[1:]])
             taken = list(places)[1:]
         held = {dim: run.group.layout.sizes[dim] for dim in own.dims if dim not in places}
         return partial(_laid_out, read, own, places, taken, held, self.layout, shape)
 
 
 def _laid_out(
-    read: Callable[[], NDArray[Any]],
+    read: Reader,
     own: ArrayLayout,
     places: Mapping[str, Indices],
     taken: Sequence[str],

@@ -28,9 +28,8 @@ def plain_archive(location: Location) -> StoredGroup | None:
         raise StoreError(f"{location} is not a lesionlab store, and its root holds no variables.")
     if "model" not in dataset.attrs and has_our_arrays(location):
         warnings.warn(
-            f"{location} has lost its attributes, which xarray drops when it adds a variable. Run "
-            "`lesionlab repair`, and set `model` again: for Polyworld and ecology archives the "
-            "lag of inputs depends on it.",
+            f"{location} has lost its attributes, which xarray drops when it adds a variable. Copy "
+            "its zarr.json back from a backup if you have one. Then run `lesionlab repair`.",
             stacklevel=2,
         )
     if "run" in dataset.dims:

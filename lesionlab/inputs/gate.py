@@ -12,7 +12,7 @@ from lesionlab.core.errors import InputError
 from lesionlab.inputs.ids import with_ids
 from lesionlab.inputs.links import ENDS, as_links, squared
 from lesionlab.inputs.values import as_index, depth, is_list, listed, matched, numbers
-from lesionlab.schema import VARIABLES
+from lesionlab.schema import VARIABLES, with_declared_attrs
 
 # Any stands for arrays, edge lists and the graphs of libraries that need not be installed.
 Data: TypeAlias = xr.Dataset | xr.DataArray | pd.DataFrame | Any
@@ -110,11 +110,7 @@ def assembled(
     variables = {name: xr.as_variable(given) for name, given in data.items()}
     sizes = {dim: size for each in variables.values() for dim, size in each.sizes.items()}
     numbered = {dim: np.arange(sizes[dim]) for dim in sizes if dim not in (*coords, *unnumbered)}
-    dataset = xr.Dataset(variables, {**coords, **numbered})
-    for name, variable in dataset.variables.items():
-        if name in VARIABLES:
-            variable.attrs = VARIABLES[str(name)].attrs | variable.attrs
-    return dataset
+    return with_declared_attrs(xr.Dataset(variables, {**coords, **numbered}))
 
 
 def _with_all_nodes(array: xr.DataArray, name: str) -> xr.DataArray:

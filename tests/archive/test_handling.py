@@ -313,6 +313,20 @@ def test_changes_are_kept_only_when_asked(path, change):
     assert sorted(entry.name for entry in path.parent.iterdir()) == ["run.zarr"]
 
 
+def test_a_polyworld_archive_that_lost_its_attributes_keeps_its_lags(path):
+    stripped = shutil.copytree(FIRST / "polyworld.zarr", "stripped.zarr")
+    lags = ll.open_archive(stripped).input_lag.values
+    xr.Dataset({"rank": ("agent", [2, 1])}).to_zarr(stripped, mode="a")
+    with pytest.warns(UserWarning, match="has lost its attributes"):
+        np.testing.assert_array_equal(ll.open_archive(stripped).input_lag, lags)
+    restored = shutil.copytree(stripped, "restored.zarr")
+    shutil.copy(FIRST / "polyworld.zarr/zarr.json", restored)
+    assert repair(stripped) and repair(restored)
+    np.testing.assert_array_equal(ll.open_archive(stripped).input_lag, lags)
+    run = ll.open_archive(restored)
+    assert (run.model, run["rank"].values.tolist()) == ("polyworld", [2, 1])
+
+
 def test_edits_to_format_1(path):
     noted, stripped = (shutil.copytree(FIRST / "recordings.zarr", name) for name in "ab")
     zarr.open_group(noted, mode="a", use_consolidated=False).attrs["lab"] = "north"

@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 
 import lesionlab as ll
+from lesionlab.archive.format.chunks import Rows
 from lesionlab.archive.format.location import Location
 from lesionlab.archive.opening import stored_archive
 from lesionlab.core.errors import InputError, StoreError
@@ -20,6 +21,30 @@ def test_opening_is_lazy_with_one_chunk_a_block(path, never_compute):
     run = ll.open_archive(path)
     assert run.activation.chunks[0] == (4, 4, 2)
     assert run.birth.attrs["units"] == "generation"
+
+
+@ll.measure(
+    reads={"activation": ("time", "neuron"), "role": ("neuron",), "wiring": ("source", "target")},
+    gives={"total": (), "last": ("neuron",)},
+)
+def last_values(activation, role, wiring):
+    return {"total": np.nansum(wiring) + len(role), "last": activation[-1]}
+
+
+@pytest.mark.parametrize("odd", ["", "labels", "no wiring"])
+def test_joined_runs_are_read_without_each_others_padding(path, odd, monkeypatch):
+    options = {"neurons": np.arange(12)[::-1]} if odd == "labels" else {}
+    options |= {} if odd == "no wiring" else {"wiring": np.eye(12, k=2)}
+    life = np.ones((90, 6 if odd == "no wiring" else 12))
+    giant = ll.recording(life, dims=("time", "neuron"), role="internal", **options)
+    with ll.ArchiveWriter(path.with_name("giant.zarr")) as writer:
+        writer.append(giant.expand_dims(agent=[20]))
+    runs = ll.open_archive(path.parent)
+    expected, shapes, read = last_values(runs.compute()), set(), Rows.read
+    monkeypatch.setattr(Rows, "read", lambda r, shape: shapes.add(tuple(shape)) or read(r, shape))
+    xr.testing.assert_identical(last_values(runs).compute(), expected)
+    assert any(len(shape) == 2 and 12 < shape[0] < 40 for shape in shapes)
+    assert odd or any(len(shape) == 2 and 1 < shape[0] == shape[1] < 12 for shape in shapes)
 
 
 def test_workers_read_their_own_chunks(path, on_workers):

@@ -1,7 +1,8 @@
 """Turn the arrays that were read, or ways to read them, into a dataset."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from functools import partial
 from operator import call
 from typing import Any
 
@@ -9,7 +10,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from lesionlab.archive.format.codec import digest
 from lesionlab.archive.format.layout import ArrayLayout
+from lesionlab.core.cutting import Offer
+
+Reader = Callable[[], NDArray[Any]]
+# Takes the dimensions to cut, and a chunk's slices along the first axes.
+Find = Callable[[Set[str], tuple[slice, ...]], Reader]
 
 
 def trim(
@@ -36,30 +43,53 @@ def trim(
 
 
 def lazily(
-    find: Callable[[tuple[slice, ...]], Callable[[], NDArray[Any]]],
+    find: Find,
+    shape: Sequence[int],
+    lengths: Sequence[int],
+    dtype: np.dtype[Any],
+    *,
+    name: str,
+    store: str,
+    cuttable: Set[str],
+) -> Any:
+    """A Dask array whose first axes have chunks of ``lengths``.
+
+    ``store`` is a token of all the arrays that belong together. The mapper may ask for blocks that
+    end, along some of the ``cuttable`` dimensions, where their values do.
+    """
+
+    make = partial(_dask_array, find, shape, lengths, dtype, f"{name}-{store}")
+    whole = make(set())
+    Offer(store, cuttable, make).attach_to(whole)
+    return whole
+
+
+def _dask_array(
+    find: Find,
     shape: Sequence[int],
     lengths: Sequence[int],
     dtype: np.dtype[Any],
     token: str,
+    cut: Set[str],
 ) -> Any:
-    """A Dask array whose first axes are cut to ``lengths``. ``find`` gives each chunk's reader."""
     import dask.array
 
     from lesionlab.core.pieces import Lookup
 
-    cut = len(lengths)
-    chunks = dask.array.core.normalize_chunks(tuple(lengths), tuple(shape[:cut]))
+    token, split = f"{token}{digest(sorted(cut))}", len(lengths)
+    chunks = dask.array.core.normalize_chunks(tuple(lengths), tuple(shape[:split]))
     name, meta = f"read-{token}", np.empty([0] * len(shape), dtype)
-    if all(len(lengths) == 1 for lengths in chunks):
+    if all(len(along) == 1 for along in chunks):
         # A blockwise layer takes longer to build and optimise than a small chunk takes to read.
-        graph = {(name, *[0] * len(shape)): (find(tuple(slice(0, n) for n in shape[:cut])),)}
+        only = tuple(slice(0, length) for length in shape[:split])
+        graph = {(name, *[0] * len(shape)): (find(cut, only),)}
         return dask.array.Array(graph, name, [(length,) for length in shape], meta=meta)
     return dask.array.blockwise(
         call,
         range(len(shape)),
-        Lookup(find, chunks, token),
-        range(cut),
-        new_axes=dict(enumerate(shape[cut:], cut)),
+        Lookup(partial(find, cut), chunks, token),
+        range(split),
+        new_axes=dict(enumerate(shape[split:], split)),
         name=name,
         align_arrays=False,
         meta=meta,

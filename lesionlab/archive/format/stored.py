@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from lesionlab.archive.format.chunks import Rows, read_fixed
 from lesionlab.archive.format.codec import digest
-from lesionlab.archive.format.datasets import labelled, lazily, trim
+from lesionlab.archive.format.datasets import Reader, labelled, lazily, trim
 from lesionlab.archive.format.guests import GuestRows, guest_layout, guest_values
 from lesionlab.archive.format.layout import GroupLayout
 from lesionlab.archive.format.location import Location
 from lesionlab.core.aliases import Indices
-from lesionlab.core.cutting import Offer
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import corner
 from lesionlab.schema import NEURON_DIMS, VARIABLES
@@ -136,42 +135,29 @@ class StoredGroup:
         group, token, coordinates = self.layout, self.token, self.coordinates
         values: dict[str, Any] = {name: self.fixed(name) for name in group.fixed_shapes}
         for dim in group.extents:
-            positions, rows = np.arange(group.sizes[dim]), self.rows_at_once(dim)
+            rows = self.rows_at_once(dim)
             for name in group.names_along(dim):
-                shape, dtype = group.shape(name), group.arrays[name].memory_dtype
-                find = partial(self._reader, name, positions, shape[1:])
-                if len(positions) and (shape[1:] or name not in (dim, *coordinates)):
-                    values[name] = lazily(find, shape, [rows], dtype, f"{name}-{token}")
-                    make = partial(self._lazily_cut, name, token)
-                    Offer(token, self.cuttable_dims(name), make).attach_to(values[name])
+                shape, find = group.shape(name), partial(self._reader, name)
+                if shape[0] and (shape[1:] or name not in (dim, *coordinates)):
+                    dtype, cuttable = group.arrays[name].memory_dtype, self.cuttable_dims(name)
+                    values[name] = lazily(
+                        find, shape, [rows], dtype, name=name, store=token, cuttable=cuttable
+                    )
                 else:
-                    values[name] = find((slice(None),))()
+                    values[name] = find(set(), (slice(0, shape[0]),))()
         return labelled(group.arrays, values, coordinates, group.attrs)
-
-    def _reader(
-        self, name: str, positions: Indices, shape: list[int], slices: tuple[slice, ...]
-    ) -> Callable[[], NDArray[Any]]:
-        return partial(self.unread(name, positions[slices[0]]).read, shape)
 
     def cuttable_dims(self, name: str) -> set[str]:
         """Those along which a block of this array has nothing but padding beyond its extent."""
-        array = self.layout.arrays[name]
-        dims = set(array.dims[1:]).intersection(self.layout.positional)
-        return dims if array.memory_dtype.kind in "fO" else set()
+        array = self.layout.arrays.get(name)
+        if array is None or array.padding is None or name in self.layout.fixed_shapes:
+            return set()
+        return set(array.dims[1:]).intersection(self.layout.positional)
 
-    def _lazily_cut(self, name: str, token: str, cut: Set[str]) -> Any:
-        array, shape = self.layout.arrays[name], self.layout.shape(name)
-        find, rows = partial(self._cut_reader, name, cut), self.rows_at_once(array.dims[0])
-        return lazily(
-            find, shape, [rows], array.memory_dtype, f"cut-{name}-{digest([token, *sorted(cut)])}"
-        )
-
-    def _cut_reader(
-        self, name: str, cut: Set[str], slices: tuple[slice, ...]
-    ) -> Callable[[], NDArray[Any]]:
+    def _reader(self, name: str, cut: Set[str], slices: tuple[slice, ...]) -> Reader:
         along, *dims = self.layout.arrays[name].dims
         positions = np.arange(slices[0].start, slices[0].stop)
-        held = self.sizes_at(along, positions)
+        held = self.sizes_at(along, positions) if cut else {}
         shape = [(held if dim in cut else self.layout.sizes)[dim] for dim in dims]
         return partial(self.unread(name, positions).read, shape)
 
@@ -240,10 +226,12 @@ class StoredGroup:
         values |= {name: self.fixed(name, sizes) for name in arrays if name in group.fixed_shapes}
         return labelled(arrays, values, coordinates, group.attrs)
 
-    def sizes_at(self, along: str, positions: Indices) -> dict[str, int]:
-        """The lengths of the dimensions in the blocks of these rows."""
-        group = self.layout
-        blocks = set((self._on_disk(positions) // group.block_size(along)).tolist())
+    def sizes_at(
+        self, along: str, positions: Indices, most: dict[str, int] | None = None
+    ) -> dict[str, int]:
+        """The lengths of the dimensions in the blocks of these rows, up to ``most``."""
+        group, most = self.layout, most or self.layout.sizes
+        blocks = set((self._on_disk(positions) // group.block_size(along)).tolist()) - {-1}
         own = {
             dim: max([1, *(lengths[block] for block in blocks)])
             for dim, lengths in group.extents[along].items()
@@ -251,7 +239,7 @@ class StoredGroup:
         }
         width = max(own.get(dim, 0) for dim in NEURON_DIMS)
         own |= {dim: width for dim in NEURON_DIMS if dim in own}
-        return group.sizes | {dim: min(length, group.sizes[dim]) for dim, length in own.items()}
+        return most | {dim: min(length, most[dim]) for dim, length in own.items()}
 
     def _on_disk(self, positions: Indices) -> Indices:
         if self.selection is None:

@@ -174,7 +174,7 @@ def _split(sheet: Sheet, name: str, elements: list[str], letter: str) -> pd.Data
 def refuse_pooling(sheet: Sheet, unused: list[str], masks: pd.DataFrame, keys: list[str]) -> None:
     """Stop at a column that is named for agents, or whose groups could each be an agent's table."""
     cells = sheet.cells
-    has_patients = any(re.match(_PATIENT, name, re.I) and cells[name].is_unique for name in cells)
+    has_patients = any(cells[n].is_unique for n in cells.columns if re.match(_PATIENT, n, re.I))
     for name in unused:
         # Of cells that are merged in a spreadsheet, only the first is filled.
         labels = cells[name].mask(cells[name] == "").ffill() if cells[name].iloc[0] else cells[name]
