@@ -37,9 +37,10 @@ def raster(agent: Data, *, trial: int = 0, ax: "Axes | None" = None) -> "Axes":
     -------
     The axes.
     """
+    agent = canvas.as_data(agent, "activation")
     (activation,) = require(agent, "activation")
-    check_count("trial", trial, minimum=0, maximum=max(activation.sizes.get("trial", 1) - 1, 0))
     n_trials = activation.sizes.get("trial", 1)
+    check_count("trial", trial, minimum=0, maximum=max(n_trials - 1, 0))
     activation = activation.isel(trial=trial, missing_dims="ignore")
     activation = canvas.narrowed(activation, ["time", "neuron"]).transpose("neuron", "time")
     activation = canvas.without_padding(activation, "neuron")
@@ -86,8 +87,8 @@ def label_information(results: xr.Dataset, *, ax: "Axes | None" = None) -> "Axes
     The axes. A dot marks each step and neuron that is significant.
     """
     require(results, "information", "significant")
-    results = results.set_coords("status") if "status" in results else results
-    results = canvas.narrowed(results[["information", "significant"]], ["time", "neuron"])
+    results = canvas.with_status(results)[["information", "significant"]]
+    results = canvas.narrowed(results, ["time", "neuron"])
     values = results.set_coords("significant")["information"].transpose("neuron", "time")
     values = canvas.without_padding(values, "neuron", "time")
     ax = canvas.panel(ax, width=canvas.PAGE_WIDTH, height=3.2)

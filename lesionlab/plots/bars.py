@@ -11,8 +11,8 @@ from lesionlab.inputs import require
 from lesionlab.lesions.fca.options import ALPHA
 from lesionlab.lesions.fca.readings import compounds
 from lesionlab.plots import canvas, style
-from lesionlab.plots.canvas import Data
-from lesionlab.plots.history import REPEAT_DIMS, contribution_history, largest, shown_name
+from lesionlab.plots.canvas import REPEAT_DIMS, Data
+from lesionlab.plots.history import contribution_history, largest, shown_name
 from lesionlab.trends.averages import is_trend
 from lesionlab.trends.measures import mean_and_error
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_GROUPS = 12
 _MOST_NAMED_COMPOUNDS = 7
+_UNSEEN = 0.01  # A part of this share of the longest bar would be too thin to have a colour.
 
 
 def contributions(
@@ -45,6 +46,7 @@ def contributions(
     -------
     The axes. Lines are intervals, and the axis says of which kind.
     """
+    fit = canvas.as_data(fit, "contribution")
     name = shown_name(fit)
     if fit.sizes.get("agent", 1) > 1 or is_trend(fit):
         return contribution_history(fit, top=top, axes=ax)
@@ -70,7 +72,7 @@ def compound_contributions(
     -------
     The axes. `contribution_parts` shows how the terms add up to each element's net contribution.
     """
-    fit = canvas.own_labels(fit)
+    fit = canvas.own_labels(canvas.with_status(fit))
     simple = _with_limits(fit, "contribution").drop_vars(["p_value", "n_lesioned"], errors="ignore")
     named = compounds(fit).to_dataset()
     repeated = any(dim in fit.dims for dim in REPEAT_DIMS)
@@ -112,8 +114,7 @@ def contribution_parts(
     """
     names = ["net_contribution", "compound_credit", "compound_member"]
     require(fit, *names)
-    fit = fit.isel(dict.fromkeys(REPEAT_DIMS, 0), missing_dims="ignore")
-    fit = fit.set_coords("status") if "status" in fit else fit
+    fit = canvas.first_repeat(canvas.with_status(fit))
     fit = canvas.narrowed(fit[names], ["slot", "element"]).transpose("slot", "element")
     net = canvas.without_padding(fit["net_contribution"], "element")
     net, row_label = largest(net, top, (canvas.PAGE_HEIGHT - 1) / 0.2)
@@ -121,7 +122,8 @@ def contribution_parts(
     labels = fit["element"].values.astype(str)
     sizes = np.abs(credit).sum(axis=1)
     slots = np.argsort(-sizes)[: np.count_nonzero(sizes)]
-    named, others = np.split(slots, [_MOST_NAMED_COMPOUNDS])
+    n_seen = np.count_nonzero(sizes > _UNSEEN * np.abs(net.values).max())
+    named, others = np.split(slots, [min(n_seen, _MOST_NAMED_COMPOUNDS)])
     parts = [("own term", net.values - credit.sum(axis=0), style.GREY)]
     for slot, colour in zip(named, style.SERIES_COLOURS, strict=False):
         parts.append((" & ".join(labels[fit["compound_member"][slot] == 1]), credit[slot], colour))
@@ -164,7 +166,6 @@ def _with_limits(fit: Data, name: str) -> xr.Dataset:
     fit = fit.to_dataset(name=name) if isinstance(fit, xr.DataArray) else fit
     prefix = name.removesuffix("_contribution")
     low, high, error, p_value = (f"{prefix}_{end}" for end in ("low", "high", "se", "p_value"))
-    fit = fit.set_coords("status") if "status" in fit else fit
     fit = fit.reset_coords(error) if error in fit.coords else fit
     fit = fit[[one for one in (name, low, high, error, p_value, "n_lesioned") if one in fit]]
     fit = canvas.narrowed(fit, ["element", *REPEAT_DIMS], spare=1)
@@ -223,7 +224,7 @@ def _bars(bars: xr.Dataset, top: int | None, sort: bool, noun: str, ax: "Axes | 
             canvas.note(ax, "A bar without one has no reliable error, and may be an artefact.")
     _name_rows(ax, values, row_label, label)
     if len(groups) > 1:
-        canvas.legend(ax, keys, shared=False)
+        canvas.legend(ax, keys)
     elif "n_lesioned" in values.coords:
         _count_rows(ax, groups[0][1]["n_lesioned"].values)
     return ax

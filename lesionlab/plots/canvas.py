@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.inputs import align_labels
+from lesionlab.inputs import align_labels, as_dataset, require
 from lesionlab.plots.style import literal, time_label
 from lesionlab.schema import Labelled
 
@@ -26,6 +26,7 @@ Panels: TypeAlias = "Axes | Sequence[Axes] | NDArray[Any]"
 
 PAGE_WIDTH, PAGE_HEIGHT = 7.2, 9.0
 MAX_PANELS = 24
+REPEAT_DIMS = ("repeat", "resample")
 _offscreen = ContextVar("offscreen", default=False)
 _notes: "WeakKeyDictionary[Any, list[str]]" = WeakKeyDictionary()
 
@@ -149,7 +150,7 @@ def title(ax: "Axes", text: str) -> None:
     ax.set_title(text, fontsize="small", loc="left")
 
 
-def time_axis(ax: "Axes", birth: xr.DataArray, ticks: int = 4) -> None:
+def time_axis(ax: "Axes", birth: xr.DataArray, ticks: int) -> None:
     from matplotlib.ticker import EngFormatter
 
     ax.set_xlabel(time_label(birth), fontsize="small")
@@ -162,6 +163,13 @@ def colour_bar(image: Any, axes: Sequence["Axes"], label: str, **options: Any) -
     bar = axes[0].figure.colorbar(image, ax=list(axes), aspect=28, **options)
     bar.ax.tick_params(labelsize="small")
     bar.set_label(label, fontsize="small")
+
+
+def birth_bar(image: Any, ax: "Axes", birth: xr.DataArray) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True)
+    colour_bar(image, [ax], time_label(birth), ticks=ticks)
 
 
 def round_step(count: int, most: int) -> int:
@@ -196,6 +204,29 @@ def narrowed(data: Labelled, keep: Collection[str], *, spare: int = 0) -> Labell
             f"figure can show. Select first, as in .isel({others[0]}=-1)."
         )
     return own_labels(data.compute())
+
+
+def as_data(data: Any, name: str) -> Data:
+    """A dataset or a labelled array. Anything unlabelled stands for the variable ``name``."""
+    if isinstance(data, xr.DataArray):
+        return data
+    return (
+        with_status(data) if isinstance(data, xr.Dataset | xr.DataTree) else require(data, name)[0]
+    )
+
+
+def with_status(data: xr.Dataset | xr.DataTree) -> xr.Dataset:
+    """With ``status`` as a coordinate, so that a variable without values can say why."""
+    data = as_dataset(data)
+    return data.set_coords("status") if "status" in data else data
+
+
+def mean_of_repeats(data: Labelled) -> Labelled:
+    return data.mean([dim for dim in REPEAT_DIMS if dim in data.dims], keep_attrs=True)
+
+
+def first_repeat(data: Labelled) -> Labelled:
+    return data.isel(dict.fromkeys(REPEAT_DIMS, 0), missing_dims="ignore")
 
 
 def own_labels(data: Labelled) -> Labelled:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from lesionlab.core.aliases import Floats
@@ -137,12 +138,15 @@ def groups_of(course: xr.Dataset, by: str | None) -> Groups:
     if by is None or "run" not in course.dims:
         return {"": list(range(course.sizes.get("run", 1)))}
     labels = run_labels(course, by)
-    groups = positions(condition_name(by, label) for label in labels)
-    return dict(sorted(groups.items(), key=lambda group: labels[group[1][0]]))
+    groups = positions(condition_name(by, label) or "unlabelled" for label in labels)
+    order = pd.Series([labels[runs[0]] for runs in groups.values()], list(groups)).sort_values()
+    return {name: groups[name] for name in order.index}
 
 
-def condition_name(by: str, label: object) -> str:
-    return label if isinstance(label, str) else f"{by} = {label}"
+def condition_name(by: str, label: Any) -> str:
+    if isinstance(label, str):
+        return label
+    return "" if pd.isna(label) else f"{by} = {label:{'g' if isinstance(label, float) else ''}}"
 
 
 def chance_level(name: str) -> float | None:
@@ -211,14 +215,15 @@ def _draw(
     height = min(2.4, 8.4 / -(-len(parts) // columns))
     drawn = canvas.panels(axes, len(parts), columns=columns, width=width, height=max(height, 1.4))
     looks, keys = _looks(labels, groups, apart)
+    faintness = min(0.45, 5 / course.sizes.get("run", 1))
     curves = {name: banded(course, runs) for name, runs in groups.items()}
-    for position, (ax, lines) in enumerate(zip(drawn, parts, strict=True)):
+    for ax, lines in zip(drawn, parts, strict=True):
         for label, line in lines:
             for group, runs in groups.items():
                 look = looks[label, group]
                 if show_runs and len(runs) > 1:
                     for run in (line.isel(run=at) for at in runs):
-                        thin = look | {"linewidth": 0.5, "alpha": 0.45, "marker": ""}
+                        thin = look | {"linewidth": 0.5, "alpha": faintness, "marker": ""}
                         canvas.line(ax, run["birth"].values, run.values, **thin)
                     canvas.note(ax, "Thin lines are runs, and thick ones their means.")
                 with_band = not show_runs and len(curves[group]) == 1
@@ -233,15 +238,28 @@ def _draw(
         if min(map(len, groups.values())) > 1 and "run" not in course["period_start"].dims:
             _cut_bands(ax, np.array([values for _, values in lines]))
         canvas.title(ax, style.series_name(label) if apart else "")
-        canvas.time_axis(ax, line["birth"], 3 if columns > 2 else 4)
-        if not (is_grid and position % columns):
-            ax.set_ylabel(style.axis_label(line, int(11 * height) + 2), fontsize="small")
-        if is_grid and position < len(parts) - columns:
-            ax.set_xlabel("")
+        canvas.time_axis(ax, line["birth"], 7 - max(columns, 2))
+        ax.set_ylabel(style.axis_label(line, int(11 * height) + 2), fontsize="small")
+    if is_grid and axes is None:
+        _label_once(drawn, columns)
     _describe_periods(drawn[0], course, names)
     if keys:
         canvas.legend(drawn[-1], list(keys.values()), shared=axes is None)
     return [(ax, lines[0][1]) for ax, lines in zip(drawn, parts, strict=True)]
+
+
+def _label_once(grid: list["Axes"], columns: int) -> None:
+    """Name a grid's measures on the left, its lines at the top, and its one time axis below."""
+    limits = np.array([ax.get_xlim() for ax in grid])
+    for position, ax in enumerate(grid):
+        ax.set_xlim(limits.min(), limits.max())
+        if position % columns:
+            ax.set_ylabel("")
+        if position >= columns:
+            canvas.title(ax, "")
+        if position < len(grid) - columns:
+            ax.set_xlabel("")
+            ax.tick_params(labelbottom=False)
 
 
 def _cut_bands(ax: "Axes", run_means: Floats) -> None:
@@ -276,7 +294,7 @@ def _looks(
     }
     for name, runs in groups.items():
         if len(groups) > 1:
-            label = f"{style.literal(name or 'unlabelled')} ({style.count(len(runs), 'run')})"
+            label = f"{style.literal(name)} ({style.count(len(runs), 'run')})"
             keys[f"group {name}"] = canvas.key(label, **{"color": style.INK} | by_group[name])
     return looks, keys
 

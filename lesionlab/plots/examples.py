@@ -21,12 +21,14 @@ _LATE_SHARE = 0.1
 _MOST_TRIED = 2048
 _MOST_CONDITIONS = 12
 _BRAIN = ("activation", "wiring", "weight", "bias", "role", "neuron_group", "input_lag", "stimulus")
+_DESCENT = ("parents", "birth", "fitness", "genome_id")
 _TABLE = ("intact", "performance", "repeat_performance", "covariate_value")
 
 
 class Examples:
     def __init__(self, store: Source) -> None:
         self._store = store
+        self._descent: dict[str, xr.Dataset] = {}
         # Figures of one run or one agent show the first run that was under selection.
         self.run = min(store.runs, key=store.is_passive)
 
@@ -93,17 +95,23 @@ class Examples:
     @cached_property
     def _last_lesioned(self) -> Any:
         """The last champion, whether or not its fit is any good: choosing by that would flatter."""
-        store, run = self._store, self.lesioned_runs[0]
-        return self._last_champion(store.of_run("fca", run), run)
+        return self._last_champion(self.lesioned_runs[0])
 
-    def _last_champion(self, fits: xr.Dataset, run: str) -> Any:
-        agents = fits[["agent"]]
-        archive = self._store.archives.get(run, xr.Dataset())
-        if "fitness" in archive and archive["fitness"].dims == ("agent",):
-            agents["fitness"] = archive["fitness"].variable[
-                archive.get_index("agent").get_indexer(agents.get_index("agent"))
-            ]
+    def _last_champion(self, run: str) -> Any:
+        agents = self._lesioned_agents(run)
+        if "fitness" in (facts := self._facts(run)) and facts["fitness"].dims == ("agent",):
+            agents["fitness"] = facts["fitness"].sel(agent=agents["agent"].values).variable
         return agents["agent"].values[_from_last(agents)[0]]
+
+    def _lesioned_agents(self, run: str) -> xr.Dataset:
+        return self._store.of_run("fca", run, "nmse").drop_vars("nmse")
+
+    def _facts(self, run: str) -> xr.Dataset:
+        """What a run's archive knows of descent, read once. It is empty if that is not in place."""
+        if run not in self._descent:
+            archive = self._store.archives.get(run, xr.Dataset()).reset_coords()
+            self._descent[run] = archive[[name for name in _DESCENT if name in archive]].compute()
+        return self._descent[run]
 
     def lesioned(self, analysis: str) -> xr.Dataset:
         """The example of a lesioned agent in an analysis, on the first task."""
@@ -152,15 +160,14 @@ class Examples:
     @cached_property
     def lines(self) -> dict[str, Any]:
         """For each run in which a whole line of descent was lesioned, the ids of its agents."""
-        found, store = {}, self._store
+        found = {}
         for run in self.lesioned_runs:
-            archive, fits = store.archives.get(run, xr.Dataset()), store.of_run("fca", run)
-            if "parents" in archive:
-                with suppress(InputError):
-                    line = ll.line_of_descent(archive, self._last_champion(fits, run))["agent"]
-                    shared = line.values[np.isin(line, fits["agent"])]
-                    if 1 < shared.size == min(line.size, fits.sizes["agent"]):
-                        found[run] = shared
+            lesioned, facts = self._lesioned_agents(run), self._facts(run)
+            with suppress(InputError):
+                line = ll.line_of_descent(facts, self._last_champion(run))["agent"].values
+                shared = line[np.isin(line, lesioned["agent"])]
+                if 1 < shared.size == min(line.size, lesioned.sizes["agent"]):
+                    found[run] = shared
         return found
 
 

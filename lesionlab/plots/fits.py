@@ -11,13 +11,13 @@ from lesionlab.lesions.fca.prediction import summed_contribution
 from lesionlab.plots import canvas, style
 from lesionlab.plots.bars import title_with_errors
 from lesionlab.plots.canvas import Data
-from lesionlab.plots.history import REPEAT_DIMS
 from lesionlab.trends.periods import births
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SMALLEST_ERROR = 1e-6
+_MOST_STEMS = 100
 
 
 def prediction_curve(
@@ -45,8 +45,7 @@ def prediction_curve(
     The axes, with the held-out error in their title.
     """
     require(fit, "curve_input", "curve_performance")
-    fit = fit.set_coords("status") if "status" in fit else fit
-    fit = fit.isel({dim: 0 for dim in REPEAT_DIMS if dim in fit.dims})
+    fit = canvas.first_repeat(canvas.with_status(fit))
     own_dims = ["element", "knot", "slot", "n_compounds", "configuration", "covariate"]
     fit = canvas.narrowed(fit, own_dims)
     curve = canvas.without_padding(fit["curve_performance"])
@@ -58,7 +57,7 @@ def prediction_curve(
         if rows is not None:
             require(rows, "intact", "performance")
             names = [name for name in ("intact", "performance", "covariate_value") if name in rows]
-            rows = canvas.narrowed(rows[names], own_dims)
+            rows = canvas.narrowed(as_dataset(rows)[names], own_dims)
             score = rows["performance"]
             if "covariate_effect" in fit and "covariate_value" in rows:
                 centred = rows["covariate_value"] - rows["covariate_value"].mean("configuration")
@@ -66,13 +65,8 @@ def prediction_curve(
                 ax.set_ylabel("performance at the mean of the covariates")
             ax.scatter(summed_contribution(fit, rows), score, label=label, **look)
             canvas.note(ax, "Each point is one configuration of lesions.")
-    ax.plot(
-        fit["curve_input"],
-        curve,
-        color=style.SERIES_COLOURS[0],
-        linewidth=2,
-        label="fitted curve f",
-    )
+    colour = style.SERIES_COLOURS[0]
+    ax.plot(fit["curve_input"], curve, color=colour, linewidth=2, label="fitted curve f")
     title_with_errors(ax, fit)
     canvas.legend(ax)
     return ax
@@ -97,10 +91,10 @@ def held_out_errors(fits: xr.Dataset, *, ax: "Axes | None" = None) -> "Axes":
     require(fits, "cv_nmse", "baseline_nmse", "contribution")
     errors = fits[["cv_nmse", "baseline_nmse"]].assign(kept=fits["contribution"].count("element"))
     by_birth = errors.sizes.get("agent", 1) > 1
-    errors = errors.mean([dim for dim in REPEAT_DIMS if dim in errors.dims])
+    errors = canvas.mean_of_repeats(errors)
     errors = canvas.narrowed(errors, ["run", "agent"] if by_birth else [], spare=int(not by_birth))
     canvas.without_padding(errors["cv_nmse"])
-    ax = canvas.panel(ax, width=6.6, height=2.7)
+    ax = canvas.panel(ax, width=6.6, height=2.7 if by_birth else 3.1)
     if by_birth:
         birth = xr.DataArray(births(errors))
         x = birth.broadcast_like(errors["cv_nmse"]).values.ravel()
@@ -112,21 +106,26 @@ def held_out_errors(fits: xr.Dataset, *, ax: "Axes | None" = None) -> "Axes":
         canvas.name_ticks(ax.xaxis, labels, 40)
         ax.set(xlabel=str(dim), xlim=(-0.5, len(labels) - 0.5))
     error, baseline, kept = (one.values.ravel() for one in errors.broadcast_like(errors).values())
-    colour, size = style.SERIES_COLOURS[0], 5 if np.isfinite(error).sum() <= 100 else 2.5
-    ax.vlines(x, error, baseline, color=style.FAINT, linewidth=size / 5)
-    ax.plot(x, baseline, "x", color=style.GREY, ms=size, label="lesion size alone")
+    n_fits, n_kept = np.isfinite(error).sum(), (np.isfinite(error) & (kept > 0)).sum()
+    error, is_crowded = error.clip(min=_SMALLEST_ERROR), n_fits > _MOST_STEMS
+    look: style.Look = {"ms": 2, "alpha": 0.5, "rasterized": True} if is_crowded else {"ms": 5}
+    if not is_crowded:
+        ax.vlines(x, error, baseline, color=style.FAINT, linewidth=1)
+    ax.plot(x, baseline, "x", color=style.GREY, label="lesion size alone", **look)
+    colour = style.SERIES_COLOURS[0]
     for shown, fill, label in ((kept > 0, colour, "fit"), (kept == 0, "none", "no contributions")):
         if np.isfinite(error[shown]).any():
-            ax.plot(x[shown], error[shown], "o", color=colour, mfc=fill, ms=size, label=label)
+            ax.plot(x[shown], error[shown], "o", color=colour, mfc=fill, label=label, **look)
     ax.axhline(1, color=style.INK, linewidth=0.6, label="guessing the mean")
     ax.set_ylabel("held-out error\n(mean square over variance)")
-    if np.nanmax(error) > 3 or _SMALLEST_ERROR < np.nanmin(error) <= np.nanmax(error) < 0.1:
+    if np.nanmax(error) > 3 or np.nanmedian(error) < 0.1:
         _log_scale(ax)
     else:
-        ax.set_ylim(0, None)
+        ax.set_ylim(-0.03, None)
     canvas.legend(ax)
-    n_fits, n_kept = np.isfinite(error).sum(), (np.isfinite(error) & (kept > 0)).sum()
     canvas.note(ax, "Lower is better.")
+    if np.nanmin(error) == _SMALLEST_ERROR:
+        canvas.note(ax, f"Errors below {_SMALLEST_ERROR:f} are drawn at that.")
     if n_kept < n_fits:
         canvas.note(
             ax,
@@ -177,6 +176,7 @@ def selection_errors(
     -------
     The axes. One fit that chose its number of compounds also shows its held-out error.
     """
+    fits = canvas.as_data(fits, "path_nmse")
     (values,) = require(fits, "path_nmse")
     label = "normalised MSE on the fitted rows"
     if isinstance(fits, xr.Dataset) and "path_cv_nmse" in fits and values.squeeze().ndim == 1:
@@ -192,7 +192,7 @@ def _log_scale(ax: "Axes") -> None:
     ax.set_yscale("log")
     low, high = ax.get_ylim()
     ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1e4 * low else (1,)))
-    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_major_formatter(lambda x, _: f"{x:f}".rstrip("0").rstrip("."))
     ax.minorticks_off()
 
 

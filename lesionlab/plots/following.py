@@ -123,7 +123,7 @@ class Following:
         runs = self._store.coordinates
         if "run" not in joined.dims:
             return joined
-        return joined.assign_coords(xr.Dataset(coords=runs).sel(run=joined["run"]).coords)
+        return joined.assign_coords(runs.to_dataset().sel(run=joined["run"]).coords)
 
     @cached_property
     def slopes(self) -> xr.Dataset:
@@ -139,15 +139,18 @@ class Following:
     def groups(self, course: xr.Dataset) -> Groups:
         """Each condition's runs. Unless some are twins, all together show a shared trend best."""
         groups = groups_of(course, self._store.by)
-        if len(groups) > 1 and not twins_of(xr.Dataset(coords=self._store.coordinates)):
+        if len(groups) > 1 and not self._has_twins:
             groups[ALL_RUNS] = list(range(course.sizes["run"]))
         return groups
 
     @property
+    def _has_twins(self) -> bool:
+        return bool(twins_of(self._store.coordinates.to_dataset()))
+
+    @property
     def compared_by(self) -> str | None:
         """None if runs are compared with their twins."""
-        twins = twins_of(xr.Dataset(coords=self._store.coordinates))
-        if twins and self._store.by in (None, "condition"):
+        if self._has_twins and self._store.by in (None, "condition"):
             return None
         if self._store.by is None:
             raise UndefinedError("It takes runs of two or more conditions, or runs with twins.")

@@ -51,7 +51,11 @@ def robustness(results: Data, *, ax: "Axes | None" = None) -> "Axes":
         lines = LineCollection(points, array=time[shown], cmap="cividis_r", linewidths=1)
         ax.add_collection(lines)
         ax.autoscale_view()
-        canvas.colour_bar(lines, [ax], style.time_label(birth))
+        canvas.birth_bar(lines, ax, birth)
+        if any((np.diff(curve[:, 0]) > 1).any() for curve in points):
+            times = np.repeat(time[shown], list(map(len, points)))
+            ax.scatter(*np.concatenate(points).T, 5, times, cmap="cividis_r", zorder=3)
+            canvas.note(ax, "Dots mark the sizes that were measured.")
         some = f"{shown.size} of " if shown.size < known.size else ""
         canvas.note(ax, f"There is a curve for each of {some}{known.size:,} agents.")
     ax.set(xlabel="size of the lesion (elements)", ylabel="mean performance")
@@ -90,7 +94,7 @@ def views(results: Data, *, block: int | None = None, ax: "Axes | None" = None) 
         spread = (time - time.min()) / (float(time.max() - time.min()) or 1) - 0.5
         heights = course.copy(data=0.6 * spread.values) + xr.DataArray(rows, dims="view")
         points = ax.scatter(course, heights, c=time, cmap="cividis_r", s=10, linewidths=0)
-        canvas.colour_bar(points, [ax], style.time_label(course["birth"]))
+        canvas.birth_bar(points, ax, course["birth"])
         point = "one agent" if block == 1 else f"the mean of {block:,} agents"
         canvas.note(
             ax, f"Bars are means. Each point is {point}, and later ones lie lower in a row."

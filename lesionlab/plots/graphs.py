@@ -13,9 +13,8 @@ from lesionlab.inputs import as_dataset, require
 from lesionlab.lesions.fca.readings import compounds
 from lesionlab.plots import canvas, style
 from lesionlab.plots.activity import last_stage, neuron_names, roles_of
-from lesionlab.plots.canvas import Data, Panels
+from lesionlab.plots.canvas import REPEAT_DIMS, Data, Panels
 from lesionlab.plots.diagrams import MOST_ARROWS, draw_links, draw_nodes, role_keys
-from lesionlab.plots.history import REPEAT_DIMS
 from lesionlab.plots.matrices import draw_matrix
 
 if TYPE_CHECKING:
@@ -127,7 +126,7 @@ def interaction_network(
     -------
     The axes.
     """
-    fit = canvas.own_labels(fit)
+    fit = canvas.own_labels(canvas.with_status(fit))
     values = _averaged(compounds(fit), "compound")
     # Labels may themselves hold " & ", so pairs are found by name and not by splitting.
     elements = list(map(str, fit["element"].values))
@@ -152,6 +151,7 @@ def synapse_network(
     -------
     The axes.
     """
+    fit = canvas.as_data(fit, "contribution")
     net = isinstance(fit, xr.Dataset) and "net_contribution" in fit
     (array,) = require(fit, "net_contribution" if net else "contribution")
     values = _averaged(array, "element")
@@ -195,7 +195,7 @@ def weight_network(
 
 def _averaged(values: xr.DataArray, along: str) -> dict[str, float]:
     values = canvas.narrowed(values, [along, *REPEAT_DIMS])
-    means = values.mean([dim for dim in REPEAT_DIMS if dim in values.dims]).to_series().dropna()
+    means = canvas.mean_of_repeats(values).to_series().dropna()
     return {str(label): value for label, value in means.items()}
 
 
@@ -246,6 +246,7 @@ def _signed_network(
     canvas.note(ax, f"Widths show the size of {shown} {(links != 0).sum():,} non-zero {heading}.")
     present = {"positive": values.max() > 0, "negative": values.min() < 0}
     keys = [canvas.key(sign, linewidth=2, **look) for sign, look in signs.items() if present[sign]]
-    below: style.Look = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2}
-    ax.legend(handles=keys, frameon=False, fontsize="small", columnspacing=1, **below)
+    below: style.Look = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 3}
+    handles = [*keys, *role_keys(kinds)]
+    ax.legend(handles=handles, frameon=False, fontsize="small", columnspacing=1, **below)
     return ax

@@ -1,6 +1,7 @@
 """Each element's part over evolutionary time, as heat maps."""
 
-from typing import TYPE_CHECKING, Any
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,13 @@ from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_count
 from lesionlab.inputs import as_dataset, require
 from lesionlab.plots import canvas, style
-from lesionlab.plots.canvas import Data, Panels
+from lesionlab.plots.canvas import REPEAT_DIMS, Data, Panels
 from lesionlab.trends.averages import is_trend, trend
 from lesionlab.trends.periods import births, equal_windows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-REPEAT_DIMS = ("repeat", "resample")
 ESSENTIAL = 0.5
 _FEWEST_ROWS, _MOST_ROWS = 8, 40
 _ROW_HEIGHT = 0.145
@@ -63,7 +63,7 @@ def contribution_history(
         means, row_label = largest(means, top, _room(-(-n_panels // columns)))
         for name, part in canvas.series(means, "birth", "element"):
             parts.append((", ".join(filter(None, [run, name])), part, row_label))
-    height = 1.1 + _ROW_HEIGHT * max(10, *(part.sizes["element"] for _, part, _ in parts))
+    height = 1.1 + _ROW_HEIGHT * max(_FEWEST_ROWS, *(part.sizes["element"] for _, part, _ in parts))
     drawn = canvas.panels(axes, len(parts), columns=columns, height=height)
     label = style.axis_label(values)
     # Contributions are shares, but other values have the units of their own task.
@@ -110,47 +110,61 @@ def descent(
     """
     effects = as_dataset(effects)
     require(effects, "relative_effect")
-    lines = list(zip(_runs(shown_values(fits)), _runs(effects), strict=True))
-    room = _room(len(lines)) - 2
-    rows: list[Any] = []
-    for (name, values), (_, effect) in lines:
-        effect = canvas.narrowed(effect, ["agent", "element"])
-        lost = canvas.without_padding(_over_time(effect["relative_effect"], 1), "element")
-        since = essential_since(effect, threshold)
-        values = _over_time(canvas.narrowed(values, ["agent", "element", *REPEAT_DIMS]), 1)
-        by_size = abs(lost).sum("birth").to_series().sort_values(ascending=False, kind="stable")
-        order = list(dict.fromkeys([*since.index, *by_size.index]))
-        count = _row_count(top, room)
-        label = "element" if len(order) <= count else f"element ({count} of {len(order):,})"
-        both = [each.reindex(element=order[:count]) for each in (values, lost)]
-        rows.append((name, *both, since.iloc[:count], label))
-    height = 1.1 + _ROW_HEIGHT * max(10, *(row[1].sizes["element"] for row in rows))
-    height += 0.4 / len(rows)  # For the colour bars.
-    drawn = canvas.panels(axes, 2 * len(rows), columns=2, height=height)
-    limit = max(float(abs(row[1]).fillna(0).max()) for row in rows) or 1
-    for left, right, (name, values, lost, since, label) in zip(
-        drawn[::2], drawn[1::2], rows, strict=True
-    ):
-        images = _heat_map(left, values, limit, label), _heat_map(right, lost, 1, label)
-        canvas.title(left, style.literal(name, 40))
-        ends, places = lost["birth"].values[-1], np.arange(len(since))
-        right.hlines(places, since, ends, color="white", linewidth=0.8)
-        if len(since):
-            right.plot(since, places, ">", mfc="white", mec=style.INK, mew=0.6, ms=6)
+    runs = list(zip(_runs(shown_values(fits)), _runs(effects), strict=True))
+    count = _row_count(top, _room(len(runs)) - 2)
+    lines = [_line(name, values, effect, threshold, count) for (name, values), (_, effect) in runs]
+    n_rows = max(line.lost.sizes["element"] for line in lines)
+    height = 0.9 + _ROW_HEIGHT * n_rows + 0.8 / len(lines)
+    drawn = canvas.panels(axes, 2 * len(lines), columns=2, height=height)
+    most = max(float(abs(line.values).fillna(0).max()) for line in lines) or 1
+    most_lost = min(max(float(abs(line.lost).fillna(0).max()) for line in lines) or 1, 1)
+    for left, right, line in zip(drawn[::2], drawn[1::2], lines, strict=True):
+        shares = _heat_map(left, line.values, most, line.row_label)
+        losses = _heat_map(right, line.lost, most_lost, line.row_label)
+        canvas.title(left, style.literal(line.name, 40))
+        if len(line.since):
+            rows = np.arange(len(line.since))
+            right.hlines(rows, line.since, line.lost["birth"][-1], color="white", linewidth=0.8)
+            right.plot(line.since, rows, ">", mfc="white", mec=style.INK, mew=0.6, clip_on=False)
             canvas.note(
                 right,
                 "A triangle marks where an element became essential: from that ancestor on, its "
                 f"lesion alone always costs at least {threshold:.0%} of performance.",
             )
-    if not any(len(row[3]) for row in rows):
+    if not any(len(line.since) for line in lines):
         canvas.note(right, f"In the last agent no single lesion clearly costs {threshold:.0%}.")
-    below: style.Look = {"location": "bottom", "pad": 0.02}
-    ticks = [0, *(float(f"{0.8 * end:.1g}") for end in (-limit, limit))]
-    canvas.colour_bar(images[0], drawn[::2], style.axis_label(values, 45), ticks=ticks, **below)
-    canvas.colour_bar(
-        images[1], drawn[1::2], style.axis_label(lost, 45), ticks=[-1, 0, 1], extend="both", **below
-    )
+    _bar_below(shares, drawn[::2], line.values, "neither")
+    _bar_below(losses, drawn[1::2], line.lost, "both" if most_lost == 1 else "neither")
     return canvas.returned(drawn)
+
+
+class _Line(NamedTuple):
+    name: str
+    values: xr.DataArray
+    lost: xr.DataArray
+    since: "pd.Series[float]"
+    row_label: str
+
+
+def _line(
+    name: str, values: xr.DataArray, effects: xr.Dataset, threshold: float, count: int
+) -> _Line:
+    """One run's first ``count`` elements: the essential ones, and then the costliest."""
+    effects = canvas.narrowed(effects, ["agent", "element"])
+    values = _over_time(canvas.narrowed(values, ["agent", "element", *REPEAT_DIMS]), 1)
+    lost = canvas.without_padding(_over_time(effects["relative_effect"], 1), "element")
+    since = essential_since(effects, threshold)
+    by_size = abs(lost).sum("birth").to_series().sort_values(ascending=False, kind="stable")
+    order = list(dict.fromkeys([*since.index, *by_size.index]))
+    label = "element" if len(order) <= count else f"element ({count} of {len(order):,})"
+    rows = {"element": order[:count]}
+    return _Line(name, values.reindex(rows), lost.reindex(rows), since.iloc[:count], label)
+
+
+def _bar_below(image: Any, axes: list["Axes"], values: xr.DataArray, extend: str) -> None:
+    end = float(f"{0.8 * image.norm.vmax:.1g}")
+    look: style.Look = {"location": "bottom", "pad": 0.02, "ticks": [-end, 0, end]}
+    canvas.colour_bar(image, axes, style.axis_label(values, 45), extend=extend, **look)
 
 
 def essential_since(effects: xr.Dataset, threshold: float = ESSENTIAL) -> "pd.Series[float]":
@@ -183,10 +197,9 @@ def shown_name(fit: Data) -> str:
 
 
 def shown_values(fit: Data) -> xr.DataArray:
+    fit = canvas.as_data(fit, "contribution")
     name = shown_name(fit)
-    if isinstance(fit, xr.DataArray):
-        return fit.rename(name)
-    return (fit.set_coords("status") if "status" in fit else fit)[name]
+    return fit.rename(name) if isinstance(fit, xr.DataArray) else fit[name]
 
 
 def largest(
@@ -224,7 +237,8 @@ def _runs(data: Any) -> list[tuple[str, Any]]:
             for name in ("run", "condition")
         )
         if one.sizes.get("agent", 1):
-            found.append((run if condition in run or not run else f"{condition}, run {run}", one))
+            is_named = not run or condition in ("", run, *re.split(r"[\W_]", run))
+            found.append((run if is_named else f"{condition}, run {run}", one))
     if not found:
         raise UndefinedError("There is nothing to draw: the data is empty.")
     return found
@@ -233,12 +247,15 @@ def _runs(data: Any) -> list[tuple[str, Any]]:
 def _over_time(values: xr.DataArray, block: int | None) -> xr.DataArray:
     """One run's means over ``birth``, with one column for each time."""
     if not is_trend(values):
-        if block is None and values.sizes.get("agent", 0) > _MOST_AGENTS:
-            values = trend(values, window=equal_windows(births(values), _WINDOWS))
+        birth = births(values)
+        if block is None and birth.size > _MOST_AGENTS:
+            values = trend(values, window=equal_windows(birth, _WINDOWS))
+        elif block in (None, 1):
+            times = np.unique(birth.values[np.isfinite(birth.values)])
+            values = trend(values, window=np.append(times, times[-1] + 1))
         else:
-            values = trend(values, block=1 if block is None else block)
-    means = values.sel(statistic="mean", drop=True).compute()
-    means = means.mean([dim for dim in REPEAT_DIMS if dim in means.dims], keep_attrs=True)
+            values = trend(values, block=block)
+    means = canvas.mean_of_repeats(values.sel(statistic="mean", drop=True).compute())
     means = means.assign_coords(element=means["element"]).isel(period=means["n_agents"].values > 0)
     if np.unique(means["birth"]).size == means["birth"].size:
         return means.swap_dims(period="birth")
@@ -286,8 +303,6 @@ def _signed_square(values: Floats) -> Floats:
 
 
 def _edges(time: Floats) -> Floats:
-    """Halfway between neighbours, and as far beyond the ends."""
-    steps = np.diff(time) if len(time) > 1 else np.ones(1)
-    return np.concatenate(
-        [[time[0] - steps[0] / 2], (time[1:] + time[:-1]) / 2, [time[-1] + steps[-1] / 2]]
-    )
+    """Halfway between neighbours. The ends get a usual step, lest they be slivers."""
+    reach = np.median(np.diff(time)) / 2 if len(time) > 1 else 0.5
+    return np.concatenate([[time[0] - reach], (time[1:] + time[:-1]) / 2, [time[-1] + reach]])

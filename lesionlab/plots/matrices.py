@@ -1,5 +1,6 @@
 """Matrices over neurons or elements, as images."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,6 +57,7 @@ def matrix(
     -------
     The axes. Sources are in rows.
     """
+    values = canvas.as_data(values, name or "weight")
     array = with_ids(_matrix_in(values, name), values)
     dims = next(dims for dims in _MATRIX_DIMS if set(dims) <= set(array.dims))
     array = canvas.narrowed(last_stage(array), dims).transpose(*dims)
@@ -74,9 +76,7 @@ def matrix(
     ax = canvas.panel(ax, width=5.2, height=3.9)
     image, label = draw_matrix(ax, array, agent, colours)
     extend = "min" if array.min() < image.norm.vmin else "neither"
-    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.04, 1)), extend=extend)
-    bar.set_label(label, fontsize="small")
-    bar.ax.tick_params(labelsize="small")
+    canvas.colour_bar(image, [ax], label, cax=ax.inset_axes((1.04, 0, 0.04, 1)), extend=extend)
     return ax
 
 
@@ -109,8 +109,13 @@ def draw_matrix(
             rule(edge + 0.5, color=style.INK, linewidth=0.6)
         if of_neurons and len(labels) > MOST_TICKS and (groups := named_groups(agent, labels)):
             name_groups(axis, groups, len(labels), 26)
+            for (_, start, stop), (_, _, end) in pairwise(groups):
+                if max(stop - start, end - stop) > 1:
+                    rule(stop - 0.5, color=style.INK, linewidth=0.5, linestyle=":")
+            canvas.note(ax, "Dotted lines divide groups of neurons.")
         else:
-            canvas.name_ticks(axis, neuron_names(agent, labels) if of_neurons else labels, 20)
+            names = neuron_names(agent, labels) if of_neurons else labels
+            canvas.name_ticks(axis, names, 20 if len(labels) <= 40 else 14)
         kinds = ", ".join(filter(None, dict.fromkeys(roles)))
         axis.set_label_text(f"{dim} ({kinds})" if kinds else str(dim), fontsize="small")
         if len(set(roles)) > 1:

@@ -126,9 +126,10 @@ class Source:
         attrs = self._results[analysis].attrs if analysis in self._results else {}
         return json.loads(attrs.get("arguments", "{}"))
 
-    def of_run(self, analysis: str, run: str) -> xr.Dataset:
-        """One run's own agents in an analysis, on its first task."""
-        results = self.results(analysis).isel(task=0, missing_dims="ignore")
+    def of_run(self, analysis: str, run: str, name: str | None = None) -> xr.Dataset:
+        """One run's own agents in an analysis, on its first task: all variables, or one."""
+        results = self.results(analysis) if name is None else self.results(analysis)[[name]]
+        results = results.isel(task=0, missing_dims="ignore")
         if "run" not in results.dims:
             return results
         if run not in results.indexes["run"]:

@@ -4,7 +4,7 @@ The hues are from the colour-blind-safe sets of Okabe and Ito, ColorBrewer and P
 """
 
 import textwrap
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,15 +37,23 @@ _QUANTITIES = {
 
 def series_styles(labels: Iterable[Hashable]) -> list[Look]:
     """A colour and a marker for each series. Networks and controls keep their own."""
-    styles, free = [], 0
-    for position, label in enumerate(map(str, labels)):
-        if label in NETWORK_COLOURS:
-            position = list(NETWORK_COLOURS).index(label)
-        colour = _FIXED_COLOURS.get(label, SERIES_COLOURS[free % len(SERIES_COLOURS)])
-        free += label not in _FIXED_COLOURS
-        marker = _MARKERS[(position + position // len(_MARKERS)) % len(_MARKERS)]
-        styles.append({"color": colour, "marker": marker})
+    names = list(map(str, labels))
+    free = iter(_colours(sum(name not in _FIXED_COLOURS for name in names)))
+    styles = []
+    for position, name in enumerate(names):
+        place = list(NETWORK_COLOURS).index(name) if name in NETWORK_COLOURS else position
+        colour = _FIXED_COLOURS.get(name) or next(free)
+        styles.append({"color": colour, "marker": _MARKERS[place % len(_MARKERS)]})
     return styles
+
+
+def _colours(count: int) -> Sequence[str]:
+    """Distinct hues or, for too many, a scale in the order of the series."""
+    if count <= len(SERIES_COLOURS):
+        return SERIES_COLOURS
+    from matplotlib import colormaps, colors
+
+    return [colors.to_hex(each) for each in colormaps["viridis"](np.linspace(0, 0.9, count))]
 
 
 def literal(label: object, longest: int = _LONGEST_LABEL) -> str:

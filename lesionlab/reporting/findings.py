@@ -169,8 +169,8 @@ def _single_runs(store: Store, changes: list[Change]) -> Iterator[Finding]:
         text = f"With {most} agents a run, there are too few to tell a trend from scatter."
     else:
         text = (
-            "No measure rose or fell steadily beyond the scatter among agents. One run cannot test "
-            "a trend: that takes replicate runs."
+            "No measure rose or fell steadily by much more than the scatter among agents. One run "
+            "cannot test a trend: that takes replicate runs."
         )
     yield Finding(text, "" if clear else _figure(changes[0].line), False)
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from lesionlab.core.errors import UndefinedError
 from lesionlab.lesions.fca.options import ALPHA
-from lesionlab.plots import style
+from lesionlab.plots import canvas, style
 from lesionlab.plots.history import ESSENTIAL, essential_since
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count, listed, number
@@ -35,7 +35,7 @@ def _contributions(store: Store, level: float) -> Finding:
         who += f", on the task {fit['task'].item()}"
         who += f" (the first of {n_tasks})" if n_tasks > 1 else ""
     status = str(np.ravel(fit["status"])[0]).rstrip(".")
-    fit = fit.drop_vars("status").mean([dim for dim in fit.dims if dim == "repeat"])
+    fit = canvas.mean_of_repeats(fit.drop_vars("status"))
     figure = "contributions" if store.is_table else "last-contributions"
     if fit["contribution"].count():
         text, positive = _largest(fit, level)
@@ -118,7 +118,7 @@ def _essentials(store: Store, level: float) -> Iterator[Finding]:
         times = list(since.values())
         others = len(times) - _MOST_ELEMENTS
         yield Finding(
-            f"Along that agent's line of descent, {count(len(times), 'element')} became essential, "
+            f"That agent's line of descent has {count(len(times), 'essential element')}, "
             f"in that a single lesion costs at least {ESSENTIAL:.0%} of performance: "
             f"{listed(times[:_MOST_ELEMENTS] + ([count(others, 'other')] if others > 0 else []))}.",
             "descent",

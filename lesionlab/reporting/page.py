@@ -140,11 +140,10 @@ def write_report(
 def _store(results: StorePath | xr.Dataset, by: str | None) -> Store:
     store = Store(results, by=by)
     if not (store.is_results or store.is_table):
-        path = "ARCHIVE" if isinstance(results, xr.Dataset) else results
-        raise InputError(
-            "A report needs results or one lesion table, and this holds agents. "
-            f"Make results with `lesionlab analyse {path} --out RESULTS.zarr`."
-        )
+        advice = f"Make results with `lesionlab analyse {results} --out RESULTS.zarr`."
+        if isinstance(results, xr.Dataset):
+            advice = "Pass the path of the store that `analyse` wrote."
+        raise InputError(f"A report needs whole results or one lesion table. {advice}")
     return store
 
 

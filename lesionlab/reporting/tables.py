@@ -11,6 +11,7 @@ import numpy as np
 
 from lesionlab.core.errors import UndefinedError
 from lesionlab.mapping import OK
+from lesionlab.plots.canvas import mean_of_repeats
 from lesionlab.plots.catalogue import OWN_SECTION
 from lesionlab.plots.history import ESSENTIAL
 from lesionlab.plots.stores import Store
@@ -139,8 +140,7 @@ def _settings(title: str, values: Mapping[str, Any]) -> Table:
 
 def _contributions(store: Store) -> Table:
     examples = store.examples
-    fit = examples.fit.drop_vars("status")
-    fit = fit.mean([dim for dim in fit.dims if dim == "repeat"])  # As in the figures.
+    fit = mean_of_repeats(examples.fit.drop_vars("status"))
     paired = "slot" in fit.dims and fit["compound_contribution"].count() > 0
     names = {"net contribution": "net_contribution"} if paired else {}
     names |= {

@@ -95,6 +95,6 @@ def run_labels(data: xr.Dataset | xr.DataArray, by: str) -> list[Any]:
         usable = [str(name) for name, each in known.items() if each.dims == ("run",)]
         raise InputError(
             f"There is no coordinate {by!r} with one value for each run, only {usable}. Label the "
-            f"runs with assign_coords({by}=('run', labels)), or name another as by."
+            f"runs with assign_coords({by}=('run', labels)), name another as by, or pass by=None."
         )
     return data[by].values.tolist()

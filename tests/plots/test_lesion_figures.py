@@ -260,3 +260,23 @@ def test_save_contributions(tmp_path, pairs, name, start):
     with pytest.raises(ll.LesionlabError, match="already exists"):
         save_contributions(pairs, tmp_path / name)
     assert save_contributions(pairs, tmp_path / name, overwrite=True).read_bytes() == first
+
+
+def test_figures_take_a_node_of_results_and_plain_values(table):
+    fit = ll.fca(table, order=2, compounds=2)
+    for draw in (plots.contributions, plots.compound_contributions, plots.contribution_parts):
+        widths = [[bar.get_width() for bar in draw(one).patches] for one in (fit, xr.DataTree(fit))]
+        assert widths[0] == widths[1]
+    assert plots.prediction_curve(xr.DataTree(fit), xr.DataTree(table)).collections
+    assert plots.interaction_network(xr.DataTree(fit)).collections
+    assert [bar.get_width() for bar in plots.contributions({"a": 1, "b": 3}).patches] == [3, 1]
+    assert plots.matrix(np.eye(2)).images[0].get_array().tolist() == [[1, 0], [0, 1]]
+
+
+def test_thousands_of_errors_are_points_on_a_scale_that_shows_them():
+    errors = xr.DataArray(np.geomspace(1e-9, 0.5, 3000), dims="agent")
+    fits = xr.Dataset({"cv_nmse": errors, "baseline_nmse": errors + 0.5})
+    ax = plots.held_out_errors(fits.assign(contribution=errors.expand_dims(element=2)))
+    assert (ax.get_yscale(), len(ax.collections)) == ("log", 0)
+    assert "below 0.000001" in plots.caption(ax)
+    assert not faults(ax)

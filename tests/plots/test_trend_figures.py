@@ -80,6 +80,8 @@ def test_comparison_shows_the_test(runs):
     axes = runs.lesionlab.plot.comparison()
     assert axes[2].get_title("left") == "transfer entropy\np = 0.031"
     assert "allows for 16 comparisons" in plots.caption(axes)
+    assert axes[6].get_title("left") == "p = 0.031"
+    assert len({ax.get_xlim() for ax in axes}) == 1
     assert not faults(axes)
     assert not faults(runs.lesionlab.plot.trends())
     one_pair = runs.sel(run=["driven0", "passive0"]).lesionlab.plot.comparison("clustering")
@@ -98,6 +100,20 @@ def test_every_condition_gets_a_colour(runs):
     assert axes[1].get_title("left") == "mutual information"
     assert len({line.get_color() for line in axes[1].lines}) == 6
     assert not faults(axes)
+
+
+def test_runs_without_a_label_come_last(runs):
+    labels = np.array([np.nan, "b", "a"] * 4, object)
+    ax = plots.trends(runs.clustering[0].assign_coords(condition=("run", labels)))
+    names = [text.get_text() for text in ax.figure.legends[0].texts]
+    assert names[:3] == ["a (4 runs)", "b (4 runs)", "unlabelled (4 runs)"]
+
+
+def test_each_value_of_a_long_sweep_has_its_own_colour(runs):
+    sweep = runs.clustering[0].drop_vars("twin_of").assign_coords(rate=("run", np.arange(12) / 3))
+    ax = plots.comparison(sweep, by="rate")
+    assert len({line.get_color() for line in ax.lines}) == 12
+    assert ax.figure.legends[0].texts[1].get_text() == "rate = 0.333333 (1 run)"
 
 
 def test_a_lone_point_is_seen_and_lines_need_no_labels(runs):

@@ -138,6 +138,13 @@ def test_the_example_fit_comes_from_a_run_that_has_lesions(archive, tmp_path):
     assert store.examples.table.sizes["configuration"] == 8
 
 
+def test_the_example_fit_is_of_its_own_runs_last_agent(archive, tmp_path):
+    with ll.ArchiveWriter(tmp_path / "short.zarr") as writer:
+        writer.append(ll.open_archive(archive).isel(agent=[0, 2]).drop_attrs(deep=False))
+    ll.analyse([tmp_path / "short.zarr", archive], tmp_path / "r.zarr", only=["fca"])
+    assert Store(tmp_path / "r.zarr").examples.fit.agent == 2
+
+
 def test_every_condition_is_shown_though_its_runs_come_last_and_have_other_elements(tmp_path):
     for n in range(8):
         names = ["x", "y", "z"] if n == 7 else ["a", "b", "c"]
