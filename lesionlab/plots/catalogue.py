@@ -17,6 +17,14 @@ from lesionlab.plots.stores import Store
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# Where the report puts the trends of each built-in analysis, and those of users' measures.
+SECTIONS = {
+    "agents": "Evolution",
+    "robustness": "Lesions",
+    "topology": "Topology",
+    "information": "Information",
+    "synergy": "Information",
+}
 OWN_SECTION = "Other measures"
 
 

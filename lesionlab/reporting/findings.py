@@ -13,7 +13,7 @@ import pandas as pd
 
 from lesionlab.core.aliases import Floats
 from lesionlab.plots import style
-from lesionlab.plots.catalogue import own_figure
+from lesionlab.plots.catalogue import SECTIONS, own_figure
 from lesionlab.plots.courses import MAIN_MEASURES, chance_level
 from lesionlab.plots.following import ALL_RUNS
 from lesionlab.plots.stores import Store
@@ -28,8 +28,7 @@ Row = TypeVar("Row", Change, Difference)
 
 _LEAST_CORRELATION = 0.3
 _FEWEST_AGENTS, _MOST_AGENTS = 8, 2000
-_FIGURES = {"agents": "agents", "robustness": "robustness-trend", "topology": "trends"}
-_FIGURES |= {"information": "information", "synergy": "synergy"}
+_FIGURES = {"robustness": "robustness-trend", "topology": "trends"}
 
 
 def findings_of(evidence: Evidence) -> list[Finding]:
@@ -55,7 +54,9 @@ def _figure(line: Line, compared: bool = False) -> str:
         return "normalised-comparison" if compared else "normalised"
     if line.analysis == "topology" and compared:
         return "comparison"
-    return _FIGURES.get(line.analysis) or own_figure(line.analysis)
+    if line.analysis in SECTIONS:
+        return _FIGURES.get(line.analysis, line.analysis)
+    return own_figure(line.analysis)
 
 
 def _leading(rows: Iterable[Row]) -> list[Row]:

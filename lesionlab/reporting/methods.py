@@ -123,7 +123,9 @@ def _data(store: Store) -> Iterator[str]:
 
 
 def _is_whitened(used: Arguments) -> bool:
-    return used.get("rule") in ("significance", "conditional") and used.get("whiten", False)
+    """Whether links were tested on three levels of each neuron's fluctuations."""
+    is_tested = used.get("rule") in ("significance", "conditional") and used.get("whiten", False)
+    return is_tested and used["binning"] == "quantile" and isinstance(used["bins"], int)
 
 
 def _estimates(used: Arguments) -> Iterator[str]:
@@ -134,7 +136,7 @@ def _estimates(used: Arguments) -> Iterator[str]:
         yield "Information was estimated from the covariances of activations' normal scores."
     elif used["estimator"] == "ksg":
         yield "Information was estimated from nearest neighbours (Kraskov et al. 2004)."
-    elif _is_whitened(used) and isinstance(bins, int) and used["binning"] == "quantile":
+    elif _is_whitened(used):
         yield "Each neuron's fluctuations were cut at their quartiles into three levels."
     elif bins is None:
         yield "Each distinct activation was taken as a symbol."
@@ -167,7 +169,7 @@ def _links(used: Arguments) -> Iterator[str]:
         chosen = f"those above {used['threshold']:g} bits"
     values = "bias-corrected " if used["corrected"] else ""
     yield f"Links of {values}mutual information and transfer entropy were {chosen}."
-    if _is_whitened(used) and used["binning"] == "quantile" and isinstance(used["bins"], int):
+    if _is_whitened(used):
         yield (
             "The test took each neuron's activity less its time course and what its own past "
             "predicts. Surrogates exchanged trials of one class, or rotated stretches of a life."

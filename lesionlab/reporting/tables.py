@@ -12,7 +12,7 @@ import numpy as np
 from lesionlab.core.errors import UndefinedError
 from lesionlab.mapping import OK
 from lesionlab.plots.canvas import mean_of_repeats
-from lesionlab.plots.catalogue import OWN_SECTION
+from lesionlab.plots.catalogue import OWN_SECTION, SECTIONS
 from lesionlab.plots.history import ESSENTIAL
 from lesionlab.plots.stores import Store
 from lesionlab.plots.style import count, number
@@ -20,8 +20,6 @@ from lesionlab.reporting.changes import Change, Difference, Line
 from lesionlab.reporting.evidence import Evidence
 from lesionlab.reporting.lesion_findings import onsets
 
-_SECTIONS = {"agents": "Evolution", "robustness": "Lesions", "topology": "Topology"}
-_SECTIONS |= {"information": "Information", "synergy": "Information"}
 _MOST_ROWS, _MOST_REASONS = 40, 10
 _NO_VALUE = "\N{EN DASH}"
 
@@ -82,7 +80,7 @@ def section_tables(evidence: Evidence, section: str) -> list[Table]:
     store, changes, differences = evidence.store, evidence.changes, evidence.differences
 
     def belongs(line: Line) -> bool:
-        return _SECTIONS.get(line.analysis, OWN_SECTION) == section
+        return SECTIONS.get(line.analysis, OWN_SECTION) == section
 
     tables = []
     for write in (_contributions, _essentials) if section == "Lesions" else ():

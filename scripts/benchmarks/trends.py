@@ -1,31 +1,23 @@
 """Trends are of eight measures on three networks, with 2% of the values missing and the agents
 stored in order of death. Each side starts from the same dataset, sorts it, and gives the mean,
 standard error and count. The pandas peer is the fastest that we know: it joins the measures into
-one table, groups that, and returns no labels. Stored agents are read lazily from a results store.
-A figure's time includes writing a PNG. Those of one brain show the largest of a short ecology, and
-those of lesions a forager."""
+one table, groups that, and returns no labels. Stored agents are read lazily."""
 
-import io
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import dask
-import matplotlib.figure
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import stats
 
 import lesionlab as ll
-from lesionlab.plots import canvas, files
-from lesionlab.plots.catalogue import supported_figures
 from lesionlab.plots.courses import PAPER_MEASURES
-from lesionlab.plots.stores import Store
-from lesionlab.reporting.page import DOTS_PER_INCH
 from scripts.benchmarks.scaling import make_archive
 from scripts.benchmarks.timing import Figure, cpu_seconds, duration, speedup
 
@@ -36,17 +28,12 @@ MEASURES = [*PAPER_MEASURES, "density", "reachable_fraction", "efficiency", "ove
 def run(quick: bool) -> Iterator[Figure]:
     for count in [300] if quick else [3_000, 30_000, 300_000]:
         yield from _in_memory(results(count).isel(run=0, drop=True))
-    pairs = results(300 if quick else 30_000, n_pairs=6)
-    yield from _tests(pairs)
-    yield _against_matplotlib(pairs[list(PAPER_MEASURES)].isel(run=0, drop=True))
+    yield from _tests(results(300 if quick else 30_000, n_pairs=6))
     with tempfile.TemporaryDirectory() as name:
         store = Path(name, "results.zarr")
         archive = make_archive(Path(name), 20 if quick else 10_000, (10, 80))
-        ll.analyse(archive, store, only=["topology"] if quick else None)
+        ll.analyse(archive, store, only=["topology"])
         yield from _lazily(ll.open_results(store)["topology"].to_dataset()[MEASURES])
-        if not quick:
-            yield _report(store)
-            yield from _each_figure(Path(name), pairs)
 
 
 def results(count: int, n_pairs: int = 1) -> xr.Dataset:
@@ -105,7 +92,7 @@ def _lazily(data: xr.Dataset) -> Iterator[Figure]:
         theirs = cpu_seconds(lambda: with_flox(data, BLOCK))
         yield speedup(f"{work}, in windows", by_time, "groupby with flox", theirs, "2x")
     tasks = len(ll.trend(data).__dask_graph__())
-    yield _cost(f"{work}, {tasks} tasks", ours, "reading them", cpu_seconds(data.compute))
+    yield cost(f"{work}, {tasks} tasks", ours, "reading them", cpu_seconds(data.compute))
 
 
 def _tests(pairs: xr.Dataset) -> Iterator[Figure]:
@@ -135,71 +122,7 @@ def _with_scipy(pairs: xr.Dataset) -> Any:
     return stats.permutation_test([driven - passive], largest, **options).pvalue
 
 
-def _against_matplotlib(data: xr.Dataset) -> Figure:
-    course = ll.trend(data, block=max(data.sizes["agent"] // 30, 1))
-    time, tables = course.birth.values, [measure.values for measure in course.values()]
-
-    def bare() -> None:
-        figure = matplotlib.figure.Figure((7.2, 5.4), layout="constrained")
-        for ax, name, table in zip(figure.subplots(2, 2).flat, course, tables, strict=True):
-            for network, (mean, error, *_) in enumerate(table.transpose(1, 2, 0)):
-                ax.plot(time, mean, marker="o", label=f"network {network}")
-                ax.fill_between(time, mean - error, mean + error, alpha=0.2)
-            ax.set(xlabel="time of birth (step)", ylabel=name)
-        figure.legend(handles=ax.lines, loc="outside lower center", ncols=3)
-        figure.savefig(io.BytesIO(), format="png", dpi=files.DOTS_PER_INCH)
-
-    work = f"The figure of trends, from {data.sizes['agent']:,} agents"
-    return _cost(work, _drawn(data.lesionlab.plot.trends), "bare Matplotlib", cpu_seconds(bare))
-
-
-def _report(store: Path) -> Figure:
-    figures = [figure for _, figure in supported_figures(Store(store))]
-    options: dict[str, Any] = {"format": "png", "dpi": DOTS_PER_INCH}
-    floor = cpu_seconds(lambda: [figure.savefig(io.BytesIO(), **options) for figure in figures])
-    ours = cpu_seconds(lambda: ll.report(store, store.with_suffix(".html"), overwrite=True))
-    return _cost(f"`report` of those agents, {len(figures)} figures", ours, "saving them", floor)
-
-
-def _each_figure(folder: Path, pairs: xr.Dataset) -> Iterator[Figure]:
-    ll.evolve("forager", folder / "forager.zarr", generations=300, starts=1, lesion_worlds=50)
-    ll.evolve("ecology", folder / "ecology.zarr", steps=1000, record_every=50)
-    run, world = (ll.open_archive(folder / f"{name}.zarr") for name in ("forager", "ecology"))
-    run, brain = run.compute(), world.isel(agent=int(world.n_neurons.values.argmax())).compute()
-    champion, fits = run.isel(agent=-1), ll.fca(run)
-    fit = ll.fca(champion, order=2, compounds=8)
-    synapses = fit.contribution.assign_coords(element=[f"n{i}->n{i + 1}" for i in range(10)])
-    drawings = {
-        "comparison": pairs,
-        "compound_contributions": fit,
-        "contribution_history": fits,
-        "contributions": fit,
-        "ecology_map": world,
-        "fitness": run,
-        "forager_world": ll.forager_life(champion),
-        "interaction_network": fit,
-        "learning_curves": ll.learning_curve(champion, sizes=[20, 40, 80], repeats=3),
-        "matrix": ll.transfer_entropy(brain),
-        "networks": ll.networks(brain),
-        "population": world,
-        "prediction_curve": fit,
-        "raster": brain,
-        "selection_errors": fit,
-        "synapse_network": synapses,
-        "trends": pairs,
-        "views": ll.compare_views(run, fits.assign(element_member=run.element_member)),
-        "weight_network": brain,
-    }
-    for name, data in drawings.items():
-        yield Figure(f"`plot.{name}`", duration(_drawn(getattr(data.lesionlab.plot, name))), "", "")
-
-
-def _drawn(draw: Callable[[], Any]) -> float:
-    with canvas.offscreen():
-        return cpu_seconds(lambda: files.render(canvas.figure_of(draw()), io.BytesIO(), "png"))
-
-
-def _cost(work: str, ours: float, floor: str, least: float) -> Figure:
+def cost(work: str, ours: float, floor: str, least: float) -> Figure:
     return Figure(
         work, duration(ours), f"{floor}: {duration(least)}", f"{ours / least:.1f}x its time"
     )
