@@ -211,6 +211,6 @@ def test_threads_take_turns_only_if_asked_and_blas_has_one(activation, in_turn):
         return {"fitness": blas}
 
     inputs = {"birth": (activation.birth.chunk(2), [])}
-    result = map_agents(meet, inputs, {"fitness": []}, in_turn=in_turn)
+    result = map_agents(meet, inputs, {"fitness": []}, lock="held" if in_turn else "shared")
     assert set(result.fitness.compute(scheduler="threads", num_workers=2).values) == {1}
     assert meeting.broken == in_turn

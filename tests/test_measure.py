@@ -183,3 +183,17 @@ def test_the_command_lists_the_analyses_and_names_what_it_cannot_load(archive):
     assert "transfer_entropy" in CliRunner().invoke(main, ["analyse", "--list"]).output
     words = ["analyse", str(archive), "--out", "r.zarr", "--add", "no_such_module:rates"]
     assert "Cannot load no_such_module:rates" in CliRunner().invoke(main, words).output
+
+
+def test_neurons_and_their_wiring_are_matched_by_label():
+    @ll.measure(
+        reads={"activation": ("time", "neuron"), "wiring": ("source", "target")},
+        gives={"drive": ("neuron",)},
+    )
+    def drive(activation, wiring):
+        return activation[0] @ wiring
+
+    brain = ll.recording([[1.0, 10, 100]], dims=("time", "neuron"), wiring=np.tri(3, k=-1))
+    assert drive(brain).drive.values.tolist() == [110, 100, 0]
+    assert drive(brain.isel(neuron=[2, 0, 1])).drive.sel(neuron=1) == 100
+    assert drive(brain.sel(source=[0, 1])).drive.values.tolist() == [10, 0]

@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 
 import lesionlab as ll
+from lesionlab.batch.analyses import built_in_measures
 from lesionlab.schema import TOPICS, VARIABLES
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -67,6 +68,12 @@ def test_the_functions_of_labelled_data_are_the_methods():
     methods = set(dir(xr.Dataset().lesionlab))
     assert methods >= {"topology", "fca", "trend", "graph_measures", "predict", "lesion_brains"}
     assert not methods & {"analyse", "open_archive", "measure", "InputError"}
+
+
+def test_analyse_knows_every_public_measure():
+    public = (getattr(ll, name) for name in ll.__all__)
+    declared = {one.declaration.name for one in public if hasattr(one, "declaration")}
+    assert set(built_in_measures()) == declared | {"agents"}
 
 
 def test_each_variable_is_declared_once():

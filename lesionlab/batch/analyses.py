@@ -1,9 +1,11 @@
 """Which measures a job runs, and with what arguments."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
@@ -18,6 +20,8 @@ Measure = Callable[..., Any]
 Options = dict[str, dict[str, Any]]
 
 _FACTS = "fitness or other variable with one value an agent"
+# To import the other public names as well would add a tenth to the start of a job.
+_OF_THE_SCIENCE = re.compile(r"from \.(?:graphs|information|lesions|views)\S* import (\w+)")
 
 
 @measure(name="agents", reads=[_FACTS], seconds=1e-4, usual=True)
@@ -30,7 +34,8 @@ def agent_facts(agents: xr.Dataset) -> xr.Dataset:
 @cache
 def built_in_measures() -> dict[str, Measure]:
     """The public functions that are declared as measures, by the name of their results."""
-    public = [agent_facts, *(getattr(ll, name) for name in ll.__all__)]
+    exports = Path(ll.__file__).with_suffix(".pyi").read_text("utf-8")
+    public = [agent_facts, *(getattr(ll, name) for name in _OF_THE_SCIENCE.findall(exports))]
     return {one.declaration.name: one for one in public if hasattr(one, "declaration")}
 
 

@@ -35,6 +35,7 @@ def cluster(
     """
     if scheduler is not None and workers is not None:
         raise InputError("Give either --workers or --scheduler, not both.")
+    settings = {"lesionlab.helpers": False} if workers == 0 else {}
     if workers is None:
         useful = int(min(CPU_COUNT, cpu_seconds / _SECONDS_WORTH_A_WORKER))
         workers = useful if useful > 1 else 0
@@ -46,7 +47,7 @@ def cluster(
             yield
     else:
         # Unless it is told, Dask imports distributed just to look for a client.
-        with dask.config.set(scheduler=dask.config.get("scheduler", dask.threaded.get)):
+        with dask.config.set(settings, scheduler=dask.config.get("scheduler", dask.threaded.get)):
             yield
 
 

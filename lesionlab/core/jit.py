@@ -4,6 +4,7 @@ import gc
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
@@ -12,6 +13,8 @@ from typing import Any, TypeVar
 import llvmlite.binding
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from tqdm import tqdm
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,12 +29,23 @@ _CPU = llvmlite.binding.get_host_cpu_name() + llvmlite.binding.get_host_cpu_feat
 
 def kernel(function: Function) -> Function:
     """Compile on first call and keep the machine code on disk."""
-    return numba.njit(**_OPTIONS)(_named_for_the_cache(function))
+    compiled = numba.njit(**_OPTIONS)(_named_for_the_cache(function))
+    compiled._cache = _QuickCache(function)
+    return compiled
 
 
 def inline(function: Function) -> Function:
     """A small helper that the compiler folds into the kernels that call it."""
     return numba.njit(**_OPTIONS, forceinline=True)(_named_for_the_cache(function))
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba would first load all that it needs for compiling, which takes a fifth of a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
 
 
 def _named_for_the_cache(function: Function) -> Function:

@@ -26,7 +26,7 @@ def run_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     import dask.multiprocessing
     import dask.system
 
-    scheduler = dask.local.get_sync if _in_a_task() else dask.base.get_scheduler()
+    scheduler = dask.local.get_sync if in_a_task() else dask.base.get_scheduler()
     chosen = dask.config.get("scheduler", None)
     count = dask.config.get("num_workers", None) or dask.system.CPU_COUNT
     if scheduler is dask.local.get_sync:
@@ -125,7 +125,7 @@ def _client_of(scheduler: object, chosen: object) -> Any:
         return client if scheduler == client.get else None
 
 
-def _in_a_task() -> bool:
+def in_a_task() -> bool:
     """A task that waited for further tasks could hold the only free thread for ever."""
     if "distributed" not in sys.modules:
         return False

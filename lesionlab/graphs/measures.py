@@ -177,7 +177,7 @@ def graph_measures(
         adjacency, directed, weighted, negative, modules=modules, for_nulls=nulls > 0
     )
     kernel = partial(_graph_measures, read=read, measures=measures)
-    results = map_agents(kernel, inputs, dict.fromkeys(measures.names, ()), seed=seed, in_turn=True)
+    results = map_agents(kernel, inputs, dict.fromkeys(measures.names, ()), seed=seed, lock="held")
     return with_provenance(
         results,
         "graph_measures",

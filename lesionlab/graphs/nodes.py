@@ -65,9 +65,7 @@ def node_measures(
     inputs, labels, read = graph_inputs(adjacency, directed, weighted, negative, modules=modules)
     kernel = partial(_node_measures, read=read, starts=starts)
     outputs = dict.fromkeys(NODE_MEASURES, ("neuron",))
-    results = map_agents(
-        kernel, inputs, outputs, coords={"neuron": labels}, seed=seed, in_turn=True
-    )
+    results = map_agents(kernel, inputs, outputs, coords={"neuron": labels}, seed=seed, lock="held")
     return with_provenance(
         results,
         "node_measures",
@@ -207,7 +205,7 @@ def rich_club(
     kernel = partial(_rich_clubs, read=read, nulls=nulls)
     outputs = dict.fromkeys(RICH_CLUBS if nulls else ["rich_club"], ("degree_above",))
     results = map_agents(
-        kernel, inputs, outputs, coords={"degree_above": levels}, seed=seed, in_turn=True
+        kernel, inputs, outputs, coords={"degree_above": levels}, seed=seed, lock="held"
     )
     return with_provenance(results, "rich_club", directed=directed, nulls=nulls, seed=seed)
 

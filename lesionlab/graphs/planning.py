@@ -10,7 +10,7 @@ import xarray as xr
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError, UndefinedError, check_choice, check_count
 from lesionlab.graphs.inference import DIRECTED, Inference, Kind
-from lesionlab.graphs.labels import label_order, on_shared_nodes
+from lesionlab.graphs.labels import label_order
 from lesionlab.graphs.rules import COUNTS, WIRING_SCORES, Rule, RuleName
 from lesionlab.graphs.stretches import Stretch, stretch_input
 from lesionlab.information.links.direct import MAX_LAG
@@ -19,7 +19,8 @@ from lesionlab.information.links.preparation import stimulus_input
 from lesionlab.information.options import Estimator
 from lesionlab.information.series.inputs import Inputs, lag_input, life_inputs, role_input
 from lesionlab.inputs import Data, as_dataset, is_graph, require
-from lesionlab.mapping import OK, Kernel, map_agents
+from lesionlab.mapping import OK, Kernel, Lock, map_agents
+from lesionlab.mapping.nodes import on_shared_nodes
 
 Recipe = Literal["default", "paper"]
 Nodes = Literal["all", "processing"]
@@ -114,7 +115,8 @@ class Plan:
             coords |= {"source": self.labels, "target": self.labels}
         is_brief = steps <= _BRIEF_LIFE and not rule.tests_links and "direct" not in kinds
         outputs = {**outputs, **dict.fromkeys(facts, ("network",))}
-        results = map_agents(kernel, inputs, outputs, coords=coords, seed=seed, in_turn=is_brief)
+        lock: Lock = "held" if is_brief else "shared"
+        results = map_agents(kernel, inputs, outputs, coords=coords, seed=seed, lock=lock)
         results = results.set_coords(["stretch"] if "stretch" in outputs else [])
         return results.assign_coords(directed=("network", [DIRECTED[kind] for kind in kinds]))
 

@@ -11,9 +11,10 @@ import xarray as xr
 from lesionlab.core.aliases import Array, Indices, Mask
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import Graph
-from lesionlab.graphs.labels import among, label_order, on_shared_nodes, unpadded
+from lesionlab.graphs.labels import among, label_order, unpadded
 from lesionlab.information.series.inputs import Inputs
 from lesionlab.inputs import Data, as_dataset, labelled, matched, require
+from lesionlab.mapping.nodes import on_shared_nodes
 
 Negative = Literal["absolute", "drop"]
 

@@ -121,7 +121,7 @@ def information_summary(
     inputs = life_inputs(data) | role_input(data, required=input_lag is not None) | lag_input(data)
     outputs = dict.fromkeys([*SUMMARY, "n_samples"], ())
     kernel = partial(_summary, options=options, **settings)
-    results = map_agents(kernel, inputs, outputs, seed=seed)
+    results = map_agents(kernel, inputs, outputs, seed=seed, lock="shared")
     arguments = options.recorded() | settings
     return with_provenance(results, "information_summary", **arguments, seed=seed)
 

@@ -9,10 +9,10 @@ import xarray as xr
 
 from lesionlab.core.errors import InputError, check_count
 from lesionlab.inputs import with_ids
-from lesionlab.mapping.blocks import OK, BlockJob, Kernel
+from lesionlab.mapping.blocks import OK, BlockJob, Kernel, Lock
 from lesionlab.schema import VARIABLES
 
-__all__ = ["OK", "Kernel", "map_agents", "map_to_array"]
+__all__ = ["OK", "Kernel", "Lock", "map_agents", "map_to_array"]
 
 Inputs = Mapping[str, tuple[xr.DataArray, Sequence[str]]]
 _Variables = dict[Hashable, xr.Variable]
@@ -25,8 +25,9 @@ def map_agents(
     *,
     coords: Mapping[str, Any] | None = None,
     seed: int | None = None,
-    in_turn: bool = False,
+    lock: Lock = "released",
     declared: bool = True,
+    in_turn: bool = False,
 ) -> xr.Dataset:
     """Call ``kernel`` for each agent, and for each label of any other dimension it leaves alone.
 
@@ -46,9 +47,11 @@ def map_agents(
         Labels of the output dimensions that no input has.
     seed
         If given, the kernel also gets ``seed``, derived from this one and the agent's id.
-    in_turn
-        Let one thread of a process run the kernel at a time. A kernel that is mostly Python, or
-        many short calls, is otherwise slower on two threads than on one, as they trade the GIL.
+    lock
+        Whether Python's global lock is mostly ``"released"`` while the kernel runs. If it is
+        ``"shared"`` between Python and compiled code, or mostly ``"held"``, threads get helper
+        processes, so the kernel must be lesionlab's own. Without those they take turns at the last
+        kind, which is slower on two threads than on one.
     declared
         Whether the schema declares the outputs. If not, they are floats.
 
@@ -56,8 +59,9 @@ def map_agents(
     -------
     The outputs and ``status``, lazily if any input is lazy.
     """
+    lock = "held" if in_turn else lock
     variables, labels, indexes = _mapped(
-        kernel, inputs, outputs, coords or {}, seed, in_turn, declared
+        kernel, inputs, outputs, coords or {}, seed, lock, declared
     )
     result = xr.Dataset(variables, xr.Coordinates(labels, indexes))
     return with_ids(result, *(array for array, _ in inputs.values()))
@@ -72,7 +76,9 @@ def map_to_array(
     seed: int | None = None,
 ) -> xr.DataArray:
     """As `map_agents`, but gives the first output, which carries the others as coordinates."""
-    variables, labels, indexes = _mapped(kernel, inputs, outputs, coords or {}, seed, False, True)
+    variables, labels, indexes = _mapped(
+        kernel, inputs, outputs, coords or {}, seed, "released", True
+    )
     name = next(iter(outputs))
     # xarray's checks of these parts would take longer than the analysis of a small brain.
     result = xr.DataArray(
@@ -87,7 +93,7 @@ def _mapped(
     outputs: Mapping[str, Sequence[str]],
     coords: Mapping[str, Any],
     seed: int | None,
-    in_turn: bool,
+    lock: Lock,
     declared: bool,
 ) -> tuple[_Variables, _Variables, dict[Hashable, xr.Index]]:
     """The results, their coordinates, and the indexes of those."""
@@ -115,7 +121,7 @@ def _mapped(
             for name, dims in outputs.items()
         },
         seed=seed,
-        in_turn=in_turn,
+        lock=lock,
     )
     if any(hasattr(variable.data, "dask") for variable in operands.values()):
         from lesionlab.mapping.graph import lazily

@@ -1,11 +1,10 @@
 """Run a per-agent kernel over one block of NumPy arrays."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
-from threading import RLock
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +12,14 @@ from numpy.typing import NDArray
 from lesionlab.core.blas import one_blas_thread
 from lesionlab.core.errors import UndefinedError
 from lesionlab.core.streams import derive_seed
+from lesionlab.mapping.helpers import CORES
 
 Kernel = Callable[..., Mapping[str, Any]]
+Lock = Literal["released", "shared", "held"]
 Dims = tuple[Hashable, ...]
 Blocks = tuple[NDArray[Any], ...]
 
 OK = "ok"
-
-_TURN = RLock()
 
 
 @dataclass(frozen=True)
@@ -36,16 +35,20 @@ class BlockJob:
     core_dims: Mapping[str, Dims]
     outputs: Mapping[str, tuple[tuple[int, ...], str]]  # Shapes and dtypes for one agent.
     seed: int | None
-    in_turn: bool
+    lock: Lock
     cut: Sequence[Sequence[str]] = ()  # Dimensions that share one length, and may come shortened.
 
     def __call__(self, *blocks: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        with _TURN if self.in_turn else nullcontext(), one_blas_thread():
-            return self._run(blocks)
-
-    def _run(self, blocks: Blocks) -> dict[str, NDArray[Any]]:
         for family in self.cut:
             blocks = self._shortened(blocks, family)
+        if self.lock == "released" or not self.batch_dims:
+            return self._run(blocks)
+        first = self._shortened(blocks, self.batch_dims, 1)
+        work, rehearsal = partial(self._run, blocks), partial(self._run, first)
+        return CORES.run(work, rehearsal, in_turn=self.lock == "held")
+
+    @one_blas_thread()
+    def _run(self, blocks: Blocks) -> dict[str, NDArray[Any]]:
         batch, operands = self._broadcast(blocks)
         agents = operands.pop("_agent", np.zeros(batch, int))
         present = operands.pop("_present", np.ones(batch, bool))
@@ -77,11 +80,14 @@ class BlockJob:
                 results[name][corner] = value
         return results
 
-    def _shortened(self, blocks: Blocks, family: Sequence[str]) -> Blocks:
+    def _shortened(self, blocks: Blocks, family: Sequence[Hashable], length: int = 0) -> Blocks:
+        """Along these dimensions, to a length, or else to that of the shortest block."""
         stored = list(zip(self.stored_dims.values(), blocks, strict=True))
-        least = min(b.shape[dims.index(d)] for dims, b in stored for d in family if d in dims)
+        length = length or min(
+            b.shape[dims.index(d)] for dims, b in stored for d in family if d in dims
+        )
         return tuple(
-            block[(*(slice(least if dim in family else None) for dim in dims), ...)]
+            block[(*(slice(length if dim in family else None) for dim in dims), ...)]
             for dims, block in stored
         )
 

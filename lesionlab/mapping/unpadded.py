@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from lesionlab.core.errors import InputError, UndefinedError, check_keywords
 from lesionlab.inputs import require
 from lesionlab.mapping import map_agents
+from lesionlab.mapping.nodes import on_shared_nodes
 from lesionlab.mapping.positions import real_positions
 from lesionlab.schema import NEURON_DIMS, VARIABLES, with_provenance
 
@@ -37,8 +38,12 @@ def labelled(
     def analysis(data: Any, **options: Any) -> xr.Dataset:
         check_keywords(name, options, signature)
         seed = options.pop("seed", 0) if "seed" in signature.parameters else None
-        inputs = _inputs(data, reads)
-        labels = _labels_of_neurons(inputs, gives) | dict(coords)
+        inputs, labels = _inputs(data, reads), dict(coords)
+        if read := {dim for dims in reads.values() for dim in dims}.intersection(NEURON_DIMS):
+            inputs, neurons = on_shared_nodes(inputs)
+            # A function of neurons may give a matrix over source and target, and the reverse.
+            others = {dim for dims in gives.values() for dim in dims}.intersection(NEURON_DIMS)
+            labels = dict.fromkeys(sorted(others - read), neurons) | labels
         kernel = _Kernel(function, name, reads, gives, options, tuple(coords.items()))
         result = map_agents(kernel, inputs, gives, coords=labels, seed=seed, declared=declared)
         for given in () if declared else gives:
@@ -102,15 +107,6 @@ def _inputs(data: Any, reads: Dims) -> dict[str, tuple[xr.DataArray, Sequence[st
             raise InputError(f"{name!r} has no dimension {absent[0]!r}, only {array.dims}.")
         inputs[name] = (array, dims)
     return inputs
-
-
-def _labels_of_neurons(
-    inputs: Mapping[str, tuple[xr.DataArray, Sequence[str]]], gives: Dims
-) -> dict[str, Any]:
-    """A function of neurons may give a matrix over ``source`` and ``target``, and the reverse."""
-    held = {d: array[d].values for array, dims in inputs.values() for d in dims if d in NEURON_DIMS}
-    wanted = {dim for dims in gives.values() for dim in dims if dim in NEURON_DIMS}
-    return {dim: next(iter(held.values())) for dim in wanted if dim not in held}
 
 
 def _as_tuples(declared: Dims) -> dict[str, tuple[str, ...]]:

@@ -193,7 +193,8 @@ def synergy_summary(
     inputs = life_inputs(data) | role_input(data, required=input_lag is not None) | lag_input(data)
     settings: dict[str, Any] = {"redundancy": redundancy, "stretch": stretch}
     outputs = dict.fromkeys([*_SUMMARY, "n_samples"], ())
-    results = map_agents(partial(_summary, options=options, **settings), inputs, outputs, seed=seed)
+    kernel = partial(_summary, options=options, **settings)
+    results = map_agents(kernel, inputs, outputs, seed=seed, lock="shared")
     arguments = options.recorded("history", "corrected") | settings
     return with_provenance(results, "synergy_summary", **arguments, seed=seed)
 

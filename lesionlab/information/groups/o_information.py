@@ -76,7 +76,8 @@ def o_information(
     options = Estimator(bins, binning, estimator, corrected=corrected)
     inputs = life_inputs(data)
     kernel = partial(_of_life, options=options, group=neuron_positions(inputs, neurons, "neurons"))
-    results = map_agents(kernel, inputs, dict.fromkeys([*_RESULTS, "n_samples"], ()), seed=seed)
+    outputs = dict.fromkeys([*_RESULTS, "n_samples"], ())
+    results = map_agents(kernel, inputs, outputs, seed=seed, lock="shared")
     arguments = options.recorded("history", "lag", "input_lag") | {"neurons": neurons, "seed": seed}
     return with_provenance(results, "o_information", **arguments)
 

@@ -88,11 +88,12 @@ class Ranking:
             flat = values.reshape(len(drawn), -1)
             if drawn.start == 0:
                 bits[block] = values[0]
-                scales = self._scales[first] = np.zeros((2, every.max() + 2, flat.shape[1]))
-                fit_scales(flat, unit, groups, self.tested[block].ravel(), *scales)
+                self._scales[first] = np.zeros((2, every.max() + 2, flat.shape[1]))
+                fit_scales(flat, unit, groups, self.tested[block].ravel(), *self._scales[first])
             total, reached = (each[block].ravel() for each in sums)
             bar = bits[block].ravel() - ZERO
-            standardise(flat, unit, groups, *self._scales[first], bar, total, reached)
+            means, scales = self._scales[first]
+            standardise(flat, unit, groups, means, scales, bar, total, reached)
             yield block, values
 
     def _pooled_p_values(self, bits: Floats, scores: Floats) -> Floats:

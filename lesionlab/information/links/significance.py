@@ -139,7 +139,8 @@ def link_significance(
     coords = {} if measure == "storage" else link_labels(inputs)
     outputs = dict.fromkeys([*_VALUES, "significant"], tuple(coords) or ("neuron",))
     kernel = _Question(measure, options, given, link_test).answer
-    results = map_agents(kernel, inputs, outputs | {"n_samples": ()}, coords=coords, seed=seed)
+    outputs["n_samples"] = ()
+    results = map_agents(kernel, inputs, outputs, coords=coords, seed=seed, lock="shared")
     arguments = options.recorded("corrected") | asdict(link_test) | {"condition_on": condition_on}
     null = "given" if "surrogates" in inputs else "drawn"
     return with_provenance(
