@@ -20,21 +20,20 @@ def widening(freedom: float) -> float:
     return float(stdtrit(freedom, 0.975) / Z_95)
 
 
-def shared_variance(
-    sample: Sample, values: Floats, values_of: Callable[[Sample], Floats]
-) -> Floats:
+def shared_variance(sample: Sample, values_of: Callable[[Sample], Floats]) -> Floats | float:
     """From the errors that all rows share: the luck of the repeats, and the covariates' effects."""
+    if sample.luck is None and sample.adjustment is None:
+        return 0.0
+    values = values_of(sample)
 
     def summed_squares(moves: Floats, scale: float) -> Floats:
         others = (replace(sample, target=sample.target + scale * move) for move in moves)
         return np.sum([(values_of(other) - values) ** 2 for other in others], axis=0) / scale**2
 
-    variance = np.zeros(values.shape)
+    variance = summed_squares(sample.adjustment_errors, 1)
     if sample.luck is not None:
         repeats = len(sample.luck)
         variance += summed_squares(sample.luck, np.sqrt(repeats)) * widening(repeats - 1) ** 2
-    if sample.adjustment is not None:
-        variance += summed_squares(sample.adjustment_errors, 1)
     return variance
 
 
@@ -67,6 +66,15 @@ def gap_variance(sample: Sample, misses: Floats, group: int) -> float:
     # What the model misses at most configurations may be noise, which rows that were run have too.
     noise = np.median(squares) / 0.455  # The median of a squared normal deviate.
     return float(parts.sum() * widening(freedom) ** 2 + noise * factors @ seen)
+
+
+def design_variance(sample: Sample, misses: Floats) -> Floats:
+    """Of each element's effect in a straight regression, which no estimate can beat.
+
+    It is large for an element that is seldom lesioned, or seldom without some other.
+    """
+    centred = sample.intact - sample.intact.mean(axis=1, keepdims=True)
+    return np.mean(misses**2) * np.linalg.inv(centred @ centred.T).diagonal()
 
 
 def _size_factors(n: int, group: int) -> Floats:

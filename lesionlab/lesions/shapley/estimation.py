@@ -1,12 +1,12 @@
 """Estimate Shapley values from a table that lacks configurations.
 
-The values are linear in performance, so they add up over three parts: an FCA with pairs, a
-Gaussian process through its residuals, and what is left at the observed configurations.
+The values are linear in performance, so they add up over three parts: the mean of a few FCAs with
+pairs, a Gaussian process through the residuals, and what is left at the observed configurations.
 """
 
 import numpy as np
 
-from lesionlab.core.aliases import Floats
+from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.errors import UndefinedError
 from lesionlab.lesions.designs import full_design
 from lesionlab.lesions.fca.model import Model
@@ -14,7 +14,7 @@ from lesionlab.lesions.fca.model_choice import held_out_predictions, select
 from lesionlab.lesions.fca.options import FcaOptions
 from lesionlab.lesions.fca.solver import converged
 from lesionlab.lesions.observations import Sample
-from lesionlab.lesions.shapley.errors import gap_variance, shared_variance
+from lesionlab.lesions.shapley.errors import design_variance, gap_variance, shared_variance
 from lesionlab.lesions.shapley.exact import weighted_sums, without_diagonal
 
 _MOST_LISTED = 16
@@ -27,42 +27,55 @@ def estimate(sample: Sample, seed: int, *, pairs: bool) -> tuple[Floats, Floats]
     """The values and their variances."""
     options = FcaOptions(order=2)
     selection = select(sample, options, seed)
-    model = selection.model
     held_out = held_out_predictions(sample, selection, options, seed)
     if sample.nmse(held_out) >= 1:
         raise UndefinedError(
             "The model behind an estimate of Shapley values predicts held-out configurations no "
             "better than their mean does. Add configurations, or use sample_shapley."
         )
+    # A part of a table leaves the pairs in doubt, and the mean of several choices errs less.
+    largest = selection.trials[-1].models if selection.trials else []
+    models = [selection.model, *(converged(sample, model) for model in largest)]
     # The most and least lesioned configurations weigh most in Shapley values.
     extremity = np.abs(sample.intact.mean(axis=0) - 0.5)
-    kept = np.argsort(-extremity, kind="stable")[:_MOST_PROCESS_ROWS]
-    centres, binary = sample.intact[:, kept], (sample.intact % 1 == 0).all(axis=0)
-    residual = sample.target - model.predict(sample.intact)
-    decay, smoother = _gaussian_process(centres, residual[kept], _relevance(model, sample))
-    nearness = np.exp(-_distances(sample.intact, centres, decay))
+    order = np.argsort(-extremity, kind="stable")
+    parts = np.split(order, range(_MOST_PROCESS_ROWS, len(order), _MOST_PROCESS_ROWS))
+    kept, centres = parts[0], sample.intact[:, parts[0]]
+    residual = sample.target[kept] - _mean_prediction(models, centres)
+    relevance = np.mean([_relevance(model, sample) for model in models], axis=0)
+    decay, smoother = _gaussian_process(centres, residual, relevance)
 
-    def values_of(table: Sample) -> Floats:
-        fit = model if table is sample else converged(table, model)
-        residual = table.target - fit.predict(table.intact)
+    def values_of(table: Sample, fits: list[Model], observed: list[Indices]) -> Floats:
+        residual = table.target - _mean_prediction(fits, table.intact)
         amounts = smoother @ residual[kept]
-        left = (residual - nearness @ amounts)[binary]
-        return (
-            _of_model(fit, sample.n_elements, seed, pairs=pairs)
-            + _of_process(centres, decay, amounts, pairs=pairs)
-            + weighted_sums(sample.intact[:, binary], left, pairs=pairs)
-        )
+        values = _of_models(fits, sample.n_elements, seed, pairs=pairs)
+        for rows in observed:
+            masks = sample.intact[:, rows]
+            left = residual[rows] - np.exp(-_distances(masks, centres, decay)) @ amounts
+            binary = (masks % 1 == 0).all(axis=0)
+            values += weighted_sums(masks[:, binary], left[binary], pairs=pairs)
+        return values + _of_process(centres, decay, amounts, pairs=pairs)
 
-    values = values_of(sample)
-    variance = gap_variance(sample, sample.target - held_out, 2 if pairs else 1)
-    return values, variance + shared_variance(sample, values, values_of)
+    def roughly(table: Sample) -> Floats:
+        return values_of(table, [converged(table, selection.model)], [kept])
+
+    misses = sample.target - held_out
+    least = 0 if pairs else design_variance(sample, misses)
+    gaps = np.maximum(gap_variance(sample, misses, 2 if pairs else 1), least)
+    return values_of(sample, models, parts), gaps + shared_variance(sample, roughly)
 
 
-def _of_model(model: Model, n: int, seed: int, *, pairs: bool) -> Floats:
-    if n > _MOST_LISTED:
-        return _sampled(model, n, np.random.default_rng(seed), pairs=pairs)
-    masks = np.ascontiguousarray(full_design(n).T, np.float64)
-    return weighted_sums(masks, model.predict(masks), pairs=pairs)
+def _mean_prediction(models: list[Model], intact: Floats) -> Floats:
+    return np.mean([model.predict(intact) for model in models], axis=0)
+
+
+def _of_models(models: list[Model], n: int, seed: int, *, pairs: bool) -> Floats:
+    if n <= _MOST_LISTED:
+        masks = np.ascontiguousarray(full_design(n).T, np.float64)
+        return weighted_sums(masks, _mean_prediction(models, masks), pairs=pairs)
+    rng = np.random.default_rng(seed)
+    count = int(np.clip(2**24 // n ** (1 + pairs), 512, 16384)) // len(models)
+    return np.mean([_sampled(model, n, count, rng, pairs=pairs) for model in models], axis=0)
 
 
 def _relevance(model: Model, sample: Sample) -> Floats:
@@ -110,9 +123,8 @@ def _of_process(centres: Floats, decay: Floats, amounts: Floats, *, pairs: bool)
     return without_diagonal(total) if pairs else total
 
 
-def _sampled(model: Model, n: int, rng: np.random.Generator, *, pairs: bool) -> Floats:
+def _sampled(model: Model, n: int, count: int, rng: np.random.Generator, *, pairs: bool) -> Floats:
     """The same integral for a model with pairs, from configurations at evenly spaced chances."""
-    count = int(np.clip(2**24 // n ** (1 + pairs), 512, 16384))
     intact = (rng.random((n, count)) < (np.arange(count) + 0.5) / count).astype(np.float64)
     coupling = np.zeros((n, n))
     for members, value in zip(model.compounds, model.c[n:], strict=True):

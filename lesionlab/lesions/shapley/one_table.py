@@ -74,7 +74,7 @@ def of_table(clean: Cleaner, pairs: bool, *, seed: int, **table: NDArray[Any]) -
             return weighted_sums(whole.intact, other.target[binary], pairs=pairs)
 
         values = values_of(sample)
-        variance = shared_variance(sample, values, values_of)
+        variance = shared_variance(sample, values_of)
         if is_exact and sample.luck is None:
             variance += scatter_variance(whole, 2 if pairs else 1)
     else:
@@ -83,13 +83,16 @@ def of_table(clean: Cleaner, pairs: bool, *, seed: int, **table: NDArray[Any]) -
         check_identifiable(sample)
         _check_coverage(rescaled)
         values, variance = estimate(rescaled, seed, pairs=pairs)
-    found = {"": values, "_se": np.sqrt(without_diagonal(variance) if pairs else variance)}
-    result: dict[str, Any] = {"shapley_method": "exact" if is_exact else "estimated"}
-    for suffix, value in found.items():
-        padded = sample.padded(value * sample.spread)
-        name = "shapley_interaction" if pairs else "shapley"
-        result[name + suffix] = sample.padded(padded.T) if pairs else padded
-    return result
+    errors = np.sqrt(np.broadcast_to(variance, values.shape))
+    name = "shapley_interaction" if pairs else "shapley"
+
+    def padded(found: Floats) -> Floats:
+        if pairs:
+            return sample.padded(sample.padded(without_diagonal(found * sample.spread)).T)
+        return sample.padded(found * sample.spread)
+
+    method = "exact" if is_exact else "estimated"
+    return {name: padded(values), f"{name}_se": padded(errors), "shapley_method": method}
 
 
 def _check_coverage(sample: Sample) -> None:
