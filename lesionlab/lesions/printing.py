@@ -97,8 +97,8 @@ def _remarks(fit: xr.Dataset) -> Iterator[str]:
     for name in fit["covariate"].values if "covariate_effect" in fit else []:
         one = fit.sel(covariate=name)
         yield f"Adjusted for {name}: {one['covariate_effect']:.3g} (se {one['covariate_se']:.2g})."
-    if "contribution_low" in fit:
-        yield "low and high are 95% bootstrap limits."
+    if fit["contribution_low"].count():
+        yield f"low and high are 95% {'bootstrap limits' if 'net_low' in fit else 'limits'}."
     if "slot" in fit.dims and fit["compound_contribution"].count():
         yield "net is an element's importance with its compounds; corrected is the paper's."
 

@@ -179,7 +179,7 @@ _UNCERTAINTY = (
         "Each configuration's performance, as predicted by a fit that did not see it.",
     ),
     *(
-        _result(f"{prefix}_{end}", dim, f"{word} limit", f"The {word} bootstrap limit of `{name}`.")
+        _result(f"{prefix}_{end}", dim, f"{word} limit", f"The {word} end of `{name}`'s interval.")
         for prefix, (name, dim) in INTERVALS.items()
         for end, word in (("low", "lower"), ("high", "upper"))
     ),

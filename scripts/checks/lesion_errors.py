@@ -105,7 +105,7 @@ def chance_rows(studies: int) -> Iterator[Row]:
 
 
 def element_rows(studies: int) -> Iterator[Row]:
-    intervals = []
+    limits, intervals = [], []
     for data, study in KINDS.items():
         tables, c = batch(study, studies)
         fit = ll.fca(tables)
@@ -114,7 +114,16 @@ def element_rows(studies: int) -> Iterator[Row]:
         yield Row("`contribution_p_value`", data, studies, "false positives", false, power)
         value, margin = fit["contribution"].values, 1.96 * fit["contribution_se"].values
         intervals.append(covering("`contribution_se`", data, value - margin, value + margin, c))
-    yield from intervals
+        low, high = fit["contribution_low"].values, fit["contribution_high"].values
+        limits.append(covering("`fca`'s limits", data, low, high, c))
+    yield from limits + intervals
+
+
+def robustness_rows(studies: int) -> Iterator[Row]:
+    for data in ("Noise, 40 rows", "Noise with outliers, 100 rows"):
+        found = (ll.robustness(batch(partial(NULLS[data], signal=s), studies)[0]) for s in (0, 10))
+        null, real = (float(each["robustness"].notnull().mean()) for each in found)
+        yield Row("`robustness` is defined", data, studies, "false positives", null, real)
 
 
 def bootstrap_rows(studies: int) -> Iterator[Row]:
@@ -198,11 +207,23 @@ def circuits(seed: int) -> Floats:
     return (full_design(10)[:, members].prod(axis=2) * rng.uniform(0.5, 1, 3)).max(axis=1)
 
 
+def lopsided(seed: int) -> tuple[xr.Dataset, Floats]:
+    """Of two idle elements, one is seldom lesioned, and one seldom without the strongest."""
+    rng = np.random.default_rng(seed)
+    masks = np.vstack([random_design(8, 2), rng.random((118, 8)) < rng.random((118, 1))])
+    masks[2:, 7] = np.arange(118) >= 2
+    masks[6:, 6] = masks[6:, 0]
+    masks[2:6, 6] = 1 - masks[2:6, 0]
+    effects = np.array([2, 1, 1, 0.5, 0.5, 0.5, 0, 0])
+    return ll.lesion_table(masks, masks @ effects + rng.normal(0, 0.3, 120)), effects
+
+
 GAMES: dict[str, Study] = {
     "Smooth with pairs, 100 of 1,024 rows": partial(drawn, game=smooth, rows=100),
     "The same with noise": partial(drawn, game=smooth, rows=100, noise=0.3),
     "A cliff, 100 of 1,024 rows": partial(drawn, game=cliff, rows=100),
     "Redundant circuits, 100 of 1,024 rows": partial(drawn, game=circuits, rows=100),
+    "Elements seldom lesioned alone, 120 rows": lopsided,
     "12 worlds that differ, whole table": KINDS["12 worlds that differ"],
 }
 
@@ -250,7 +271,15 @@ def looked_up(scores: Floats, mask: Floats) -> float:
     return float(scores[int(mask @ 2 ** np.arange(len(mask)))])
 
 
-PARTS = (chance_rows, element_rows, bootstrap_rows, pair_rows, shapley_rows, other_rows)
+PARTS = (
+    chance_rows,
+    robustness_rows,
+    element_rows,
+    bootstrap_rows,
+    pair_rows,
+    shapley_rows,
+    other_rows,
+)
 
 
 def calibration(studies: int) -> Iterator[Row]:

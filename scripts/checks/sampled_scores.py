@@ -54,13 +54,16 @@ def _rows(data: str, table: Callable[..., xr.Dataset], studies: int, agents: int
     mean = sum(each["performance"] for each in tables) / len(tables)
     pooled = tables[0].drop_dims("repeat").assign(performance=mean)
 
-    fits = xr.concat([ll.fca(each)[["contribution", "contribution_se"]] for each in tables], "seed")
-    truth = ll.fca(pooled)["contribution"]
-    found, margin = fits["contribution"], 1.96 * fits["contribution_se"]
-    large = abs(truth) > _LARGE
-    power = _share((abs(found) > margin) & (found * truth > 0), large)
-    covered = _share(abs(found - truth) <= margin, (margin + truth).notnull())
-    yield Row("`fca`: `contribution_se`", data, count, "coverage", covered, power)
+    fits = xr.concat([ll.fca(each).drop_dims("knot") for each in tables], "seed")
+    truth, margin = ll.fca(pooled)["contribution"], 1.96 * fits["contribution_se"]
+    intervals = {
+        "`fca`'s limits": (fits["contribution_low"], fits["contribution_high"]),
+        "`contribution_se`": (fits["contribution"] - margin, fits["contribution"] + margin),
+    }
+    for method, (low, high) in intervals.items():
+        power = _share((low * truth > 0) & (high * truth > 0), abs(truth) > _LARGE)
+        covered = _share((low <= truth) & (truth <= high), (low + truth).notnull())
+        yield Row(method, data, count, "coverage", covered, power)
 
     effects = xr.concat([ll.lesion_effects(each) for each in tables], "seed")
     miss = abs(effects["lesion_effect"] - ll.lesion_effects(pooled)["lesion_effect"])

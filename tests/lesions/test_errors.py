@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+from scipy.special import ndtri
 
 import lesionlab as ll
 from lesionlab.core.errors import InputError, UndefinedError
@@ -55,6 +56,7 @@ def test_standard_errors_cover_and_idle_elements_are_no_finding(kind):
     tables, truth = studies.batch(studies.KINDS[kind], 15)
     fit = ll.fca(tables)
     assert (abs(fit.contribution - truth) <= 1.96 * fit.contribution_se).mean() > 0.85
+    assert ((fit.contribution_low <= truth) & (truth <= fit.contribution_high)).mean() > 0.85
     found = fit.contribution_p_value.values < 0.05
     assert (found & (truth == 0)).any(axis=1).sum() <= 3 and found[truth != 0].mean() > 0.35
 
@@ -64,6 +66,22 @@ def test_intervals_hold_two_halves_among_ten_idle_elements():
     fit = ll.uncertainty(noisy(masks, masks[:, :2].mean(axis=1), 0.07, 5), resamples=60)
     real = fit.isel(element=[0, 1])
     assert ((real.contribution_low > 0.3) & (real.contribution_high > 0.5)).sum() >= 9
+
+
+def test_the_limits_of_damaged_regions_exclude_zero():
+    tables, truth = studies.batch(studies.patients, 10)
+    assert (ll.fca(tables).contribution_low.values[truth > 0] > 0).mean() > 0.85
+
+
+def test_the_test_of_a_straight_table_is_that_of_a_regression():
+    rng = np.random.default_rng(0)
+    masks = rng.integers(0, 2, (2000, 20))
+    scores = masks[:, :4] @ [0.4, 0.35, 0.3, 0.2] + rng.normal(size=2000)
+    predictors = np.c_[masks, np.ones(2000)]
+    slopes, (squares,), *_ = np.linalg.lstsq(predictors, scores)
+    errors = np.sqrt(np.linalg.inv(predictors.T @ predictors).diagonal() * squares / 1979)
+    least = ll.fca(ll.lesion_table(masks, scores)).contribution_p_value.min().item()
+    assert -ndtri(least / 40) == pytest.approx((slopes / errors)[:20].max(), rel=0.05)
 
 
 def test_holm():
@@ -146,6 +164,11 @@ def test_estimates_at_a_cliff_lie_within_their_errors_and_noise_gets_none():
     assert (abs(values - truth) < 2 * values.shapley_se).mean() > 0.8
     tables["performance"][:] = np.random.default_rng(0).normal(size=(6, 100))
     assert sum("no better" in status for status in ll.shapley(tables).status.values) >= 5
+
+
+def test_an_element_that_is_seldom_lesioned_has_a_wider_error():
+    errors = ll.shapley(studies.batch(studies.lopsided, 5)[0]).shapley_se
+    assert errors[:, 7].min() > 0.3 / np.sqrt(3) > errors[:, 1].median()
 
 
 @pytest.mark.parametrize("analysis", [ll.shapley, ll.shapley_interactions])

@@ -31,10 +31,11 @@ def agents(count=4):
 @given(st.integers(0, 10**6))
 def test_the_curve_solver_agrees_with_scipy(seed):
     rng = np.random.default_rng(seed)
-    rows = rng.normal(size=(9, 30))
-    rises = rng.random(8) * rng.integers(0, 2, 8)
+    rows = rng.normal(size=(N_RISES + 1, 60))
+    rises = rng.random(N_RISES) * rng.integers(0, 2, N_RISES)
     solve_rises(rows @ rows.T, rises)
-    expected = lsq_linear(rows[:-1].T, rows[-1], ([-np.inf] + [0] * 7, np.inf), method="bvls")
+    lowest = [-np.inf] + [0] * (N_RISES - 1)
+    expected = lsq_linear(rows[:-1].T, rows[-1], (lowest, np.inf), method="bvls")
     np.testing.assert_allclose(rises, expected.x, atol=1e-9)
 
 

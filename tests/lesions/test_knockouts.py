@@ -56,6 +56,8 @@ def test_what_a_table_cannot_tell_is_nan():
     assert robustness(noise).robustness.isnull()
     with pytest.raises(ll.InputError, match="single lesions"):
         lesion_effects(ll.lesion_table([[1, 1], [0, 0]], [1, 0]))
+    with pytest.raises(ll.InputError, match="infinite"):
+        robustness(noise.assign(performance=noise.performance + np.inf))
 
 
 @pytest.mark.parametrize(("n", "budget"), [(3, None), (7, None), (20, 100), (40, 20)])

@@ -34,7 +34,8 @@ def test_true_pairs_are_always_selected_and_a_forced_one_is_not():
     options = {"order": 2, "compounds": 3, "resamples": 20}
     result = ll.uncertainty(table, **options)
     fit = ll.fca(table, order=2, compounds=3)
-    xr.testing.assert_equal(result[list(fit)], fit)
+    shared = [name for name in fit if not name.endswith(("low", "high"))]
+    xr.testing.assert_equal(result[shared], fit[shared])
     frequency = (ll.compounds(ll.bootstrap(table, **options)) != 0).mean("resample")
     assert set(frequency.compound[frequency == 1].values) == {f"{i} & {j}" for i, j in pairs}
     assert sorted(result.selection_frequency == 1) == [False, True, True]

@@ -15,7 +15,7 @@ from lesionlab.core.streams import derive_seed
 from lesionlab.inputs import labelled, require
 from lesionlab.lesions.experiments.elements import listed
 from lesionlab.lesions.experiments.rounds import ADAPTIVE_DESIGNS, MAX_BATCH
-from lesionlab.lesions.fca.options import FcaOptions
+from lesionlab.lesions.fca.options import CompoundCount, FcaOptions, Recipe, SelectionRule
 from lesionlab.lesions.observations import Sample, configuration_keys
 from lesionlab.lesions.per_table import count_elements, map_samples
 from lesionlab.schema import described, with_provenance
@@ -29,10 +29,10 @@ def suggest_lesions(
     candidates: xr.DataArray | ArrayLike | None = None,
     seed: int = 0,
     order: int = 1,
-    compounds: int | str = "auto",
-    selection: str = "score",
+    compounds: CompoundCount = "auto",
+    selection: SelectionRule = "score",
     target_error: float | None = None,
-    recipe: str = "default",
+    recipe: Recipe = "default",
 ) -> xr.DataArray:
     """The ``n`` configurations to run next, best first.
 
@@ -68,8 +68,8 @@ def suggest_lesions(
     check_count("n", n, maximum=MAX_BATCH)
     check_count("seed", seed, minimum=0)
     check_choice("design", design, ADAPTIVE_DESIGNS)
-    options = asdict(FcaOptions(order, compounds, selection, target_error, recipe))
-    checked = FcaOptions.checked(count_elements(table), **options)
+    options = FcaOptions(order, compounds, selection, target_error, recipe)
+    options.check(count_elements(table))
     intact, performance = require(table, "intact", "performance")
     if extra := {*intact.dims, *performance.dims} - {"configuration", "element", "task"}:
         raise InputError(f"Suggestions are for one table. Select one {extra.pop()} with isel().")
@@ -86,10 +86,10 @@ def suggest_lesions(
         pool = pool[np.unique(configuration_keys(pool), return_index=True)[1]]
     with one_blas_thread():
         chosen = choose(
-            masks[whole], scores[whole], pool, n=n, design=design, options=checked, seed=seed_now
+            masks[whole], scores[whole], pool, n=n, design=design, options=options, seed=seed_now
         )
     result = xr.Dataset({"intact": (intact.dims, pool[chosen])}, {"element": intact["element"]})
-    arguments = asdict(checked) | {"design": design, "seed": seed}
+    arguments = asdict(options) | {"design": design, "seed": seed}
     return with_provenance(described(result)["intact"], "suggest_lesions", **arguments)
 
 
@@ -101,10 +101,10 @@ def learning_curve(
     repeats: int = 10,
     seed: int = 0,
     order: int = 1,
-    compounds: int | str = "auto",
-    selection: str = "score",
+    compounds: CompoundCount = "auto",
+    selection: SelectionRule = "score",
     target_error: float | None = None,
-    recipe: str = "default",
+    recipe: Recipe = "default",
 ) -> xr.Dataset:
     """How well each design would have predicted a finished table from a part of it.
 
@@ -142,13 +142,13 @@ def learning_curve(
     for size in sizes:
         check_count("Each size", size, minimum=2)
     check_count("repeats", repeats)
-    options = asdict(FcaOptions(order, compounds, selection, target_error, recipe))
-    checked = FcaOptions.checked(count_elements(table), **options)
+    options = FcaOptions(order, compounds, selection, target_error, recipe)
+    options.check(count_elements(table))
     ordered = sorted(set(map(int, sizes)))
     coords = {"design": np.array(designs, object), "repeat": np.arange(repeats), "size": ordered}
-    analysis = partial(_replay_all, designs, repeats, ordered, checked)
+    analysis = partial(_replay_all, designs, repeats, ordered, options)
     result = map_samples(analysis, table, {"table_nmse": tuple(coords)}, coords=coords, seed=seed)
-    return with_provenance(result, "learning_curve", **asdict(checked), seed=seed)
+    return with_provenance(result, "learning_curve", **asdict(options), seed=seed)
 
 
 def _replay_all(

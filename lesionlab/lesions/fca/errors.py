@@ -8,8 +8,7 @@ from scipy.special import stdtr, stdtrit
 
 from lesionlab.core.aliases import Floats
 from lesionlab.lesions.covariates import without
-from lesionlab.lesions.fca.model import Model
-from lesionlab.lesions.fca.normalising import with_normalising_bias
+from lesionlab.lesions.fca.model import Model, term_states
 from lesionlab.lesions.fca.options import Z_95
 from lesionlab.lesions.fca.solver import Tangent, converged, fit_model
 from lesionlab.lesions.observations import Sample
@@ -24,11 +23,9 @@ class Errors(NamedTuple):
     """Over the elements and then the compounds."""
 
     covariance: Floats  # Widened by Student's t, so that 1.96 deviations make a 95% interval.
+    deviations: Floats
     p_values: Floats  # Of each term alone.
     noise_share: float  # Of the sum of the contributions' sizes.
-
-    def standard_errors(self, c: Floats) -> Floats:
-        return with_normalising_bias(np.sqrt(self.covariance.diagonal()), c, self.noise_share)
 
 
 def normalised(values: Floats) -> Floats:
@@ -43,30 +40,52 @@ def refitted(sample: Sample, model: Model) -> Model:
 def errors_of(
     sample: Sample, model: Model, tangent: Tangent, influence: Floats, leverage: Floats
 ) -> Errors:
-    """Add up the errors from the rows, from covariates, and from luck that the rows share."""
-    c, total = normalised(model.c), np.abs(model.c).sum()
-    normalising = (np.eye(len(c)) - np.outer(c, np.sign(c))) / total
-    influence = normalising @ influence
+    """Add up the errors from the rows, from covariates, and from luck that the rows share.
+
+    A contribution is 0 just if the term's mean effect on performance is. The tests use that effect,
+    which is free of the noise that the other terms add to the sum of the sizes.
+    """
+    c = normalised(model.c)
+    to_effects, on_slope = _as_effects(sample, model)
+    influence = to_effects @ influence + np.outer(c, on_slope)
     residuals, freedom = _row_noise(sample, model, tangent, influence, leverage)
     spread = influence * residuals
-    covariance = spread @ spread.T + normalising @ tangent.left_open() @ normalising.T
+    of_effects = spread @ spread.T + to_effects @ tangent.left_open() @ to_effects.T
     influence *= np.sqrt(sample.weight)
     moves = influence @ sample.adjustment_errors.T
-    covariance += moves @ moves.T
+    of_effects += moves @ moves.T
+    normalising, shared = np.eye(len(c)) - np.outer(c, np.sign(c)), np.zeros_like(of_effects)
     if sample.luck is not None:
         own = own_variance(sample, sample.luck)
-        if np.isnan(covariance).any():  # The rows tell nothing, so the repeats tell all.
-            covariance, freedom, own = np.zeros_like(covariance), np.ones(len(c)), 0
-        shared = _shared(sample, sample.luck, model, influence, own)
-        covariance += shared
-        share = shared.diagonal() / (covariance.diagonal() + 1e-300)
-        share = np.maximum(share, shared.trace() / (covariance.trace() + 1e-300))
+        if np.isnan(of_effects).any():  # The rows tell nothing, so the repeats tell all.
+            of_effects, freedom, own = np.zeros_like(of_effects), np.ones(len(c)), 0
+        shared = _shared(sample, sample.luck, model, normalising @ influence, own)
+        total = (of_effects + shared).diagonal() + 1e-300
+        share = np.maximum(shared.diagonal() / total, shared.trace() / total.sum())
         freedom = 1 / (share**2 / (len(sample.luck) - 1) + (1 - share) ** 2 / freedom)
-    deviations = np.sqrt(np.abs(covariance.diagonal())) + 1e-15
+    p_values = 2 * stdtr(freedom, -np.abs(c) / _deviations(of_effects + shared))
     widening = stdtrit(freedom, 0.975) / Z_95
-    p_values = 2 * stdtr(freedom, -np.abs(c) / deviations)
-    noise_share = _noise_share(np.abs(c), deviations * widening)
-    return Errors(covariance * np.outer(widening, widening), p_values, noise_share)
+    covariance = (normalising @ of_effects @ normalising.T + shared) * np.outer(widening, widening)
+    deviations = _deviations(covariance)
+    return Errors(covariance, deviations, p_values, _noise_share(np.abs(c), deviations))
+
+
+def _deviations(covariance: Floats) -> Floats:
+    return np.sqrt(np.abs(covariance.diagonal())) + 1e-15
+
+
+def _as_effects(sample: Sample, model: Model) -> tuple[Floats, Floats]:
+    """A mean effect is c times the slope of performance on m.c, here in the units of contributions.
+
+    Returns how the effects follow c, and how that slope follows each weighted target, as a share.
+    """
+    terms = term_states(sample.intact, model.compounds)
+    position = model.c @ terms
+    position -= position @ sample.weight / sample.size
+    weighted = position * sample.weight
+    stretch = terms @ weighted / (position @ weighted + 1e-300)
+    to_effects = (np.eye(len(terms)) - np.outer(model.c, stretch)) / np.abs(model.c).sum()
+    return to_effects, position * np.sqrt(sample.weight) / max(abs(weighted @ sample.target), 1e-12)
 
 
 def _row_noise(

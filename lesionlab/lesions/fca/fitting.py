@@ -19,11 +19,15 @@ PAPER_RUNS = 10
 FIT_VARIABLES = (
     "contribution",
     "contribution_se",
+    "contribution_low",
+    "contribution_high",
     "contribution_p_value",
     "corrected_contribution",
     "net_contribution",
     "compound_contribution",
     "compound_se",
+    "compound_low",
+    "compound_high",
     "compound_member",
     "compound_credit",
     "compound_covariance",
@@ -91,13 +95,13 @@ def fca(
 
     Returns
     -------
-    ``contribution``, with ``contribution_se`` and ``contribution_p_value``, which is corrected over
-    the elements. The held-out error ``cv_nmse``, that of the lesion's size alone ``baseline_nmse``,
-    and the test against chance ``fit_p_value``. Also the curve f (``curve_input``,
-    ``curve_performance``), the training error ``nmse``, ``n_configurations``, ``n_lesioned``,
-    ``effective_elements``, ``noise_share`` and ``status``. Above order 1 there are
-    ``compound_contribution``, ``compound_member`` and their errors over ``slot``, and the error by
-    number of compounds.
+    ``contribution``, with ``contribution_p_value``, which is corrected over the elements, the 95%
+    limits ``contribution_low`` and ``contribution_high``, and ``contribution_se``. The held-out
+    error ``cv_nmse``, that of the lesion's size alone ``baseline_nmse``, and the test against
+    chance ``fit_p_value``. Also the curve f (``curve_input``, ``curve_performance``), the training
+    error ``nmse``, ``n_configurations``, ``n_lesioned``, ``effective_elements``, ``noise_share``
+    and ``status``. Above order 1 there are ``compound_contribution``, ``compound_member`` and their
+    errors over ``slot``, and the error by number of compounds.
 
     A fit that does not beat chance, or needs a higher order, has no contributions. In a batch they
     are NaN and ``status`` says why; a lone table raises `UndefinedError`.
@@ -119,16 +123,12 @@ def fca(
     >>> fca(table).contribution.round(2).values
     array([ 0.45,  0.25,  0.15, -0.1 ,  0.05])
     """
-    options = fit_options(table, order, compounds, selection, target_error, recipe)
+    options = FcaOptions(order, compounds, selection, target_error, recipe)
+    options.check(count_elements(table))
     runs = {"repeat": PAPER_RUNS} if recipe == "paper" else {}
     outputs, coords = fit_layout(FIT_VARIABLES, options, table, runs)
     fits = map_samples(partial(_fit, options), table, outputs, coords=coords, seed=seed)
     return with_provenance(fits, "fca", **asdict(options), seed=seed)
-
-
-def fit_options(table: xr.Dataset, *options: Any) -> FcaOptions:
-    """The options, in the order of `FcaOptions`, checked against the table."""
-    return FcaOptions.checked(count_elements(table), **asdict(FcaOptions(*options)))
 
 
 def fit_layout(

@@ -1,9 +1,9 @@
 """The options that every FCA shares."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from math import comb
 from numbers import Real
-from typing import Any, Literal, Self, get_args
+from typing import Literal, get_args
 
 from lesionlab.core.errors import InputError, check_choice, check_count
 
@@ -29,16 +29,12 @@ class FcaOptions:
     """See `fca`."""
 
     order: int = 1
-    compounds: int | str = "auto"
-    selection: str = "score"
+    compounds: CompoundCount = "auto"
+    selection: SelectionRule = "score"
     target_error: float | None = None
-    recipe: str = "default"
+    recipe: Recipe = "default"
 
-    @classmethod
-    def checked(cls, n_elements: int, **options: Any) -> Self:
-        for name in options:
-            check_choice("An option of fca", name, [field.name for field in fields(cls)])
-        self = cls(**options)
+    def check(self, n_elements: int) -> None:
         check_count("order", self.order)
         check_choice("selection", self.selection, SELECTIONS)
         check_choice("recipe", self.recipe, RECIPES)
@@ -58,7 +54,6 @@ class FcaOptions:
                 f"{MAX_TERMS:,} in all. Use selection='score' with compounds='auto', or group the "
                 "elements."
             )
-        return self
 
     def fitted_at_once(self, n_elements: int) -> int:
         """The compounds that one step of the selection may have to fit."""

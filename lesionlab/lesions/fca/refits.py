@@ -18,6 +18,7 @@ from lesionlab.lesions.fca.model_choice import (
     fold_models,
     select,
 )
+from lesionlab.lesions.fca.normalising import stretched
 from lesionlab.lesions.fca.options import FcaOptions
 from lesionlab.lesions.fca.results import contributions, fit_and_summarise, stacked
 from lesionlab.lesions.observations import LEAST_RANGE, Sample
@@ -66,11 +67,10 @@ def intervals(
     # lie farther from 0.
     net = values["net_contribution"]
     again = np.clip(np.nansum(stacks["net"].mean(axis=0) * net) / np.nansum(net**2), 0.5, 1)
-    stretch = 1 / again / (1 - np.nan_to_num(values.get("noise_share", 0)))
+    shrinkage = again * (1 - np.nan_to_num(values.get("noise_share", 0)))
     for prefix, stack in stacks.items():
         low, high = np.quantile(stack, tails, axis=0, method="weibull")
-        values[f"{prefix}_low"] = np.minimum(low, np.maximum(low * stretch, -1))
-        values[f"{prefix}_high"] = np.maximum(high, np.minimum(high * stretch, 1))
+        values[f"{prefix}_low"], values[f"{prefix}_high"] = stretched(low, high, shrinkage)
     values["selection_frequency"] = (stacks["compound"] != 0).mean(axis=0)
     return values
 

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from lesionlab.core.aliases import Floats
+from lesionlab.core.padding import stack_padded
 from lesionlab.lesions.fca.chance import chance_p_value, is_exact, is_testable
 from lesionlab.lesions.fca.errors import Errors, errors_of, holm, normalised
 from lesionlab.lesions.fca.held_out import baseline_error, stepped
 from lesionlab.lesions.fca.misfit import arbitrary_signs, missed_pair
 from lesionlab.lesions.fca.model import Model, compound_states, ramps
 from lesionlab.lesions.fca.model_choice import Selection, check_room, held_out_predictions, select
-from lesionlab.lesions.fca.options import ALPHA, FEWEST_TO_HOLD_OUT, N_KNOTS, FcaOptions
+from lesionlab.lesions.fca.normalising import stretched, with_normalising_bias
+from lesionlab.lesions.fca.options import ALPHA, FEWEST_TO_HOLD_OUT, N_KNOTS, Z_95, FcaOptions
 from lesionlab.lesions.fca.solver import Tangent, fit_model
 from lesionlab.lesions.fca.solver_kernels import N_RISES
 from lesionlab.lesions.observations import Sample
@@ -57,7 +59,9 @@ def fit_and_summarise(
         errors = errors_of(sample, model, tangent, influence, leverage)
         values |= _error_variables(sample, model, errors)
         if model.compounds and options.compounds != "auto" and options.recipe != "paper":
-            values["compound_se"][_may_be_steps(sample, model, options, seed)] = np.nan
+            doubtful = _may_be_steps(sample, model, options, seed)
+            for name in ("compound_se", "compound_low", "compound_high"):
+                values[name][doubtful] = np.nan
     return model, values | _model_variables(sample, selection)
 
 
@@ -95,8 +99,14 @@ def _may_be_steps(sample: Sample, model: Model, options: FcaOptions, seed: int) 
 
 
 def _error_variables(sample: Sample, model: Model, errors: Errors) -> dict[str, Any]:
-    n, standard_errors = sample.n_elements, errors.standard_errors(normalised(model.c))
+    n, c, deviations = sample.n_elements, normalised(model.c), errors.deviations
+    standard_errors = with_normalising_bias(deviations, c, errors.noise_share)
+    low, high = stretched(c - Z_95 * deviations, c + Z_95 * deviations, 1 - errors.noise_share)
     return {
+        "contribution_low": sample.padded(low[:n]),
+        "contribution_high": sample.padded(high[:n]),
+        "compound_low": low[n:],
+        "compound_high": high[n:],
         "contribution_se": sample.padded(standard_errors[:n]),
         "contribution_p_value": sample.padded(holm(errors.p_values[:n])),
         "compound_se": standard_errors[n:],
@@ -156,11 +166,7 @@ def _partners_intact(sample: Sample, model: Model) -> Floats:
 
 def stacked(results: Sequence[Mapping[str, Any]]) -> dict[str, Floats]:
     """Several results along a new first axis, padded with NaN."""
-    stacks = {}
-    for name in results[0]:
-        shapes = [np.shape(result[name]) for result in results]
-        stack = stacks[name] = np.full((len(results), *max(shapes)), np.nan)
-        for index, (result, shape) in enumerate(zip(results, shapes, strict=True)):
-            corner: Any = (index, *map(slice, shape))
-            stack[corner] = result[name]
-    return stacks
+    return {
+        name: stack_padded([np.asarray(result[name]) for result in results], dtype=np.float64)
+        for name in results[0]
+    }

@@ -8,6 +8,7 @@ import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices
 from lesionlab.core.jit import inline, kernel
+from lesionlab.core.vectors import HALF_WIDTH, load_half, store
 
 Bends = tuple[float, float]  # Bending b costs first * log(1 + b / second).
 
@@ -118,6 +119,22 @@ def fit_curve(
     solve_rises(gram, rises)
 
 
+@inline
+def _sweep(work: Floats, pivot: int) -> None:
+    """One step of Gauss-Jordan elimination. A row of 24 numbers is three vectors."""
+    width, inverse = N_RISES + 1, 1 / work[pivot, pivot]
+    work[pivot, pivot] = 1.0
+    for j in range(width):
+        work[pivot, j] *= inverse
+    for i in range(N_RISES):
+        if i != pivot:
+            factor = work[i, pivot]
+            for j in range(0, width, HALF_WIDTH):
+                change = load_half(work, pivot * width + j) * factor
+                store(work, i * width + j, load_half(work, i * width + j) - change)
+            work[i, pivot] = -factor * inverse
+
+
 @kernel
 def solve_rises(work: Floats, rises: Floats) -> None:
     """Least squares with every coefficient but the first non-negative, by an active set.
@@ -128,7 +145,7 @@ def solve_rises(work: Floats, rises: Floats) -> None:
     Sweeping a ramp in ``work`` frees or pins it, after which the last column holds the free
     coefficients and the pinned ramps' gradients.
     """
-    n = len(rises)
+    n = N_RISES
     free, least_pull = np.zeros(n), 1e-11 * work[0, 0]
     for turn in range(8 * n):
         pivot = -1
@@ -153,16 +170,7 @@ def solve_rises(work: Floats, rises: Floats) -> None:
                         pull, pivot = work[i, n], i
                 if pivot < 0:
                     break
-        inverse = 1 / work[pivot, pivot]
-        work[pivot, pivot] = 1.0
-        for j in range(n + 1):
-            work[pivot, j] *= inverse
-        for i in range(n + 1):
-            if i != pivot:
-                factor = work[i, pivot]
-                work[i, pivot] = 0.0
-                for j in range(n + 1):
-                    work[i, j] -= factor * work[pivot, j]
+        _sweep(work, pivot)
         free[pivot] = 1.0 - free[pivot]
 
 

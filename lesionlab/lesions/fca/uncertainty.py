@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 
 from lesionlab.core.errors import InputError, check_count
-from lesionlab.lesions.fca.fitting import FIT_VARIABLES, fit_layout, fit_options
+from lesionlab.lesions.fca.fitting import FIT_VARIABLES, fit_layout
 from lesionlab.lesions.fca.options import CompoundCount, FcaOptions, Recipe, SelectionRule
-from lesionlab.lesions.per_table import OPTIONAL, map_samples
+from lesionlab.lesions.per_table import OPTIONAL, count_elements, map_samples
 from lesionlab.mapping.measures import measure
 from lesionlab.schema import with_provenance
 from lesionlab.schema.lesions import INTERVALS
@@ -63,9 +63,10 @@ def cross_validate(
     from lesionlab.lesions.fca.refits import held_out_error
 
     check_count("folds", folds, minimum=2)
-    checked = fit_options(table, order, compounds, selection, target_error, recipe)
+    options = FcaOptions(order, compounds, selection, target_error, recipe)
+    options.check(count_elements(table))
     outputs = {"cv_nmse": (), "baseline_nmse": (), "held_out_performance": ("configuration",)}
-    return _run("cross_validate", held_out_error, table, (outputs, {}), checked, seed, folds=folds)
+    return _run("cross_validate", held_out_error, table, (outputs, {}), options, seed, folds=folds)
 
 
 def bootstrap(
@@ -109,9 +110,10 @@ def bootstrap(
     from lesionlab.lesions.fca.refits import refits
 
     check_count("resamples", resamples, minimum=2, maximum=MAX_RESAMPLES)
-    checked = fit_options(table, order, compounds, selection, target_error, recipe)
-    layout = fit_layout(_RESAMPLED, checked, table, {"resample": resamples})
-    return _run("bootstrap", refits, table, layout, checked, seed, resamples=resamples)
+    options = FcaOptions(order, compounds, selection, target_error, recipe)
+    options.check(count_elements(table))
+    layout = fit_layout(_RESAMPLED, options, table, {"resample": resamples})
+    return _run("bootstrap", refits, table, layout, options, seed, resamples=resamples)
 
 
 @measure(reads=["performance", "intact"], optional=OPTIONAL, seconds=0.5)
@@ -144,10 +146,10 @@ def uncertainty(
 
     Returns
     -------
-    All that `fca` returns, so it serves as a fit. Beside that are the limits ``contribution_low``
-    and ``contribution_high``, and likewise ``net_`` and ``corrected_``. Above order 1, each
-    selected compound has ``compound_low``, ``compound_high`` and ``selection_frequency``; it counts
-    as 0 in the resamples that do not select it.
+    All that `fca` returns, so it serves as a fit. The limits ``contribution_low`` and
+    ``contribution_high`` are the bootstrap's, and there are likewise ``net_`` and ``corrected_``.
+    Above order 1, each selected compound has ``compound_low``, ``compound_high`` and
+    ``selection_frequency``; it counts as 0 in the resamples that do not select it.
 
     Examples
     --------
@@ -163,11 +165,12 @@ def uncertainty(
     check_count("resamples", resamples, minimum=2, maximum=MAX_RESAMPLES)
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}.")
-    checked = fit_options(table, order, compounds, selection, target_error, recipe)
+    options = FcaOptions(order, compounds, selection, target_error, recipe)
+    options.check(count_elements(table))
     names = [*FIT_VARIABLES, *_INTERVALS, "selection_frequency"]
-    layout = fit_layout(names, checked, table, {})
+    layout = fit_layout(names, options, table, {})
     arguments = {"resamples": resamples, "confidence": confidence}
-    return _run("uncertainty", intervals, table, layout, checked, seed, **arguments)
+    return _run("uncertainty", intervals, table, layout, options, seed, **arguments)
 
 
 def dimensionality(
@@ -211,10 +214,11 @@ def dimensionality(
     from lesionlab.lesions.fca.refits import errors_by_order
 
     check_count("max_order", max_order, maximum=16)
-    checked = fit_options(table, max_order, compounds, selection, target_error, recipe)
+    options = FcaOptions(max_order, compounds, selection, target_error, recipe)
+    options.check(count_elements(table))
     outputs = {"order_cv_nmse": ("order",), "dimensionality": ()}
     layout = outputs, {"order": np.arange(1, max_order + 1)}
-    return _run("dimensionality", errors_by_order, table, layout, checked, seed)
+    return _run("dimensionality", errors_by_order, table, layout, options, seed)
 
 
 def _run(
