@@ -1,5 +1,6 @@
 import os
 
+import dask
 import numpy as np
 import pytest
 import xarray as xr
@@ -7,6 +8,7 @@ import xarray as xr
 import lesionlab as ll
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.lesions.designs import full_design
+from lesionlab.lesions.experiments import running
 from lesionlab.testing.lesions import planted_lesions, random_rows, table_error
 from scripts.checks import lesions as checks
 
@@ -102,6 +104,22 @@ def test_evaluations_run_on_the_workers(on_workers):
     run = ll.run_lesions(lambda mask: [mask @ [1, 2, 4, 8], os.getpid()], 4)
     assert run.performance[:, 0].values.tolist() == list(range(16))
     assert os.getpid() not in run.performance[:, 1]
+
+
+@pytest.mark.parametrize(("seconds_a_mask", "largest"), [(1e-6, 64), (1, 1)])
+def test_quick_masks_share_tasks_and_slow_ones_do_not(monkeypatch, seconds_a_mask, largest):
+    class Counted(ll.LesionModel):
+        def elements(self, agent):
+            return range(9)
+
+        def scorer(self, agent, seed):
+            return lambda masks: sizes.append(len(masks)) or masks @ 2 ** np.arange(9)
+
+    sizes = []
+    monkeypatch.setattr(running, "perf_counter", lambda: sum(sizes) * seconds_a_mask)
+    with dask.config.set(scheduler="threads"):
+        assert ll.run_lesions(Counted()).performance.values.tolist() == list(range(512))
+    assert max(sizes) == largest
 
 
 def test_a_function_may_change_its_mask():

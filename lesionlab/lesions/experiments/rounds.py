@@ -87,7 +87,9 @@ class Design:
         if self.name in ADAPTIVE_DESIGNS:
             return None
         if self.name == "given":
-            return self._weakened(self.choice[: self.budget, columns])
+            masks = self.choice[: self.budget]
+            is_all = np.array_equal(columns, np.arange(masks.shape[1]))  # That spares a copy.
+            return self._weakened(masks if is_all else masks[:, columns])
         name, budget = self.settled(n := len(columns))
         return self._weakened(
             make_design(name, n, budget=budget, seed=self.seed, lesion_rate=self.lesion_rate)

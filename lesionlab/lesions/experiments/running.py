@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from hashlib import blake2b
 from os import PathLike
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -23,14 +24,17 @@ from lesionlab.lesions.experiments.model import FunctionModel, LesionModel, mode
 from lesionlab.lesions.experiments.rounds import Design, DesignChoice
 from lesionlab.lesions.experiments.scores import Scores
 from lesionlab.lesions.experiments.tables import Layout
-from lesionlab.lesions.fca.options import FcaOptions
+from lesionlab.lesions.fca.options import CompoundCount, FcaOptions, Recipe, SelectionRule
 from lesionlab.lesions.table import labels_of
 from lesionlab.schema import to_json
 
 Evaluate = Callable[..., Any] | LesionModel
 
-_MOST_BATCHES = 2000
 _BATCH = 64  # Few enough to show progress.
+_SECONDS_A_TASK = 0.05
+_WORK_OVER_START = 5
+_GROWTH = 16
+_MANY_TASKS = 2000
 
 
 def run_lesions(
@@ -49,10 +53,10 @@ def run_lesions(
     overwrite: bool = False,
     seed: int = 0,
     order: int = 1,
-    compounds: int | str = "auto",
-    selection: str = "score",
+    compounds: CompoundCount = "auto",
+    selection: SelectionRule = "score",
     target_error: float | None = None,
-    recipe: str = "default",
+    recipe: Recipe = "default",
 ) -> xr.Dataset:
     """Lesion your own model, and collect a table for `fca` or `shapley`.
 
@@ -101,7 +105,7 @@ def run_lesions(
     experiment = Experiment(model, choice, plan, repeats)
     chosen = experiment.elements(xr.Dataset())
     labels = Layout.of([chosen]).labels
-    FcaOptions.checked(len(labels), **asdict(options))
+    options.check(len(labels))
     plan = plan.for_elements(labels)
     fixed = plan.fixed(np.arange(len(labels)))
     size = plan.size(len(labels), fixed)
@@ -171,14 +175,40 @@ def _scoring(
     import dask.base
 
     if dask.base.get_scheduler() is not None:
-        task = partial(_score, experiment, elements)
-        return lambda intact: run_in_order(
-            task, np.array_split(intact, min(len(intact), _MOST_BATCHES))
-        )
+        return _Tasks(experiment, elements)
     scorer = experiment.scorer(xr.Dataset(), elements)
     return lambda intact: map(scorer, scorer.batches(intact, 1 if one_by_one else _BATCH))
 
 
-def _score(experiment: Experiment, elements: Elements, intact: Array) -> Scores:
+class _Tasks:
+    """Scores masks on the active scheduler: one a task at first, and more if they prove quick."""
+
+    def __init__(self, experiment: Experiment, elements: Elements) -> None:
+        self._task, self._size = partial(_timed_scores, experiment, elements), 1
+
+    def __call__(self, intact: Array) -> Iterator[Scores]:
+        for scores, fitting in run_in_order(self._task, self._batches(intact)):
+            # It grows by steps, as some configurations may be far quicker than the rest.
+            self._size = max(int(min(fitting, _GROWTH * len(scores.values))), 1)
+            yield scores
+
+    def _batches(self, intact: Array) -> Iterator[Array]:
+        most = max(len(intact) // _MANY_TASKS, _BATCH)
+        while len(intact):
+            size = min(self._size, most)
+            yield intact[:size]
+            intact = intact[size:]
+
+
+def _timed_scores(
+    experiment: Experiment, elements: Elements, intact: Array
+) -> tuple[Scores, float]:
+    """The scores, and how many masks would make a task that is worth its start."""
     with experiment.turn():
-        return experiment.scorer(xr.Dataset(), elements)(intact)
+        start = perf_counter()
+        scorer = experiment.scorer(xr.Dataset(), elements)
+        ready = perf_counter()
+        scores = scorer(intact)
+        scoring = perf_counter() - ready
+    wanted = max(_SECONDS_A_TASK, _WORK_OVER_START * (ready - start))
+    return scores, len(intact) * wanted / max(scoring, 1e-9)
