@@ -3,7 +3,6 @@
 import atexit
 import random
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -16,7 +15,7 @@ import xarray as xr
 
 from lesionlab.archive.opening import open_archive
 from lesionlab.archive.writing.writer import ArchiveWriter, Mode
-from lesionlab.core.errors import InputError, StoreError, UnfinishedWarning, check_count
+from lesionlab.core.errors import InputError, StoreError, check_count
 from lesionlab.integrations.neat_brains import (
     Play,
     Record,
@@ -24,6 +23,7 @@ from lesionlab.integrations.neat_brains import (
     as_generations,
     keep_parents,
 )
+from lesionlab.lesions.experiments.logbook import open_unfinished
 from lesionlab.schema import to_json
 
 # A commit costs as much as a generation of a quick task, so several generations share one.
@@ -273,8 +273,7 @@ def archive_population(
 
 
 def _stored_fitness(path: str | PathLike[str]) -> dict[int, Any]:
-    with warnings.catch_warnings(action="ignore", category=UnfinishedWarning):
-        archive = open_archive(path)
+    archive = open_unfinished(path)
     if "population_fitness" not in archive:
         raise StoreError(f"{path} does not hold generations. Choose another path.")
     scores = archive["population_fitness"]

@@ -10,7 +10,7 @@ import xarray as xr
 
 from lesionlab.core.aliases import Array
 from lesionlab.core.errors import InputError
-from lesionlab.core.padding import corner, stack_padded
+from lesionlab.core.padding import stack_padded
 from lesionlab.schema import described
 
 Play = Callable[[Any], object]
@@ -138,14 +138,10 @@ def as_dataset(records: Sequence[Record]) -> xr.Dataset:
         "fitness": ("agent", [record.fitness for record in records]),
         "parents": (("agent", "parent"), np.array(parents, float)),
     }
-    lives = {
-        row: each.activation for row, each in enumerate(records) if each.activation is not None
-    }
-    if lives:
-        trials, steps, _ = np.max([life.shape for life in lives.values()], axis=0)
-        activation = np.full((len(records), trials, steps, sizes.max()), np.nan, np.float32)
-        for row, life in lives.items():
-            activation[row][corner(life.shape)] = life
+    if any(record.activation is not None for record in records):
+        blank = np.empty((0, 0, sizes.max()))
+        lives = [blank if each.activation is None else each.activation for each in records]
+        activation = stack_padded(lives)
         variables["activation"] = (("agent", "trial", "time", "neuron"), activation)
     return described(xr.Dataset(variables).set_coords(["neuron_id", "genome_id"]))
 

@@ -92,6 +92,8 @@ def _rows(intact: Array, performance: Array, repeats: Array | None) -> tuple[Flo
         raise UndefinedError("it has no scores")
     scores = np.column_stack([performance] if repeats is None else [performance, repeats])
     scores = scores[whole].astype(float)
+    if np.isinf(scores).any():
+        raise UndefinedError("performance holds infinite values. Set them to NaN to drop them.")
     sampled = scores[np.isfinite(scores[:, 1:]).any(axis=1)]
     if len(sampled) and np.ptp(sampled[:, 0]):
         scores[:, 1:] *= scale_of_repeats(np.nanmean(sampled[:, 1:], axis=1), sampled[:, 0])
@@ -145,6 +147,7 @@ def _is_clear(drop: Floats, depth: Floats, size: Indices, scores: Floats) -> boo
 
     Without repeats, what a simple model of the table leaves unexplained must count as noise.
     """
+    drop, scores = drop / drop[0], scores / drop[0]  # Squares in extreme units would overflow.
     if (repeats := np.isfinite(drop[1:]).sum()) > 1:
         return _exceeds(drop[0], _standard_error(drop[1:]), repeats - 1)
     _, group, count = np.unique(size, return_inverse=True, return_counts=True)

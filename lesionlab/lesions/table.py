@@ -9,9 +9,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lesionlab.core.errors import InputError, check_count
-from lesionlab.inputs import Data, labelled, matched
+from lesionlab.inputs import Data, assembled, labelled, matched
 from lesionlab.inputs.values import depth, is_unlabelled
-from lesionlab.schema import described
 
 _MOST_CLASSES = 20
 
@@ -75,7 +74,7 @@ def lesion_table(
     if rows.has_duplicates or rows.dtype.kind != "O":
         coords.pop("configuration", None)
     variables = {name: (each.dims, each.data.astype(np.float64)) for name, each in arrays.items()}
-    return described(xr.Dataset(variables, coords | {"element": names}))
+    return assembled(variables, coords | {"element": names})
 
 
 def _scores(given: Any, tasks: Sequence[Any] | None) -> xr.DataArray:
@@ -120,7 +119,7 @@ def _named(
 ) -> tuple[xr.DataArray, NDArray[Any]]:
     """The array in the order of its names, and those names."""
     own = array.get_index(dim)
-    names = labels_of(dim, list(own) if given is None else given)
+    names = labels_of(dim, own.tolist() if given is None else given)
     if given is not None and not is_unlabelled(array, dim) and own.isin(names).any():
         return matched(array, dim, names), names
     if len(names) != len(own):
