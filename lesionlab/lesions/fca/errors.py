@@ -85,7 +85,8 @@ def _as_effects(sample: Sample, model: Model) -> tuple[Floats, Floats]:
     weighted = position * sample.weight
     stretch = terms @ weighted / (position @ weighted + 1e-300)
     to_effects = (np.eye(len(terms)) - np.outer(model.c, stretch)) / np.abs(model.c).sum()
-    return to_effects, position * np.sqrt(sample.weight) / max(abs(weighted @ sample.target), 1e-12)
+    explained = max(float(weighted @ sample.target), 1e-12)
+    return to_effects, position * np.sqrt(sample.weight) / explained
 
 
 def _row_noise(
