@@ -122,7 +122,7 @@ def contribution_parts(
     labels = fit["element"].values.astype(str)
     sizes = np.abs(credit).sum(axis=1)
     slots = np.argsort(-sizes)[: np.count_nonzero(sizes)]
-    n_seen = np.count_nonzero(sizes > _UNSEEN * np.abs(net.values).max())
+    n_seen = int(np.count_nonzero(sizes > _UNSEEN * np.abs(net.values).max()))
     named, others = np.split(slots, [min(n_seen, _MOST_NAMED_COMPOUNDS)])
     parts = [("own term", net.values - credit.sum(axis=0), style.GREY)]
     for slot, colour in zip(named, style.SERIES_COLOURS, strict=False):

@@ -54,7 +54,8 @@ def robustness(results: Data, *, ax: "Axes | None" = None) -> "Axes":
         canvas.birth_bar(lines, ax, birth)
         if any((np.diff(curve[:, 0]) > 1).any() for curve in points):
             times = np.repeat(time[shown], list(map(len, points)))
-            ax.scatter(*np.concatenate(points).T, 5, times, cmap="cividis_r", zorder=3)
+            x, y = np.concatenate(points).T
+            ax.scatter(x, y, s=5, c=times, cmap="cividis_r", zorder=3)
             canvas.note(ax, "Dots mark the sizes that were measured.")
         some = f"{shown.size} of " if shown.size < known.size else ""
         canvas.note(ax, f"There is a curve for each of {some}{known.size:,} agents.")

@@ -133,7 +133,7 @@ def _tested_slopes(course: Floats, time: Floats, groups: list[list[int]]) -> Flo
     t = np.abs(mean) / np.where(error > 1e-12 * np.abs(mean), error, np.nan)
     z = np.where(by_drift > 0, np.abs(mean) / by_drift, np.inf)
     alone = 2 * np.maximum(stdtr(freedom, -t), ndtr(-z))
-    level = 1 - 0.025 / max(np.count_nonzero(alone == alone), 1)
+    level = 1 - 0.025 / max(int(np.count_nonzero(alone == alone)), 1)
     margin = np.maximum(stdtrit(freedom, level) * error, ndtri(level) * by_drift)
     return np.stack([mean, error, mean - margin, mean + margin, _holm(alone), count, alone], -1)
 
