@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import xarray as xr
@@ -107,7 +107,8 @@ def open_results(path: StorePath, *, allow_unfinished: bool = False) -> xr.DataT
 
 def locations_of(paths: Paths) -> list[Location]:
     """A folder that is no store stands for the ``*.zarr`` stores in it."""
-    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    is_one = isinstance(paths, str | Mapping) or not isinstance(paths, Iterable)
+    listed: list[Any] = [paths] if is_one else list(paths)  # type: ignore[arg-type]
     if not listed:
         raise InputError("No store was named. Give at least one path.")
     return [found for path in listed for found in _stores_at(Location.of(path))]

@@ -1,6 +1,5 @@
 """See a plain Zarr or NetCDF dataset as an archive."""
 
-import math
 import warnings
 
 import numpy as np
@@ -17,6 +16,8 @@ from lesionlab.archive.writing.planning import rows_a_block
 from lesionlab.archive.writing.tidying import tidied
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.core.padding import counts_up
+
+_MOST_ROWS = 512  # Blocks are also the tasks of an analysis.
 
 
 def plain_archive(location: Location) -> StoredGroup | None:
@@ -41,11 +42,12 @@ def plain_archive(location: Location) -> StoredGroup | None:
     if dataset.indexes["agent"].has_duplicates:
         raise InputError(f"The agents' ids in {location} repeat. Give each agent its own.")
     own = [v for v in dataset.variables.values() if "agent" in v.dims]
-    row = max(math.prod(v.shape[1:]) * v.dtype.itemsize for v in own)
+    largest = max(own, key=lambda variable: variable.nbytes)
+    # A chunk that is longer than a block would be decoded again for each of its blocks.
+    chunk = largest.encoding.get("preferred_chunks", {}).get("agent", 0)
+    rows = rows_a_block("agent", largest.nbytes // max(largest.shape[0], 1), min(chunk, _MOST_ROWS))
     layout = GroupLayout("", own_attrs(dataset.attrs), extents={"agent": {}})
-    layout.add(
-        "agent", guest_layout(dataset["agent"].variable, ["agent"], rows_a_block("agent", row))
-    )
+    layout.add("agent", guest_layout(dataset["agent"].variable, ["agent"], rows))
     layout.positional = [
         str(d) for d, i in dataset.indexes.items() if d != "agent" and counts_up(i)
     ]

@@ -77,7 +77,8 @@ class Activity:
         return dim in self.axes and not _is_plain(self.axes[dim])
 
     def matched(self, dim: str, labels: "pd.Index[Any]") -> "Activity":
-        if self.has_labels(dim) or len(self.axes[dim]) != len(labels):
+        is_mixed = self.has_labels(dim) and not self.axes[dim].equals(labels)
+        if is_mixed or len(self.axes[dim]) != len(labels):
             array = xr.DataArray(self.values, self.coords(), list(self.axes), "activation")
             return self.of_array(matched(array, dim, labels))
         return Activity(self.values, {**self.axes, dim: labels})

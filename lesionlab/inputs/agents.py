@@ -79,15 +79,16 @@ class Agents:
     def _labelled(self, agents: Any, own_ids: bool) -> Self:
         nodes = self.axes["neuron"]
         longest = max(nodes, key=len)
+        if longest.has_duplicates:
+            raise InputError(f"The neurons {listed(longest[longest.duplicated()])} stand twice.")
         self.coords["neuron"] = np.arange(len(longest)) if own_ids else longest.to_numpy()
         if own_ids:
             every = id_values(as_index([label for own in nodes for label in own]))
             ids = np.split(every, np.cumsum([len(own) for own in nodes])[:-1])
             self.coords["neuron_id"] = (["agent", "neuron"], _padded(ids))
-        if agents is not None and self.count is not None:
-            agents = _distinct("agents", agents, self.count).to_numpy()
         if agents is not None:
-            self.coords["agent"] = agents
+            labels = _distinct("agents", agents, 1 if self.count is None else self.count)
+            self.coords["agent"] = labels[0] if self.count is None else labels.to_numpy()
         return self
 
     @property
@@ -226,7 +227,7 @@ def _padded(parts: list[Array], least: Sequence[int] = (0,)) -> Array:
 
 def _distinct(name: str, given: Any, count: int | None = None) -> "pd.Index[Any]":
     labels = as_index(given if depth(given) else [given])
-    if labels.has_duplicates or count not in (None, len(labels)):
+    if labels.has_duplicates or labels.hasnans or count not in (None, len(labels)):
         raise InputError(f"{name} must be {count or len(labels)} different labels.")
     return labels
 

@@ -179,8 +179,8 @@ def _of_pandas(table: Any, name: str, dims: tuple[str, ...]) -> xr.DataArray:
     if isinstance(table, pd.DataFrame):
         # Elsewhere a column named "trial" may well be a task or an element.
         outer = ("agent", "trial") if name == "activation" else ()
-        if outer:
-            spelt = {case(dim): dim for dim in (*outer, "time") for case in (str.title, str.upper)}
+        spelt = {case(dim): dim for dim in (*outer, "time") for case in (str.title, str.upper)}
+        if outer and not spelt.keys().isdisjoint([*table.columns, *table.index.names]):
             table = table.rename(columns=spelt).rename_axis(index=lambda own: spelt.get(own, own))
         keys = [column for column in table.columns if column in (*outer, *dims)]
         if set(keys) & set(outer) and "time" not in (*keys, *table.index.names):

@@ -24,7 +24,7 @@ def read_phylogeny(
     path
         A CSV, TSV or Excel file, or a data frame. It needs the columns ``id`` and
         ``ancestor_list``, whose cells look like ``[3]``, ``[3, 7]`` or, for a founder, ``[NONE]``.
-        A column ``ancestor_id``, in which a founder has its own id, may stand in for the list.
+        A column ``ancestor_id``, in which a founder has its own id or -1, may replace the list.
     units
         What ``origin_time`` counts.
     decimal
@@ -54,7 +54,7 @@ def read_phylogeny(
         parents = _listed_parents(sheet, columns["ancestor_list"])
     else:
         given = sheet.numbers(columns["ancestor_id"])
-        parents = np.where(given == ids, np.nan, given)[:, None]
+        parents = np.where((given == ids) | (given < min(ids.min(), 0)), np.nan, given)[:, None]
     variables = {"parents": xr.Variable(("agent", "parent"), parents)}
     for key, name in columns.items():
         if key in _TIMES:
@@ -64,7 +64,9 @@ def read_phylogeny(
             variables[_TIMES[key]] = xr.Variable("agent", sheet.numbers(name), {"units": units})
         elif key not in ("id", *_ANCESTRY) and not key.startswith("(column"):
             # As numbers, bit strings would lose their leading zeros, and hashes their last digits.
-            is_code = sheet.cells[name].str.fullmatch(r"0\d+|\d{16,}").any()
+            is_code = (
+                sheet.cells[name].astype("string[pyarrow]").str.fullmatch(r"0\d+|\d{16,}").any()
+            )
             values = sheet.text(name) if is_code else sheet.typed(name)
             values = np.where(pd.isna(values), "", values) if values.dtype == object else values
             variables[_own_name(name)] = xr.Variable("agent", values)
@@ -73,11 +75,12 @@ def read_phylogeny(
 
 
 def _listed_parents(sheet: Sheet, name: str) -> Floats:
-    lists = sheet.cells[name].str.replace(r"(?i)none|null|[][\"']", "", regex=True).str.strip()
+    cells = sheet.cells[name].astype("string[pyarrow]")
+    lists = cells.str.replace(r"(?i)none|null|[\[\]\"']", "", regex=True).str.strip()
     is_list = lists.str.fullmatch(r"(\d{1,16}([,; ]+\d{1,16})*)?")
     sheet.refuse(name, ~is_list, "is no list of ids, such as [3, 7] or [NONE].")
     parts = lists.str.split("[,; ]+", regex=True, expand=True)
-    return parts.where(parts != "").astype(float).to_numpy()
+    return parts.where(parts != "").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
 
 
 def _own_name(name: str) -> str:

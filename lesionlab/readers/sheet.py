@@ -64,6 +64,8 @@ class Sheet:
 
 def read_sheet(source: Source, *, sheet: str | None = None, decimal: str | None) -> Sheet:
     """The columns under the header, without titles, notes, totals, and empty rows or columns."""
+    if not isinstance(source, str | PathLike | pd.DataFrame):
+        raise InputError(f"Expected a file or a data frame, not {type(source).__name__}.")
     path = Path("the data frame" if isinstance(source, pd.DataFrame) else source)
     is_workbook = path.suffix.lower() in _WORKBOOKS
     rows = list(_workbook_rows(path, sheet) if is_workbook else _text_rows(source, path))
@@ -83,14 +85,21 @@ def read_sheet(source: Source, *, sheet: str | None = None, decimal: str | None)
     top = slice(_SAMPLED_ROWS)
     header = _header_row(filled[top], is_text[top], values[top], numeric, path)
     notes = (filled.sum(axis=1) == 1) & is_text[:, 0] & (filled[header].sum() > 2)
-    totals = _totals(cells[np.arange(len(cells)), filled.argmax(axis=1)])
+    firsts = cells[np.arange(len(cells)), filled.argmax(axis=1)]
+    words = [cell.lower().rstrip(":") for cell in firsts]
+    totals = _totals(words)
     body = ~(totals | notes) & (codes != codes[header]).any(axis=1)
     body[:header] = totals[: header + 1] = False
-    for line in lines[totals & ~notes & (body.cumsum() < body.sum())]:
-        raise InputError(
-            f"{path}, line {line + 1} begins like a row of totals, but more rows follow. Delete "
-            "it if it is one, and else put another column first."
-        )
+    for row in np.flatnonzero(totals & ~notes):
+        # In a row of data, "mean" may be the method of a lesion, and "total" its extent.
+        given = values[row, numeric]
+        is_sum = words[row] != "total" or np.isnan(given).any()
+        is_sum = is_sum or np.allclose(given, np.nansum(values[body], axis=0)[numeric], 0.02, 0.05)
+        if body[row:].any() or words[row] in words[row + 1 :] or not is_sum:
+            raise InputError(
+                f"{path}, line {lines[row] + 1} begins like a row of totals, but may be data. "
+                "Delete it if it is one, and else put another column first."
+            )
     named, needed = np.flatnonzero(filled[header])[-1] + 1, np.flatnonzero(numeric)[-1] + 1
     shifted = body & ((widths[lines] < needed) | filled[:, named:].any(axis=1))
     for line in () if is_workbook else lines[shifted]:
@@ -103,12 +112,11 @@ def read_sheet(source: Source, *, sheet: str | None = None, decimal: str | None)
     for name in names[names.duplicated()]:
         raise InputError(f"{path} has two columns named {name!r}. Rename one.")
     frame = pd.DataFrame(cells[body].T[used].T, lines[body] + 1, names, object, copy=False)
-    numbers, words = (zip(names, each[body].T[used], strict=True) for each in (values, is_text))
-    return Sheet(path, frame, dict(numbers), dict(words))
+    numbers, marks = (zip(names, each[body].T[used], strict=True) for each in (values, is_text))
+    return Sheet(path, frame, dict(numbers), dict(marks))
 
 
-def _totals(first_cells: Array) -> Mask:
-    words = [cell.lower().rstrip(":") for cell in first_cells]
+def _totals(words: list[str]) -> Mask:
     totals = np.array([word in _TOTALS for word in words])
     # Anywhere but under a mean or a total, SD is somebody's initials.
     totals[1:] |= totals[:-1] & [word in ("sd", "std", "se", "sem") for word in words[1:]]

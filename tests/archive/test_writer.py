@@ -7,6 +7,7 @@ from pathlib import Path
 
 import dask
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from hypothesis import given, settings
@@ -90,6 +91,7 @@ def test_whole_numbers_pad_with_nan_not_zero(path):
         (lambda d: d.assign_attrs(condition="passive"), "holds one run"),
         (lambda d: d.assign_coords(time=d.time * 2 + 0.5), "labels of 'time' differ"),
         (lambda d: d.assign_coords(neuron=list("abcdefgh")[: d.neuron.size]), "with text in every"),
+        (lambda d: d.stack(pair=["source", "target"]), "stacked dimension"),
         (lambda d: d.activation.values, "Append an xarray Dataset"),
     ],
 )
@@ -100,6 +102,14 @@ def test_a_refused_append_changes_nothing(path, change, message):
             writer.append(change(make_agents([7])))
         writer.append(make_agents([2]))
     assert_holds(path, range(3))
+
+
+def test_the_types_of_pandas_are_stored_as_plain_ones(path):
+    columns = {"kind": pd.Categorical(["a", None]), "age": pd.array([1, None], "Int64")}
+    with ll.ArchiveWriter(path, along="agent") as writer:
+        writer.append(pd.DataFrame(columns).rename_axis("agent").to_xarray())
+    assert plain(path).kind.values.tolist() == ["a", ""]
+    np.testing.assert_array_equal(plain(path).age, [1, np.nan])
 
 
 def test_modes(path):

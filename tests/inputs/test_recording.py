@@ -59,6 +59,8 @@ def test_lazy_arrays_stay_lazy(never_compute):
         ({"wiring": np.eye(5)}, "Check the order of dims"),
         ({"role": ["sensor"] * 3}, "not 'sensor'"),
         ({"neurons": ["a", "a", "b"]}, "3 different labels"),
+        ({"agents": [4, 5]}, "agents must be 1 different"),
+        ({"agents": np.nan}, "agents must be 1 different"),
         ({"birth": [1, 2]}, "birth must be one number"),
     ],
 )

@@ -10,6 +10,7 @@ import xarray as xr
 from lesionlab.archive.format.attributes import array_attrs
 from lesionlab.archive.format.codec import TooNarrowError, to_stored
 from lesionlab.archive.format.layout import TEXT, ArrayLayout, GroupLayout
+from lesionlab.archive.format.location import LOCK_KEY, ROOT_KEY, SPARE_KEY
 from lesionlab.core.errors import InputError
 from lesionlab.schema import NEURON_DIMS, VARIABLES
 
@@ -36,8 +37,10 @@ class Chunking:
         return wished or max(size or _TILE_IF_EMPTY, _SMALLEST_TILE.get(dim, 1))
 
 
-def rows_a_block(dim: str, row_bytes: int) -> int:
-    return max(1, min(_BLOCK_ROWS.get(dim, _OTHER_BLOCK_ROWS), _BLOCK_BYTES // max(row_bytes, 1)))
+def rows_a_block(dim: str, row_bytes: int, wished: int = 0) -> int:
+    """The usual number, or the wished one if that is more, as far as memory allows."""
+    rows = max(wished, _BLOCK_ROWS.get(dim, _OTHER_BLOCK_ROWS))
+    return max(1, min(rows, _BLOCK_BYTES // max(row_bytes, 1)))
 
 
 def plan_new_arrays(group: GroupLayout, dataset: xr.Dataset, chunking: Chunking) -> None:
@@ -83,9 +86,7 @@ def _plan_array(
 ) -> ArrayLayout:
     variable = dataset.variables[name]
     dims = list(map(str, variable.dims))
-    if name in ("", ".", "..", "zarr.json", "lesionlab.json", "writer.lock") or set(name) & set(
-        "/\\ "
-    ):
+    if name in ("", ".", "..", ROOT_KEY, SPARE_KEY, LOCK_KEY) or set(name) & set("/\\ "):
         raise InputError(f"{name!r} cannot name a stored variable. Use letters, digits and _.")
     if name in ("run", "present"):
         raise InputError(
@@ -94,7 +95,7 @@ def _plan_array(
         )
     if set(dims[1:]) & set(chunking.along):
         raise InputError(f"{name!r} has two appended dimensions, {dims}. Rename one of them.")
-    if variable.dtype.kind not in "biufOUT":
+    if variable.dtype.kind not in "biufOUT" or variable.dtype.name == "float128":
         raise InputError(f"{name!r} holds {variable.dtype}; an archive takes numbers and text.")
     chunks = [chunking.tile(dim, dataset.sizes[dim]) for dim in dims]
     if dims == [name]:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
+from pandas.api.extensions import ExtensionDtype
 
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import text_padding
@@ -44,6 +46,13 @@ def checked(dataset: object) -> xr.Dataset:
         raise InputError(
             f"Append an xarray Dataset, not {type(dataset).__name__}; recording() makes one."
         )
+    if any(isinstance(index, pd.MultiIndex) for index in dataset.indexes.values()):
+        raise InputError("An archive cannot hold a stacked dimension. Use reset_index() on it.")
+    for name, variable in dataset.variables.items():
+        if isinstance(variable.dtype, ExtensionDtype) and name not in dataset.dims:
+            # Categories and nullable numbers, as from a data frame.
+            values = pd.Series(variable.data).to_numpy()
+            dataset = dataset.assign({name: (variable.dims, values, variable.attrs)})
     names = [str(name) for name in dataset.data_vars if name in _CHECKED]
     arrays = require(dataset, *names)
     grown = [array for array in arrays if array.shape != dataset[array.name].shape]

@@ -25,7 +25,7 @@ from lesionlab.archive.format.nodes import Node, has_our_arrays, parsed
 from lesionlab.archive.writing.edits import notice_edits, own_metadata, take_in
 from lesionlab.archive.writing.locking import sole_writer
 from lesionlab.archive.writing.sweeping import TEMPORARY, sweep
-from lesionlab.core.errors import StoreError
+from lesionlab.core.errors import InputError, StoreError
 
 Checkpoint = Mapping[str, NDArray[Any]]
 
@@ -90,10 +90,9 @@ class LockedStore:
 
     def commit(self, draft: Catalogue, checkpoint: Checkpoint | None = None) -> None:
         if checkpoint is not None:
-            buffer = io.BytesIO()
-            np.savez(buffer, allow_pickle=False, **checkpoint)
-            draft.checkpoint = _checkpoint_key(buffer.getvalue())
-            self.location.write({draft.checkpoint: buffer.getvalue()})
+            content = _encode_checkpoint(checkpoint)
+            draft.checkpoint = _checkpoint_key(content)
+            self.location.write({draft.checkpoint: content})
         if draft.finished and not self.catalogue.finished:
             self.publish()  # No writer may come after this one to do it.
         content = draft.encode()
@@ -181,6 +180,15 @@ def _was_widened(before: Catalogue, after: Catalogue) -> bool:
         for path, group in after.groups.items()
         for name, array in group.arrays.items()
     )
+
+
+def _encode_checkpoint(checkpoint: Checkpoint) -> bytes:
+    buffer = io.BytesIO()
+    try:
+        np.savez(buffer, allow_pickle=False, **checkpoint)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A checkpoint holds arrays of numbers or text by name: {error}") from None
+    return buffer.getvalue()
 
 
 def read_checkpoint(location: Location, key: str) -> dict[str, NDArray[Any]]:

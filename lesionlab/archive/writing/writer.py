@@ -81,8 +81,11 @@ class ArchiveWriter:
         for name, length in {"block_size": block_size, **(tiles or {})}.items():
             if length is not None:
                 check_count(name, length)
+        along = (along,) if isinstance(along, str) else tuple(along)
+        if not along:
+            raise InputError("along must name a dimension, such as 'agent'.")
         self._location = Location.of(path)
-        self._chunking = Chunking(tuple(along), block_size, dict(tiles or {}))
+        self._chunking = Chunking(along, block_size, dict(tiles or {}))
         self._labels: Ids = {}
         self._closed = False
         self._own_attrs = given_attrs(attrs or {})

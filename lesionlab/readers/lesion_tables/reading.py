@@ -157,11 +157,11 @@ def _joined(first: Sheet, second: Sheet) -> Sheet:
 
 def _by_agent(table: xr.Dataset, owners: pd.DataFrame, *, has_birth: bool) -> xr.Dataset:
     """Rows with the same agent and birth are one agent's."""
-    groups = owners.groupby(list(owners), sort=False).ngroup().to_numpy()
-    parts = [table.isel(configuration=groups == group) for group in range(groups.max() + 1)]
+    groups = owners.groupby(list(owners), sort=False).ngroup()
+    table = table.drop_vars("configuration")
+    parts = [table.isel(configuration=rows) for rows in groups.groupby(groups).indices.values()]
     agents = owners.drop_duplicates()
     ids = agents.iloc[:, 0]
     ids = ids if ids.is_unique else agents.astype(str).agg(" at ".join, axis=1)
     births = {"birth": ("agent", agents.iloc[:, -1].tolist())} if has_birth else {}
-    stacked = stack_agents([part.drop_vars("configuration") for part in parts])
-    return described(stacked.assign_coords({"agent": ids.tolist(), **births}))
+    return described(stack_agents(parts).assign_coords({"agent": ids.tolist(), **births}))

@@ -322,3 +322,10 @@ def test_a_total_lesion_is_not_dropped_as_a_row_of_totals():
     with pytest.raises(ll.InputError, match="line 3 begins like a row of totals"):
         ll.read_lesion_table(frame[["extent", *PAIR]], ones="intact")
     assert ll.read_lesion_table(frame, ones="intact").sizes["configuration"] == 4
+
+
+@pytest.mark.parametrize("words", [["none", "left", "right", "total"], ["a", "a", "mean", "mean"]])
+def test_last_rows_that_are_no_totals_are_not_dropped(read, words):
+    with pytest.raises(ll.InputError, match="begins like a row of totals"):
+        read(csv(lesion=words, **PAIR.assign(score=[9, 5, 4, 1])))
+    assert read(csv(lesion=[*"wxyz"], **PAIR) + "Total,2,2,6\n").sizes["configuration"] == 4
