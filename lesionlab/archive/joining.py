@@ -23,6 +23,7 @@ from lesionlab.archive.runs import Facts, check_same_units, run_coordinates, sha
 from lesionlab.core.aliases import Indices
 from lesionlab.core.errors import InputError
 from lesionlab.core.padding import check_one_clock
+from lesionlab.schema import NEURON_DIMS
 
 Axes = Mapping[str, "pd.Index[Any]"]
 
@@ -36,7 +37,8 @@ def join_runs(groups: Mapping[str, StoredGroup], facts: Facts) -> xr.Dataset:
     check_same_units(layouts)
     labels = [{dim: group.labels(dim) for dim in group.layout.sizes} for group in groups.values()]
     dims = dict.fromkeys(dim for own in labels for dim in own)
-    axes = {dim: _union(dim, [own[dim] for own in labels if dim in own]) for dim in dims}
+    wanted = list(map(_with_nodes, labels))
+    axes = {dim: _union(dim, [own[dim] for own in wanted if dim in own]) for dim in dims}
     axes.setdefault("agent", pd.Index([], dtype=int))
     runs = [_Run.of(group, own, axes) for group, own in zip(groups.values(), labels, strict=True)]
     coordinates = {name for group in groups.values() for name in group.coordinates}
@@ -57,6 +59,12 @@ def join_runs(groups: Mapping[str, StoredGroup], facts: Facts) -> xr.Dataset:
     # A variable of the user's own, such as a condition for each agent, keeps its name.
     coords = {name: labels for name, labels in coords.items() if name not in (*arrays, *axes)}
     return joined.assign_coords(coords | {"present": (("run", "agent"), present)})
+
+
+def _with_nodes(labels: Axes) -> Axes:
+    """The neurons of a run without wiring count as sources and targets, or they would be cut."""
+    own = [labels[dim] for dim in NEURON_DIMS if dim in labels]
+    return {**dict.fromkeys(NEURON_DIMS, own[0]), **labels} if own else labels
 
 
 def _union(dim: str, indexes: Sequence["pd.Index[Any]"]) -> "pd.Index[Any]":

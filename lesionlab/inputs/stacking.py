@@ -1,6 +1,6 @@
 """Put agents of different sizes and labels side by side, by position."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ def stack_agents(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
         if has_ids or not (shared or all(map(counts_up, labels))):
             datasets = [by_position(each, kinds=[kind]) for each in datasets]
     shared_dims = dict.fromkeys(dim for each in datasets for dim in each.dims if dim != "agent")
+    datasets = [with_nodes(each, shared_dims) for each in datasets]
     axes = {dim: _shared_axis(datasets, dim) for dim in shared_dims}
     datasets = [_on_axes(each, axes) for each in datasets]
     names = dict.fromkeys(name for each in datasets for name in each.variables if name not in axes)
@@ -39,6 +40,18 @@ def stack_agents(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
     variables = {name: _stacked(name, datasets, axes) for name in names}
     coords = {name for each in datasets for name in each.coords if name not in axes}
     return xr.Dataset(variables, axes, datasets[0].attrs).set_coords(coords)
+
+
+def with_nodes(dataset: xr.Dataset, dims: Container[Hashable]) -> xr.Dataset:
+    """The dataset with its neurons as the labels of such of these dimensions as it lacks.
+
+    Else an agent without wiring could have neurons that are no sources, which reads as a selection.
+    """
+    own = [dim for dim in NEURON_DIMS if dim in dataset.dims]
+    lacking = [dim for dim in NEURON_DIMS if dim in dims and dim not in own]
+    if not (own and lacking):
+        return dataset
+    return dataset.assign_coords(dict.fromkeys(lacking, dataset[own[0]].values))
 
 
 def by_position(dataset: xr.Dataset, kinds: Sequence[str] = ("neuron", "element")) -> xr.Dataset:

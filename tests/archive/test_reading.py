@@ -11,6 +11,8 @@ from lesionlab.archive.opening import stored_archive
 from lesionlab.core.errors import InputError, StoreError
 from tests.archive.agents import make_agents, write_agents
 
+DIMS = ("time", "neuron")
+
 
 @pytest.fixture
 def path(tmp_path):
@@ -35,8 +37,7 @@ def last_values(activation, role, wiring):
 def test_joined_runs_are_read_without_each_others_padding(path, odd, monkeypatch):
     options = {"neurons": np.arange(12)[::-1]} if odd == "labels" else {}
     options |= {} if odd == "no wiring" else {"wiring": np.eye(12, k=2)}
-    life = np.ones((90, 6 if odd == "no wiring" else 12))
-    giant = ll.recording(life, dims=("time", "neuron"), role="internal", **options)
+    giant = ll.recording(np.ones((90, 12)), dims=("time", "neuron"), role="internal", **options)
     with ll.ArchiveWriter(path.with_name("giant.zarr")) as writer:
         writer.append(giant.expand_dims(agent=[20]))
     runs = ll.open_archive(path.parent)
@@ -45,6 +46,27 @@ def test_joined_runs_are_read_without_each_others_padding(path, odd, monkeypatch
     xr.testing.assert_identical(last_values(runs).compute(), expected)
     assert any(len(shape) == 2 and 12 < shape[0] < 40 for shape in shapes)
     assert odd or any(len(shape) == 2 and 1 < shape[0] == shape[1] < 12 for shape in shapes)
+
+
+@pytest.mark.parametrize("way", ["list", "appends", "wiring later", "fill", "runs", "names"])
+def test_the_largest_agent_keeps_its_neurons_if_it_has_no_wiring(tmp_path, way):
+    life = np.random.default_rng(0).random((60, 5))
+    names = list("abcde" if way == "names" else range(5))
+    small = ll.recording(life[:, :2], dims=DIMS, wiring=np.eye(2, k=1), neurons=names[:2], agents=0)
+    large = ll.recording(life, dims=DIMS, neurons=names, agents=1)
+    appends = {"list": [[small, large]], "wiring later": [large, small], "fill": []}
+    for agents in appends.get(way, [small, large]):
+        path = tmp_path / f"runs/{way == 'runs' and agents is large}.zarr"
+        with ll.ArchiveWriter(path, mode="append") as writer:
+            writer.append(agents)
+    if way == "fill":
+        with ll.ArchiveWriter(path := tmp_path / "runs/run.zarr") as writer:
+            writer.fill(lambda items: items[0], [small, large])
+    paths = path.parent if way == "runs" else path
+    lazily = ll.topology(ll.open_archive(paths), only="mi")
+    stored = ll.analyse(paths, tmp_path / "results.zarr", only=["topology"])["topology"]
+    for results in (lazily, stored):
+        assert results.n_nodes.sel(network="mi", agent=1).max().compute() == 5
 
 
 def test_workers_read_their_own_chunks(path, on_workers):

@@ -212,6 +212,8 @@ class StoredGroup:
         shared = {
             d for n in arrays.keys() - dims if n in group.fixed_shapes for d in arrays[n].dims
         }
+        if shared.intersection(NEURON_DIMS):
+            shared |= dims.intersection(NEURON_DIMS)
         sizes = self.sizes_at(along, positions) | {dim: group.sizes[dim] for dim in shared}
         values = {
             name: self.unread(name, positions).read([sizes[dim] for dim in array.dims[1:]])

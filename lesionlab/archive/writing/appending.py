@@ -20,7 +20,7 @@ from lesionlab.archive.writing.tidying import checked, tidied
 from lesionlab.core.errors import InputError, StoreError
 from lesionlab.core.padding import check_one_clock, counts_up, text_padding
 from lesionlab.inputs import align_labels
-from lesionlab.inputs.stacking import FAMILIES, by_position
+from lesionlab.inputs.stacking import FAMILIES, by_position, with_nodes
 from lesionlab.schema import NEURON_DIMS
 
 Result = TypeVar("Result")
@@ -100,7 +100,7 @@ def _for_archive(group: GroupLayout, data: object) -> xr.Dataset:
         ):
             # The earlier agents share their labels, so positions would be taken for labels.
             dataset = align_labels(dataset)
-    return dataset
+    return with_nodes(dataset, group.sizes)
 
 
 def _grow(location: Location, group: GroupLayout, sizes: Mapping[Any, int]) -> None:
@@ -121,7 +121,11 @@ class _Writing:
         group = self.group
         new = [str(name) for name in dataset.variables if name not in group.arrays]
         self._refuse_taken([*map(group.key, new), *([] if group.arrays else [group.path])])
+        earlier = [dim for dim in NEURON_DIMS if dim in group.fixed_shapes and not group.path]
         plan_new_arrays(group, dataset, chunking)
+        for dim in NEURON_DIMS:
+            if earlier and dim in new:  # As `with_nodes` does, for the earlier agents.
+                self._extend_labels(dim, self._labels(earlier[0]))
         for dim in map(str, dataset.dims):
             if dim not in group.extents:
                 self._extend_labels(dim, dataset.indexes[dim])
@@ -198,15 +202,16 @@ class _Writing:
                 if len(rows) < dataset.sizes[dim] or is_lazy:
                     part = {dim: slice(rows.start - start, rows.stop - start)}
                     block = dataset[names].isel(part).compute()
-                receipts.append(self._write_block(block, names, dim, rows))
+                receipts.append(self._write_block(block, names, dim, rows, dataset.sizes))
                 if not self.settled:
                     record(self.location, group, receipts[-1])
         return receipts
 
-    def _write_block(self, block: xr.Dataset, names: list[str], dim: str, rows: range) -> Receipt:
+    def _write_block(
+        self, block: xr.Dataset, names: list[str], dim: str, rows: range, sizes: Mapping[Any, int]
+    ) -> Receipt:
         group = self.group
         index, held = divmod(rows.start, group.block_size(dim))
-        sizes = {d: n for name in names for d, n in block.variables[name].sizes.items()}
         extent = {
             other: max(sizes.get(other, 0), lengths[index] if held else 0)
             for other, lengths in group.extents[dim].items()
