@@ -115,7 +115,8 @@ class Estimator(Binning):
         """
         lags = np.full(len(neurons), self.lag)
         if input_lag is not None:
-            own = np.nan_to_num(input_lag[neurons].astype(float), nan=1)
+            own = input_lag[neurons].astype(float)
+            own[own != own] = 1
             if not ((own >= 0) & (own <= MAX_LAG) & (own == np.rint(own))).all():
                 raise UndefinedError("the variable input_lag must hold whole numbers of at least 0")
             lags = np.maximum(lags - 1 + own.astype(np.intp), 0)
