@@ -9,7 +9,6 @@ import xarray as xr
 from lesionlab.core.aliases import Floats
 from lesionlab.core.errors import InputError, UndefinedError, check_choice
 from lesionlab.graphs.graph import ratio
-from lesionlab.graphs.labels import on_shared_nodes
 from lesionlab.graphs.planning import matrix_input
 from lesionlab.information.options import Estimator, EstimatorName
 from lesionlab.information.series.inputs import Inputs, lag_input, life_inputs, role_input
@@ -18,6 +17,7 @@ from lesionlab.inputs import Data, as_dataset, is_graph, labelled, require
 from lesionlab.lesions.fca.fitting import fca
 from lesionlab.mapping import OK, map_agents
 from lesionlab.mapping.measures import measure
+from lesionlab.mapping.nodes import on_shared_nodes
 from lesionlab.schema import with_provenance
 from lesionlab.views.elements import ENDS, element_inputs
 from lesionlab.views.scores import VIEWS, Scorer, available_views
