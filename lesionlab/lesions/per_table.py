@@ -11,7 +11,7 @@ from lesionlab.core.errors import InputError, UndefinedError
 from lesionlab.inputs import require
 from lesionlab.lesions.identifiability import check_identifiable
 from lesionlab.lesions.observations import Cleaner
-from lesionlab.mapping import map_agents
+from lesionlab.mapping import Lock, map_agents
 
 OPTIONAL = ("repeat_performance", "covariate_value")
 _SMALL_TABLE = 30_000  # Cells. Up to here, a fit is mostly Python.
@@ -42,8 +42,9 @@ def table_inputs(table: xr.Dataset) -> dict[str, tuple[xr.DataArray, tuple[str, 
     return inputs
 
 
-def is_small(table: xr.Dataset) -> bool:
-    return table.sizes["configuration"] * table.sizes["element"] <= _SMALL_TABLE
+def lock_of(table: xr.Dataset) -> Lock:
+    cells = table.sizes["configuration"] * table.sizes["element"]
+    return "held" if cells <= _SMALL_TABLE else "shared"
 
 
 def map_samples(
@@ -63,7 +64,7 @@ def map_samples(
     inputs = table_inputs(table)
     is_alone = all(array.ndim == len(dims) for array, dims in inputs.values())
     kernel = partial(_analyse, analysis, Cleaner(table["element"].values), check, is_alone)
-    return map_agents(kernel, inputs, outputs, coords=coords, seed=seed, in_turn=is_small(table))
+    return map_agents(kernel, inputs, outputs, coords=coords, seed=seed, lock=lock_of(table))
 
 
 def held_out_errors(fit: Mapping[Any, Any]) -> str:

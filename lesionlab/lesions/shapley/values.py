@@ -9,7 +9,7 @@ import xarray as xr
 
 from lesionlab.core.errors import InputError
 from lesionlab.lesions.observations import Cleaner
-from lesionlab.lesions.per_table import OPTIONAL, is_small, table_inputs
+from lesionlab.lesions.per_table import OPTIONAL, lock_of, table_inputs
 from lesionlab.lesions.shapley.one_table import EXTREMES, of_outputs, of_table
 from lesionlab.mapping import Kernel, map_agents
 from lesionlab.mapping.measures import measure
@@ -120,7 +120,7 @@ def _map(table: xr.Dataset, name: str, options: dict[str, Any]) -> xr.DataArray:
     outputs = dict.fromkeys([name, f"{name}_se"], (*pixels, "element", *coords))
     outputs |= dict.fromkeys(["shapley_method", "status"], tuple(pixels))
     result = map_agents(
-        kernel, inputs, outputs, coords=coords, seed=options["seed"], in_turn=is_small(table)
+        kernel, inputs, outputs, coords=coords, seed=options["seed"], lock=lock_of(table)
     )
     return result.set_coords(list(outputs)[1:])[name]
 
