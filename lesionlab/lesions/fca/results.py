@@ -22,6 +22,7 @@ from lesionlab.lesions.observations import Sample
 
 # With so many configurations a parameter, a fit moves in a straight line when one is left out.
 _AMPLE = 10
+_LEAST_OF_A_CURVE = 3
 _KNOTS = np.linspace(0, 1, N_KNOTS)
 _RAMPS_AT_KNOTS = ramps(_KNOTS)
 
@@ -38,7 +39,7 @@ def fit_and_summarise(
     model = selection.model
     tangent = Tangent(sample, model)
     influence, leverage = tangent.influence()
-    if not selection.trials and sample.size >= _AMPLE * (len(model.c) + N_RISES):
+    if not selection.trials and sample.size >= _AMPLE * _count_parameters(model, leverage):
         cv_nmse = sample.nmse(sample.target - tangent.residual / np.maximum(1 - leverage, 0.2))
     elif cv_nmse is None:
         cv_nmse = sample.nmse(held_out_predictions(sample, selection, options, seed))
@@ -63,6 +64,13 @@ def fit_and_summarise(
             for name in ("compound_se", "compound_low", "compound_high"):
                 values[name][doubtful] = np.nan
     return model, values | _model_variables(sample, selection)
+
+
+def _count_parameters(model: Model, leverage: Floats) -> float:
+    """A stiff curve has few. The leverages do not show the freedom to choose compounds."""
+    if model.compounds:
+        return len(model.c) + N_RISES
+    return max(float(leverage.sum()), len(model.c) + _LEAST_OF_A_CURVE)
 
 
 def _refusal(
