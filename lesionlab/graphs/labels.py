@@ -26,6 +26,3 @@ def unpadded(matrix: Array, order: Indices) -> tuple[Indices, Mask]:
 
 def among(matrix: Array, nodes: Indices) -> Array:
     return matrix.take(nodes, axis=0).take(nodes, axis=1)
-
-
-from lesionlab.mapping.nodes import on_shared_nodes as on_shared_nodes  # noqa

@@ -9,7 +9,7 @@ import xarray as xr
 from lesionlab.core.aliases import Array, Floats, Mask
 from lesionlab.core.errors import UndefinedError, check_choice, check_count
 from lesionlab.information.series.inputs import life_inputs, role_input
-from lesionlab.information.series.life import Life
+from lesionlab.information.series.life import Life, by_content
 from lesionlab.information.series.life_stretches import STRETCH, stretches_of
 from lesionlab.inputs import Data, as_dataset
 from lesionlab.mapping import map_to_array
@@ -115,9 +115,7 @@ def complexity_of(
     # Polyworld's activations span 0 to 1. Smaller units must not drown in the jitter.
     jitter = _JITTER * (min(1.0, float(np.nanmax(life.values) - np.nanmin(life.values))) or 1.0)
     values = life.values[:, columns].astype(np.float64)
-    # The lots fall to the neurons by their content, so that their order does not count.
-    content = np.einsum("i,ij->j", np.sqrt(np.arange(rows.shape[1]) + 1), values[rows[0]])
-    series = values.T[content.argsort()]
+    series = values.T[by_content(values[rows[0]]).argsort()]
     rng, bits = np.random.default_rng(seed), 0.0
     size = max(1, _BLOCK_VALUES // (len(columns) * rows.shape[1]))
     for first in range(0, len(rows), size):

@@ -27,7 +27,6 @@ def map_agents(
     seed: int | None = None,
     lock: Lock = "released",
     declared: bool = True,
-    in_turn: bool = False,
 ) -> xr.Dataset:
     """Call ``kernel`` for each agent, and for each label of any other dimension it leaves alone.
 
@@ -59,7 +58,6 @@ def map_agents(
     -------
     The outputs and ``status``, lazily if any input is lazy.
     """
-    lock = "held" if in_turn else lock
     variables, labels, indexes = _mapped(
         kernel, inputs, outputs, coords or {}, seed, lock, declared
     )

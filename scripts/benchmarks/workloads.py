@@ -60,6 +60,14 @@ _ON_BRAINS: dict[str, Callable[..., Any]] = {
     "triad_census": _of_wiring(ll.triad_census),
 }
 WORKLOADS = {name: Workload("brains", 128, call) for name, call in _ON_BRAINS.items()} | {
+    "transfer_entropy, copula": Workload(
+        "brains", 128, partial(ll.transfer_entropy, estimator="copula")
+    ),
+    "transfer_entropy, KSG": Workload("brains", 8, partial(ll.transfer_entropy, estimator="ksg")),
+    "decompose": Workload("brains", 16, ll.decompose),
+    "synergy_summary": Workload("brains", 8, ll.synergy_summary),
+    "o_information": Workload("brains", 32, ll.o_information),
+    "rich_club": Workload("brains", 64, _of_wiring(ll.rich_club)),
     "fca": Workload("tables", 64, ll.fca),
     "fca(order=2)": Workload("tables", 1, partial(ll.fca, order=2)),
     "cross_validate": Workload("tables", 64, ll.cross_validate),

@@ -7,7 +7,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 from lesionlab.core.errors import InputError, UndefinedError
-from lesionlab.information.groups import triplets
+from lesionlab.information.groups import decomposition, triplets
 from lesionlab.information.groups.decomposition import decompose, synergy_summary
 from lesionlab.information.groups.o_information import o_information
 from lesionlab.information.measures import mutual_information
@@ -157,3 +157,16 @@ def test_what_cannot_be_done_is_refused(n_neurons, options, message, never_compu
 def test_large_brains_are_decomposed_a_few_at_a_time(never_compute):
     parts = decompose(labelled(np.zeros((64, 10, 100))).chunk())
     assert parts.synergy.data.chunksize == (4, 100, 100, 100)
+
+
+def test_a_large_brain_is_summarised_from_a_sample_of_its_pairs(monkeypatch):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(200, 60))
+    values[:, :30] += 2 * rng.normal(size=(200, 1))
+    brain = labelled(values)
+    sampled = synergy_summary(brain)[MEANS].to_dataarray()
+    shuffled = synergy_summary(brain.isel(neuron=rng.permutation(60)))[MEANS].to_dataarray()
+    monkeypatch.setattr(decomposition, "_MOST_PAIRS", 10_000)
+    whole = synergy_summary(brain)[MEANS].to_dataarray()
+    assert 0 < abs(sampled - whole).max() < 0.03 * whole[-1]
+    xr.testing.assert_allclose(sampled, shuffled)

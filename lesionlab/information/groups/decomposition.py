@@ -15,7 +15,7 @@ from lesionlab.information.groups.triplets import Redundancy, parts_of
 from lesionlab.information.options import Estimator, InputLag
 from lesionlab.information.series.inputs import lag_input, life_inputs, link_labels, role_input
 from lesionlab.information.series.levels import BinningRule, Bins
-from lesionlab.information.series.life import Life, as_floats, spread
+from lesionlab.information.series.life import Life, as_floats, by_content, spread
 from lesionlab.information.series.life_stretches import STRETCH, stretches_of
 from lesionlab.information.surrogates import BIAS_SURROGATES, circular_shifts
 from lesionlab.inputs import Data
@@ -29,6 +29,7 @@ MAX_NEURONS = 300
 _PARTS = ("redundancy", "unique", "synergy")
 _SUMMARY = ("mean_redundancy", "mean_unique", "mean_synergy", "mean_o_information")
 _MOST_STRETCHES = 16
+_MOST_PAIRS = 1024  # Of sources in a stretch, which is all of them up to 45 neurons.
 _TRIPLETS_IN_A_CHUNK = 1 << 22
 
 
@@ -129,7 +130,7 @@ def _decompose(
     n_samples, own = len(flow.source), np.arange(len(neurons))
     shifts = circular_shifts(n_samples, BIAS_SURROGATES, seed) if options.corrected else UNSHIFTED
     shared, unique, synergy = bits = np.empty((3, *[len(neurons)] * 3))
-    for parts in parts_of(flow, redundancy, shifts):
+    for parts in parts_of(flow, np.array(np.triu_indices(len(own), 1)), redundancy, shifts):
         pair, mirrored = (parts.first, parts.second), (parts.second, parts.first)
         shared[pair] = shared[mirrored] = parts.redundancy
         unique[pair], unique[mirrored] = parts.unique_to_first, parts.unique_to_second
@@ -220,20 +221,30 @@ def _summary(
         raise UndefinedError(f"the life is shorter than a stretch of {stretch} samples")
     stretches = np.searchsorted(rows, stretches_of(life, lags.max(), stretch, seed))
     stretches = stretches[:: math.ceil(len(stretches) / _MOST_STRETCHES)]
-    means = []
+    means, rng = [], np.random.default_rng(seed)
+    every_pair = np.array(np.triu_indices(len(life.neurons), 1))
     for samples in stretches:
         both = as_floats(np.hstack([raw.source[samples], raw.target[samples]]))
         values, n_levels = options.encoded(both)
         before, now = np.hsplit(values, 2)
-        over_time = _means(before, now, targets, n_levels, redundancy)
-        shared, _, synergy = _means(now, now, targets, n_levels, "mmi")
+        pairs = every_pair
+        if pairs.shape[1] > _MOST_PAIRS:
+            drawn = rng.choice(pairs, _MOST_PAIRS, replace=False, axis=1)
+            pairs = by_content(raw.target[samples]).argsort()[drawn]
+        over_time = _means(before, now, pairs, targets, n_levels, redundancy)
+        shared, _, synergy = _means(now, now, pairs, targets, n_levels, "mmi")
         means.append([*over_time, shared - synergy])
     results = dict(zip(_SUMMARY, np.mean(means, axis=0), strict=True))
     return results | {"n_samples": len(np.unique(stretches))}
 
 
 def _means(
-    sources: Array, now: Array, targets: Indices, n_levels: int | None, redundancy: Redundancy
+    sources: Array,
+    now: Array,
+    pairs: Indices,
+    targets: Indices,
+    n_levels: int | None,
+    redundancy: Redundancy,
 ) -> Floats:
     """Redundancy, unique information and synergy, over triplets of three different neurons.
 
@@ -243,7 +254,7 @@ def _means(
     both_ways = np.hstack([now[:, targets], now[::-1, targets]])
     neurons, signs = np.tile(targets, 2), np.repeat([1.0, -1.0], len(targets))
     sums, count = np.zeros(3), 0
-    for parts in parts_of(Flow(sources, both_ways, (), n_levels), redundancy, UNSHIFTED):
+    for parts in parts_of(Flow(sources, both_ways, (), n_levels), pairs, redundancy, UNSHIFTED):
         differ = (parts.first[:, None] != neurons) & (parts.second[:, None] != neurons)
         unique, weights = (parts.unique_to_first + parts.unique_to_second) / 2, differ * signs
         sums += [np.vdot(part, weights) for part in (parts.redundancy, unique, parts.synergy)]

@@ -24,21 +24,21 @@ class Parts(NamedTuple):
     synergy: Floats
 
 
-def parts_of(flow: Flow, redundancy: Redundancy, shifts: Indices) -> Iterator[Parts]:
-    """For all pairs, a block at a time, less the mean over any shifts after the first.
+def parts_of(
+    flow: Flow, pairs: Indices, redundancy: Redundancy, shifts: Indices
+) -> Iterator[Parts]:
+    """For ``pairs[2, pair]``, a block at a time, less the mean over any shifts after the first.
 
     A shift rolls the targets, so that two sources keep what they share with each other.
     """
-    n_samples, n_sources = flow.source.shape
     weights = np.full(len(shifts), -1 / max(len(shifts) - 1, 1))
     weights[0] = 1
     alone = Flow(flow.target, flow.source, (), flow.n_levels).bits(shifts)
     specific = _specific(flow, shifts) if redundancy == "imin" else alone[:, None]
     alone = np.tensordot(weights, alone, 1)
-    firsts, seconds = np.triu_indices(n_sources, 1)
-    size = max(8, _BLOCK_VALUES // max(n_samples, len(shifts) * flow.target.shape[1]))
-    for start in range(0, len(firsts), size):
-        first, second = firsts[start : start + size], seconds[start : start + size]
+    size = max(8, _BLOCK_VALUES // max(len(flow.source), len(shifts) * flow.target.shape[1]))
+    for start in range(0, pairs.shape[1], size):
+        first, second = pairs[:, start : start + size]
         given, added = flow.source.take(first, axis=1), flow.source.take(second, axis=1)
         beyond_first = Flow(flow.target, added, (given,), flow.n_levels).bits(shifts)
         shared = np.zeros(beyond_first.shape[1:])

@@ -26,6 +26,7 @@ from lesionlab.information.links.rhythms import only_in_step
 from lesionlab.information.links.time_course import TimeCourse
 from lesionlab.information.links.whitening import Tested, samples_of, with_telling_context
 from lesionlab.information.options import Estimator
+from lesionlab.information.series.life import by_content
 from lesionlab.information.surrogates import circular_shifts
 
 TestName = Literal["surrogates", "chi2"]
@@ -172,9 +173,8 @@ class LinkTest:
 def _oriented(pairs: Mask, samples: Array) -> Mask:
     """Each pair in one direction, which decides whose samples move, whatever the neurons' order."""
     pairs = pairs | pairs.T
-    content = np.sqrt(np.arange(len(samples))) @ samples
     # Neurons in many pairs come last, so that inputs need not be targets.
-    rank = np.lexsort([content, pairs.sum(axis=0)]).argsort()
+    rank = np.lexsort([by_content(samples), pairs.sum(axis=0)]).argsort()
     return pairs & (rank[:, None] < rank)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.core.aliases import Array, Indices, Mask
+from lesionlab.core.aliases import Array, Floats, Indices, Mask
 from lesionlab.core.errors import UndefinedError
 
 
@@ -98,6 +98,11 @@ def as_floats(values: Array) -> Array:
     values = np.ascontiguousarray(values, dtype).view()
     values.setflags(write=False)
     return values
+
+
+def by_content(values: Array) -> Floats:
+    """A key for each column, by which lots can fall to neurons whatever their order."""
+    return np.einsum("i,ij->j", np.sqrt(np.arange(len(values)) + 1), values)
 
 
 def spread(values: Array, *positions: Indices) -> Array:
