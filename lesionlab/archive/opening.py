@@ -8,7 +8,7 @@ from typing import Any
 
 import xarray as xr
 
-from lesionlab.archive.format.catalogue import Catalogue, NotOursError
+from lesionlab.archive.format.catalogue import Catalogue, NotOursError, holds_results
 from lesionlab.archive.format.location import ROOT_KEY, SPARE_KEY, Location, StorePath
 from lesionlab.archive.format.stored import StoredGroup, lacks_input_lag
 from lesionlab.archive.identity import refuse_copies
@@ -54,10 +54,8 @@ def open_archive(paths: Paths) -> xr.Dataset:
     """
     archives = stored_archives(paths)
     first = next(iter(archives.values()))
-    if (
-        isinstance(paths, str | os.PathLike)
-        and first.location.address == Location.of(paths).address
-    ):
+    opened = first.location.address
+    if isinstance(paths, str | os.PathLike) and opened == Location.of(paths).address:
         return first.lazy()
     return join_runs(archives, {label: group.layout.attrs for label, group in archives.items()})
 
@@ -88,7 +86,7 @@ def open_results(path: StorePath, *, allow_unfinished: bool = False) -> xr.DataT
     """
     location = Location.of(path)
     catalogue = Catalogue.read(location)
-    if not holds_results(catalogue):
+    if not holds_results(catalogue.attrs):
         raise StoreError(
             f"{location} is an archive, not results. Open it with open_archive, "
             f"or make results with `lesionlab analyse {location} --out RESULTS.zarr`."
@@ -135,7 +133,7 @@ def stored_archives(paths: Paths) -> dict[str, StoredGroup]:
 def stored_archive(location: Location) -> StoredGroup:
     """An archive of any format, or a plain Zarr or NetCDF dataset."""
     group = root_group(location)
-    if group.layout.attrs.get("operation") == "analyse":
+    if holds_results(group.layout.attrs):
         raise StoreError(f"{location} holds results, not an archive. Open it with open_results.")
     if group.layout.attrs["state"] != "finished":
         warnings.warn(
@@ -159,10 +157,6 @@ def root_group(location: Location) -> StoredGroup:
 
 def store_attrs(location: Location) -> dict[str, Any]:
     return root_group(location).layout.attrs
-
-
-def holds_results(catalogue: Catalogue) -> bool:
-    return catalogue.attrs.get("operation") == "analyse"
 
 
 def check_finished(location: Location, attrs: dict[str, Any]) -> None:

@@ -57,10 +57,10 @@ def repair(path: StorePath, *, keep_changes: bool = False) -> Repair:
     """
     location = Location.of(path)
     changes = []
-    if is_ours(location):
-        changes = (
-            [*_accepted(location), *_write_anew(location)] if keep_changes else _mend(location)
-        )
+    if is_ours(location) and keep_changes:
+        changes = [*_accepted(location), *_write_anew(location)]
+    elif is_ours(location):
+        changes = _mend(location)
     elif has_our_arrays(location):
         changes = _write_anew(location)
         changes.append("xarray had dropped its attributes, such as id and model. Set them again.")

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from lesionlab.archive.format.catalogue import Catalogue, is_ours
+from lesionlab.archive.format.catalogue import Catalogue, holds_results, is_ours
 from lesionlab.archive.format.location import Location, StorePath
 from lesionlab.archive.format.stored import StoredGroup
-from lesionlab.archive.opening import holds_results, root_group
+from lesionlab.archive.opening import root_group
 from lesionlab.archive.packing import BOOKKEEPING
 
 
@@ -22,7 +22,7 @@ def describe(path: StorePath) -> str:
     if is_ours(location):
         catalogue = Catalogue.read(location)
         state = "finished" if catalogue.finished else "UNFINISHED (being written, or stopped early)"
-        kind = "results" if holds_results(catalogue) else "archive"
+        kind = "results" if holds_results(catalogue.attrs) else "archive"
         kind = f"{kind}, format {catalogue.version}, {state}"
         groups += [catalogue.stored(location, name) for name in catalogue.groups if name]
     lines = [f"{location}", kind, ""]

@@ -29,7 +29,7 @@ def stack_agents(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
         shared = all(own.dtype.kind == "O" and set(own) == set(labels[0]) for own in labels)
         has_ids = any(f"{kind}_id" in each.variables for each in datasets)
         if has_ids or not (shared or all(map(counts_up, labels))):
-            datasets = [by_position(each, kinds=[kind]) for each in datasets]
+            datasets = [by_position(each, kind) for each in datasets]
     shared_dims = dict.fromkeys(dim for each in datasets for dim in each.dims if dim != "agent")
     datasets = [with_nodes(each, shared_dims) for each in datasets]
     axes = {dim: _shared_axis(datasets, dim) for dim in shared_dims}
@@ -54,20 +54,18 @@ def with_nodes(dataset: xr.Dataset, dims: Container[Hashable]) -> xr.Dataset:
     return dataset.assign_coords(dict.fromkeys(lacking, dataset[own[0]].values))
 
 
-def by_position(dataset: xr.Dataset, kinds: Sequence[str] = ("neuron", "element")) -> xr.Dataset:
-    """The dataset with its neurons and elements numbered, and their labels moved to ``*_id``."""
-    for kind in kinds:
-        dims = [dim for dim in FAMILIES[kind] if dim in dataset.dims]
-        if not dims or f"{kind}_id" in dataset.variables:
-            continue
-        labels = _labels(dataset, dims)
-        dataset = _on_axes(dataset, dict.fromkeys(dims, labels))
-        ids = xr.Variable(kind, id_values(labels))
-        if "agent" in dataset.dims:
-            ids = ids.set_dims({"agent": dataset.sizes["agent"], kind: len(labels)})
-        positions = dict.fromkeys([kind, *dims], np.arange(len(labels)))
-        dataset = dataset.assign_coords(positions | {f"{kind}_id": ids})
-    return dataset
+def by_position(dataset: xr.Dataset, kind: str) -> xr.Dataset:
+    """The dataset with its neurons or elements numbered, and their labels moved to ``*_id``."""
+    dims = [dim for dim in FAMILIES[kind] if dim in dataset.dims]
+    if not dims or f"{kind}_id" in dataset.variables:
+        return dataset
+    labels = _labels(dataset, dims)
+    dataset = _on_axes(dataset, dict.fromkeys(dims, labels))
+    ids = xr.Variable(kind, id_values(labels))
+    if "agent" in dataset.dims:
+        ids = ids.set_dims({"agent": dataset.sizes["agent"], kind: len(labels)})
+    positions = dict.fromkeys([kind, *dims], np.arange(len(labels)))
+    return dataset.assign_coords(positions | {f"{kind}_id": ids})
 
 
 def id_values(labels: "pd.Index[Any]") -> Array:

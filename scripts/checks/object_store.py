@@ -81,10 +81,12 @@ def _moto() -> Iterator[int]:
 @contextmanager
 def _seaweed(program: str) -> Iterator[int]:
     with ExitStack() as sockets:
+
+        def free_port() -> int:
+            return sockets.enter_context(socket.create_server((_HOST, 0))).getsockname()[1]
+
         ports = {
-            f"{part}.{kind}": sockets.enter_context(socket.create_server((_HOST, 0))).getsockname()[
-                1
-            ]
+            f"{part}.{kind}": free_port()
             for part in ("master", "volume", "filer", "s3")
             for kind in ("port", "port.grpc")
         }

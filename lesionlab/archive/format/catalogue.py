@@ -107,12 +107,9 @@ class Catalogue:
         nodes = dict(self.guests)
         for path, group in self.groups.items() if nodes else ():
             for key in map(group.key, self.guest_arrays(path)):
-                sizes = zip(
-                    nodes[key].get("dimension_names") or (), nodes[key]["shape"], strict=True
-                )
-                nodes[key] = nodes[key] | {
-                    "shape": [max(n, group.sizes.get(d, 0)) for d, n in sizes]
-                }
+                node = nodes[key]
+                sizes = zip(node.get("dimension_names") or (), node["shape"], strict=True)
+                nodes[key] = node | {"shape": [max(n, group.sizes.get(d, 0)) for d, n in sizes]}
         return nodes
 
     def encode(self) -> bytes:
@@ -120,11 +117,7 @@ class Catalogue:
             path: {key: getattr(group, key) for key in _GROUP_STATE}
             for path, group in self.groups.items()
         }
-        state: dict[str, Any] = {
-            "checkpoint": self.checkpoint,
-            "made_by": self.made_by,
-            "former": self.former,
-        }
+        state = {name: getattr(self, name) for name in ("checkpoint", "made_by", "former")}
         state |= {"guests": list(self.guests), "groups": groups}
         ours = {_VERSION: FORMAT_VERSION, _STATE: encode_json(state).decode()}
         root = _group_node({"id": self.attrs["id"]} | _group_attrs(self.groups[""]) | ours)
@@ -228,6 +221,10 @@ class Catalogue:
                 self.guests[key] = node
             else:
                 self.guests.pop(key, None)
+
+
+def holds_results(attrs: Mapping[str, Any]) -> bool:
+    return attrs.get("operation") == "analyse"
 
 
 def kind_of_job(attrs: Mapping[str, Any]) -> str:

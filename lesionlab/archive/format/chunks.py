@@ -103,10 +103,8 @@ def read_fixed(
         in_tile, in_box = overlap(at, layout.chunks, box)
         stored[in_box] = tile[in_tile]
     values = to_memory(stored, layout)
-    if (
-        group.sealed
-        and digest_of_values([np.asarray(values[box], values.dtype)]) != group.digests[name]
-    ):
+    written = np.asarray(values[box], values.dtype)
+    if group.sealed and digest_of_values([written]) != group.digests[name]:
         faults = dict(zip(keys, map(chunk_fault, location.read_many(keys)), strict=True))
         key = next((key for key in keys if faults[key]), " or ".join(keys))
         raise damage(location, key, faults.get(key) or FOREIGN)

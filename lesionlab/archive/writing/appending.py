@@ -91,13 +91,11 @@ def record(location: Location, group: GroupLayout, receipt: Receipt) -> None:
 
 
 def _for_archive(group: GroupLayout, data: object) -> xr.Dataset:
-    dataset = checked(data)
+    dataset, labelled = checked(data), set(group.fixed_shapes).difference(group.positional)
     for kind, dims in FAMILIES.items():
         if f"{kind}_id" in group.arrays:
-            dataset = by_position(dataset, [kind])
-        elif f"{kind}_id" in dataset and group.fixed_shapes.keys() & set(dims).difference(
-            group.positional
-        ):
+            dataset = by_position(dataset, kind)
+        elif f"{kind}_id" in dataset and labelled.intersection(dims):
             # The earlier agents share their labels, so positions would be taken for labels.
             dataset = align_labels(dataset)
     return with_nodes(dataset, group.sizes)

@@ -1,6 +1,6 @@
 """Write chunks, and note them in the ledgers. Nothing here commits."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -86,14 +86,13 @@ def write_fixed(location: Location, group: GroupLayout, name: str, values: Value
     group.digests[name] = digest_of_values([to_memory(stored, layout)])
 
 
-def store_anew(
-    location: Location, group: GroupLayout, name: str, read: Callable[[range, list[int]], Values]
-) -> None:
-    """Write all committed rows of an array. ``read`` gives some of them, padded to a shape."""
-    layout = group.arrays[name]
+def store_anew(view: StoredGroup, group: GroupLayout, name: str) -> None:
+    """Write all rows of an array in the group's layout, with the values that it has in the view."""
+    location, layout = view.location, group.arrays[name]
     dim = layout.dims[0]
     for block, rows in enumerate(group.spans(dim, 0, group.sizes[dim])):
-        values = to_stored(read(rows, group.extent(name, block)), name, layout)
+        values = view.unread(name, np.array(rows)).read(group.extent(name, block))
+        values = to_stored(values, name, layout)
         contents = _chunks(group.key(name), layout, values, rows.start)
         ledger = Ledger.read(location, group.ledger_key(dim, block), group.stamps[dim][block])
         checksums: Checksums = {key: checksum_of(content) for key, content in contents.items()}
@@ -108,9 +107,7 @@ def widen(location: Location, group: GroupLayout, name: str, wider: ArrayLayout)
     if name in group.fixed_shapes:
         write_fixed(location, group, name, read_fixed(location, old.layout, name))
     elif wider.dims and wider.dims[0] in group.extents:
-        store_anew(
-            location, group, name, lambda rows, shape: old.unread(name, np.array(rows)).read(shape)
-        )
+        store_anew(old, group, name)
 
 
 def seal(location: Location, group: GroupLayout) -> None:

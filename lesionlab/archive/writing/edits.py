@@ -75,31 +75,21 @@ def _adopted(view: StoredGroup, group: GroupLayout, name: str) -> GroupLayout:
     given = xr.Dataset({name: xr.Variable(array.dims, blank, array.attrs, fastpath=True)})
     plan_new_arrays(group, given.assign_coords(labels), Chunking(list(group.extents)))
     planned = group.arrays[name]
-    own_type = (
-        planned if array.padding is None else replace(planned, dtype=array.dtype, masked=False)
-    )
-    group.add(name, own_type, is_coordinate=name in view.layout.coordinates)
+    if array.padding is not None:
+        planned = replace(planned, dtype=array.dtype, masked=False)
+    group.add(name, planned, is_coordinate=name in view.layout.coordinates)
     for dim, values in labels.items():
         group.sizes[dim] = len(values)
         if counts_up(pd.Index(values)):
             group.positional.append(dim)
         write_fixed(view.location, group, dim, values)
     if name not in view.layout.fixed_shapes:
-        _adopt_rows(view, group, name)
+        dim, *others = array.dims
+        for other in others:
+            # A guest may have values where its block had only padding.
+            width = view.guests[name].sizes[other]
+            group.extents[dim][other] = [max(width, n) for n in group.extents[dim][other]]
+        store_anew(view, group, name)
     elif name not in labels:
         write_fixed(view.location, group, name, view.fixed(name))
     return group
-
-
-def _adopt_rows(view: StoredGroup, group: GroupLayout, name: str) -> None:
-    dim, *others = group.arrays[name].dims
-    for other in others:
-        # A guest may have values where its block had only padding.
-        width = view.guests[name].sizes[other]
-        group.extents[dim][other] = [max(width, n) for n in group.extents[dim][other]]
-    store_anew(
-        view.location,
-        group,
-        name,
-        lambda rows, shape: view.unread(name, np.array(rows)).read(shape),
-    )

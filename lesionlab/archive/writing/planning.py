@@ -107,9 +107,8 @@ def _plan_array(
     appended = set(dims) & set(chunking.along)
     is_late = any(group.sizes.get(dim) for dim in appended)
     is_ragged = set(dims) > appended and (appended or name in dataset.data_vars)
-    return (
-        _with_padding(name, variable, layout) if (is_late or is_ragged) and not is_text else layout
-    )
+    needs_padding = (is_late or is_ragged) and not is_text
+    return _with_padding(name, variable, layout) if needs_padding else layout
 
 
 def _with_padding(name: str, variable: xr.Variable, layout: ArrayLayout) -> ArrayLayout:

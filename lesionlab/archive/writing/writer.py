@@ -11,7 +11,7 @@ from typing import Any, Literal, Self, get_args
 import xarray as xr
 
 from lesionlab.archive.format.attributes import check_same_run, given_attrs, plain_attrs
-from lesionlab.archive.format.catalogue import Catalogue, is_ours
+from lesionlab.archive.format.catalogue import Catalogue, holds_results, is_ours
 from lesionlab.archive.format.location import Location, StorePath
 from lesionlab.archive.format.stored import lacks_input_lag
 from lesionlab.archive.writing.appending import Receipt, record, write_data
@@ -118,7 +118,7 @@ class ArchiveWriter:
         return uuid.uuid4().hex[:16]
 
     def _take_over(self) -> None:
-        if self._store.catalogue.attrs.get("operation") == "analyse":
+        if holds_results(self._store.catalogue.attrs):
             raise InputError(f"{self._location} holds results, so agents cannot be added to it.")
         check_same_run(self._store.catalogue.attrs, self._own_attrs)
 

@@ -88,9 +88,8 @@ def numeric_masks(
             "how they are written with intact or configuration."
         )
     names = list(compress(names, chosen))
-    masks = (
-        np.array(list(map(sheet.numbers, names))) / np.where(percent | signed, 100, 1)[chosen, None]
-    )
+    scales = np.where(percent | signed, 100, 1)[chosen, None]
+    masks = np.array(list(map(sheet.numbers, names))) / scales
     advice = "Correct it, settle the scale with percent, or name the column with ignore."
     for name, wrong in zip(names, (masks < 0) | (masks > 1 + 1e-9), strict=True):
         sheet.refuse(name, wrong, f"is not between 0 and {100 if percent else 1}. {advice}")
