@@ -32,6 +32,7 @@ def run(quick: bool) -> Iterator[Figure]:
             ll.import_polyworld(source, path)
             if not quick:  # The prototype takes half a minute to compile.
                 yield from _tested_networks(path)
+                yield from _two_threads(path)
             yield from _paper_recipe(source, path, 4 if quick else None, has_peers)
     if has_peers:
         for size, density, count in [(20, 0.2, 2)] if quick else [(52, 0.2, 64), (1000, 0.02, 1)]:
@@ -68,9 +69,20 @@ def _tested_networks(path: Path) -> Iterator[Figure]:
     ours = each(lambda: ll.analyse(path, out, agents=ids, overwrite=True))
     work = "The default `analyse`, with nulls and the information summary"
     yield speedup(work, ours, "the prototype's inference alone", both, "2x; aim 4x")
-    lazy = ll.topology(run.chunk(agent=16))
-    two, one = (min(repeat(partial(lazy.compute, num_workers=n), number=1)) for n in (2, 1))
-    yield speedup("`topology` on two threads, wall time", two, "one thread", one, "1.6x")
+
+
+def _two_threads(path: Path) -> Iterator[Figure]:
+    """The same agents eight times over. The first call counts the start of its helper process."""
+    agents, longer = ll.open_archive(path).compute(), path.with_name("longer.zarr")
+    with ll.ArchiveWriter(longer) as writer:
+        for copy in range(8):
+            writer.append(agents.assign_coords(agent=agents.agent + copy * 10**6))
+    compute = ll.open_archive(longer).lesionlab.topology().compute
+    one = min(repeat(partial(compute, num_workers=1), number=1, repeat=2))
+    first, *later = repeat(partial(compute, num_workers=2), number=1, repeat=3)
+    work = f"`topology` of {8 * agents.sizes['agent']:,} agents on two threads, wall time"
+    yield speedup(f"{work}, first call", first, "one thread", one, "1.6x")
+    yield speedup(f"{work}, later calls", min(later), "one thread", one, "1.6x")
 
 
 def _paper_recipe(source: Path, path: Path, limit: int | None, has_peers: bool) -> Iterator[Figure]:
