@@ -87,7 +87,7 @@ def _count_or_word(value: str) -> int | str:
 )
 @click.option("--target-error", type=float, help="Stop adding compounds at this normalised error.")
 @click.option(
-    "--resamples", default=200, show_default=True, help="For 95% bootstrap intervals; 0 skips them."
+    "--resamples", default=200, show_default=True, help="For bootstrap limits; 0 takes the fit's."
 )
 @click.option("--shapley", is_flag=True, help="Add Shapley values.")
 @click.option(
@@ -173,12 +173,14 @@ def _read(path: Path, reading: dict[str, Any]) -> "xr.Dataset":
     from lesionlab.readers.lesion_tables.reading import read_lesion_table
     from lesionlab.readers.lesion_tables.sources import describe, read_lesion_store
 
-    source = click.get_current_context().get_parameter_source
-    given = [name for name in reading if source(name) is not ParameterSource.DEFAULT]
+    context = click.get_current_context()
+    flags = {option.name: option.opts[0] for option in context.command.params}
+    source = context.get_parameter_source
+    given = [flags[name] for name in reading if source(name) is not ParameterSource.DEFAULT]
     is_store = path.is_dir() or path.suffix == ".nc"
     if is_store and given:
-        raise InputError(f"--{given[0]} is for files, and {path} is a store. Leave it out.")
-    if not is_store and not {"ones", "intact"}.intersection(given):
+        raise InputError(f"{given[0]} is for files, and {path} is a store. Leave it out.")
+    if not is_store and not {"--ones", "--intact"}.intersection(given):
         raise click.UsageError(f"Say what 1 means in {path}: --ones intact or --ones lesioned.")
     data = read_lesion_store(path) if is_store else read_lesion_table(path, **reading)
     click.echo(describe(data))
