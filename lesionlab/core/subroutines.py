@@ -55,11 +55,11 @@ def _translated(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any
 
 
 class _Unfinished(JITCodeLibrary):  # type: ignore[misc]
-    def add_llvm_module(self, module: Any) -> None:
+    def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
             if not function.is_declaration:
-                function.add_function_attribute("optsize")
-        super().add_llvm_module(module)
+                function.attributes.add("optsize")
+        super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
         pass
