@@ -35,7 +35,10 @@ def agent_facts(agents: xr.Dataset) -> xr.Dataset:
 def built_in_measures() -> dict[str, Measure]:
     """The public functions that are declared as measures, by the name of their results."""
     exports = Path(ll.__file__).with_suffix(".pyi").read_text("utf-8")
-    public = [agent_facts, *(getattr(ll, name) for name in _OF_THE_SCIENCE.findall(exports))]
+    public = [
+        agent_facts,
+        *(getattr(ll, name) for name in sorted(_OF_THE_SCIENCE.findall(exports))),
+    ]
     return {one.declaration.name: one for one in public if hasattr(one, "declaration")}
 
 
