@@ -8,20 +8,41 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from lesionlab.core.aliases import Array, Floats
-from lesionlab.testing.systems import System, ar, drive, truth
+from lesionlab.testing.systems import Delays, System, ar, drive, truth
 
 
-def _siblings(rng: Generator, effect: Callable[[Floats], Array]) -> System:
-    """One driver reaches two neurons through the same curve, after one step and after three."""
-    links, values = {(0, 1): 1, (0, 2): 3}, rng.normal(0, 0.2, (1000, 8))
-    values[:, 0] = ar(rng, (1000,), 0.5)
-    return truth(drive(values, links, effect), links, memory=[0])
+def _siblings(
+    rng: Generator,
+    effect: Callable[[Floats], Array],
+    delays: tuple[int, ...] = (1, 3),
+    n_drivers: int = 1,
+) -> System:
+    """The sum of some drivers reaches several neurons through one curve, each at its own delay."""
+    values = rng.normal(0, 0.2, (1000, 8))
+    values[:, :n_drivers] = ar(rng, (1000, n_drivers), 0.5)
+    links: Delays = {}
+    shared = effect(values[:, :n_drivers].sum(axis=1))
+    for target, delay in enumerate(delays, start=n_drivers):
+        values[delay:, target] += shared[:-delay]
+        links |= {(source, target): delay for source in range(n_drivers)}
+    return truth(values, links, memory=range(n_drivers))
 
 
 def _square_waves(rng: Generator, n_periods: int, n_steps: int = 500) -> System:
     """Eight oscillators, with a period each or with one for all."""
     phase = np.arange(n_steps)[:, None] / rng.uniform(15, 30, n_periods) + rng.random(8)
     return truth(np.sign(phase % 1 - 0.5) + rng.normal(0, 0.3, phase.shape), {})
+
+
+def _short_sawteeth(rng: Generator) -> System:
+    phase = np.arange(60)[:, None] / rng.uniform(20, 40) + rng.random(8)
+    return truth(phase % 1 + rng.normal(0, 0.1, phase.shape), {})
+
+
+def _steep_drift(rng: Generator) -> System:
+    links = {(0, 1): 1, (2, 3): 1}
+    values = drive(rng.normal(size=(500, 8)), links, lambda source: 0.3 * source)
+    return truth(values + np.linspace(0, rng.uniform(20, 60, 8), 500), links)
 
 
 def _noise_free(rng: Generator, step: Callable[[Floats, Floats], Array]) -> System:
@@ -50,10 +71,19 @@ HARD_SYSTEMS: dict[str, Callable[[Generator], System]] = {
     "saturating_siblings": partial(_siblings, effect=lambda source: np.tanh(3 * source)),
     "rectified_siblings": partial(_siblings, effect=lambda source: np.maximum(source, 0)),
     "threshold_siblings": partial(_siblings, effect=lambda source: source > 0.7),
+    "staircase_siblings": partial(_siblings, effect=np.round),
+    "four_siblings": partial(_siblings, effect=np.sign, delays=(1, 1, 2, 4)),
+    "siblings_of_a_sum": partial(_siblings, effect=lambda sum_: np.tanh(2 * sum_), n_drivers=3),
+    "siblings_of_a_sum_at_a_threshold": partial(
+        _siblings, effect=lambda sum_: sum_ > 0.5, n_drivers=3
+    ),
+    "wavy_siblings": partial(_siblings, effect=lambda source: np.sin(3 * source)),
     "square_waves": partial(_square_waves, n_periods=8),
     "square_waves_of_one_period": partial(_square_waves, n_periods=1),
     "short_square_waves": partial(_square_waves, n_periods=1, n_steps=80),
     "very_short_square_waves": partial(_square_waves, n_periods=1, n_steps=50),
+    "short_sawteeth": _short_sawteeth,
+    "steep_drift": _steep_drift,
     "rare_spikes": lambda rng: truth(rng.random((500, 20)) < 0.006, {}),
     "fading_noise": _fading_noise,
     "short_and_slow": lambda rng: truth(ar(rng, (50, 40), 0.8), {}),

@@ -1,11 +1,14 @@
 """The direct network where the truth is known, and functional topology as lives shorten.
 
-Run as ``python -m scripts.checks.direct``, in about two minutes. The rows on real agents need
-``LESIONLAB_EXTERNAL_DATA``.
+Run as ``python -m scripts.checks.direct``, in about two minutes. It needs neat-python, and the
+rows on real agents need ``LESIONLAB_EXTERNAL_DATA``.
 """
 
+import random
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +18,10 @@ import numpy as np
 import xarray as xr
 
 import lesionlab as ll
+from lesionlab.core.aliases import Floats
 from lesionlab.testing.activity import coupled
 from lesionlab.testing.hard_systems import HARD_SYSTEMS
-from lesionlab.testing.systems import SYSTEMS, System
+from lesionlab.testing.systems import SYSTEMS, System, ar
 from scripts.benchmarks.timing import external_data
 from scripts.checks.calibration import Row
 
@@ -53,6 +57,37 @@ def known_systems(count: int) -> Iterator[str]:
     yield f"Direct links in {count} brains: {', '.join(Rates._fields)}"
     for name, make in (SYSTEMS | HARD_SYSTEMS).items():
         yield f"{name}: " + " | ".join(f"{rate:.1%}" for rate in rates(make, count))
+
+
+def neat_brains(count: int) -> Iterator[str]:
+    import neat
+
+    from lesionlab.integrations.neat import brains
+
+    yield f"{count} mutated NEAT brains, given 300 random inputs: any false link, precision, recall"
+    rng = np.random.default_rng(1)
+    kinds = neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
+    for function, recurrent in product(["tanh", "sigmoid", "relu"], [True, False]):
+        random.seed(1)
+        config = neat.Config(neat.DefaultGenome, *kinds, "tests/data/cartpole.cfg")
+        config.pop_size, layout = count, config.genome_config
+        layout.feed_forward, layout.node_add_prob = not recurrent, 0.4
+        layout.activation_default, layout.activation_options = function, [function]
+        genomes = list(neat.Population(config).population.values())
+        for genome in genomes * 15:
+            genome.mutate(layout)
+        with np.errstate(over="ignore"):  # Some loops of rectifiers grow without bound.
+            run = brains(genomes, config, play=partial(_play, inputs=0.4 * ar(rng, (300, 4), 0.5)))
+        found = ll.networks(run, only="direct").adjacency.values[:, 0] == 1
+        wired = (run.wiring.values == 1) & ~np.eye(found.shape[1], dtype=bool)
+        hits = (found & wired).sum()
+        shares = (found & ~wired).any(axis=(1, 2)).mean(), hits / found.sum(), hits / wired.sum()
+        yield f"{function}, {recurrent=}: " + " | ".join(f"{share:.1%}" for share in shares)
+
+
+def _play(network: Any, inputs: Floats) -> None:
+    for row in inputs.tolist():
+        network.activate(row)
 
 
 def calibration(studies: int) -> Iterator[Row]:
@@ -118,7 +153,7 @@ def real_agents(count: int) -> Iterator[str]:
 @click.option("--brains", default=200, show_default=True, help="For each row.")
 def main(brains: int) -> None:
     with dask.config.set(scheduler="synchronous"):
-        for check in (known_systems, real_agents, shortening_lives):
+        for check in (known_systems, neat_brains, real_agents, shortening_lives):
             for line in check(brains):
                 click.echo(line)
 

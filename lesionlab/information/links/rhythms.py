@@ -7,7 +7,7 @@ linked. Only a link also carries a neuron's *departures* from its cycle, and onl
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lesionlab.core.aliases import Floats, Indices, Mask
+from lesionlab.core.aliases import Array, Floats, Indices, Mask, Singles
 from lesionlab.information.links.preparation import Prepared
 
 # A cycle is sought at multiples of its period that exceed an eighth of the trial, kept within these
@@ -59,7 +59,7 @@ class _Cycles:
         self._values = np.zeros((values.shape[1], *self._is_known.shape))
         self._values[:, trial, time] = (values - values.mean(axis=0)).T
         self._departures: dict[tuple[int, int], Floats] = {}
-        self.periods = _periods(self._values, len(complete))
+        self.periods = _periods(self._values.astype(np.float32), len(complete))
 
     def departures(self, neuron: int, power: int) -> Floats:
         if (neuron, power) not in self._departures:
@@ -68,7 +68,7 @@ class _Cycles:
         return self._departures[neuron, power]
 
 
-def _periods(values: Floats, n_steps: int) -> Indices:
+def _periods(values: Singles, n_steps: int) -> Indices:
     """The lag at which each of the centred ``values[neuron, trial, time]`` best repeats, or 0."""
     n_neurons, _, n_times = values.shape
     first, stop = np.clip(n_times // 8, *_LEAST_LAGS), n_times // 2
@@ -77,7 +77,7 @@ def _periods(values: Floats, n_steps: int) -> Indices:
     # Whitening brings out the sharp edges of a rhythm, and hides chance returns of a slow neuron.
     now, before = values[..., 1:], values[..., :-1]
     product, square = (np.einsum("ijk,ijk->i", each, before) for each in (now, before))
-    own = _autocorrelation(now - (product / (square + 1e-300))[:, None, None] * before, 2 * stop)
+    own = _autocorrelation(now - (product / (square + 1e-30))[:, None, None] * before, 2 * stop)
     once, twice = own[:, first:stop], own[:, 2 * first :: 2]
     # A drift raises all lags alike.
     returns = (once + twice) / 2 - np.maximum(once.mean(axis=1, keepdims=True), 0)
@@ -94,11 +94,14 @@ def _periods(values: Floats, n_steps: int) -> Indices:
     return np.where(is_rhythmic, first + returns.argmax(axis=1), 0)
 
 
-def _autocorrelation(series: Floats, n_lags: int) -> Floats:
+def _autocorrelation(series: Singles, n_lags: int) -> Array:
     """Over [neuron, lag], of ``series[neuron, trial, time]``."""
-    spectra = np.fft.rfft(series, _quick_length(series.shape[2] + n_lags))
-    sums = np.fft.irfft((spectra.real**2 + spectra.imag**2).sum(axis=1))
-    return sums[:, :n_lags] / (sums[:, :1] + 1e-300)
+    # NumPy takes several rows at once only if they come padded, and keeps to singles if it scales.
+    padded = np.zeros((*series.shape[:2], _quick_length(series.shape[2] + n_lags)), np.float32)
+    padded[..., : series.shape[2]] = series
+    spectra = np.fft.rfft(padded, norm="ortho")
+    sums = np.fft.irfft((spectra * spectra.conj()).sum(axis=1))
+    return sums[:, :n_lags] / (sums[:, :1] + 1e-30)
 
 
 def _quick_length(least: int) -> int:

@@ -17,31 +17,44 @@ def zeros(*shape: int) -> Floats:
 
 
 @subroutine
-def dot(first: Floats, at: int, second: Floats, other: int, length: int) -> float:
-    """Of ``length`` entries of each array, from the flat offsets ``at`` and ``other``."""
+def dot(first: Floats, second: Floats) -> float:
+    """Over the length of the first."""
     sums = repeat(0.0)
-    for step in range(0, length, WIDTH):
-        sums = multiply_add(load(first, at + step), load(second, other + step), sums)
+    for at in range(0, len(first), WIDTH):
+        sums = multiply_add(load(first, at), load(second, at), sums)
     return total(sums)
+
+
+@subroutine
+def lagged_dot(series: Floats, lag: int) -> float:
+    """``series[lag:] @ series[:-lag]``, for a lag under `WIDTH`."""
+    result = dot(series[WIDTH:], series[WIDTH - lag :])
+    for at in range(lag, WIDTH):
+        result += series[at] * series[at - lag]
+    return result
 
 
 @subroutine
 def row_dots(rows: Floats, count: int, vector: Floats, out: Floats) -> None:
     """``out[:count] = rows[:count] @ vector``"""
-    width = rows.shape[1]
     for row in range(count):
-        out[row] = dot(rows, row * width, vector, 0, width)
+        out[row] = dot(rows[row], vector)
 
 
 @subroutine
 def subtract_rows(out: Floats, weights: Floats, rows: Floats, count: int) -> None:
-    """``out -= weights[:count] @ rows[:count]``"""
+    """``out -= weights[:count] @ rows[:count, : len(out)]``"""
     width = rows.shape[1]
-    for column in range(0, width, WIDTH):
-        sums = load(out, column)
-        for row in range(count):
-            sums = sums - load(rows, row * width + column) * weights[row]
-        store(out, column, sums)
+    for column in range(0, len(out), WIDTH):
+        # Two sums do not wait for each other.
+        even, odd = load(out, column), repeat(0.0)
+        for row in range(0, count - 1, 2):
+            at = row * width + column
+            even = multiply_add(load(rows, at), repeat(-weights[row]), even)
+            odd = multiply_add(load(rows, at + width), repeat(-weights[row + 1]), odd)
+        if count % 2:
+            even = even - load(rows, (count - 1) * width + column) * weights[count - 1]
+        store(out, column, even + odd)
 
 
 @subroutine

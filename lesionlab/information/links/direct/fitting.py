@@ -1,24 +1,40 @@
-"""The arrays of one life that the kernels work on."""
+"""The arrays of one life, and the kernel that works on them."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
-from lesionlab.information.links.direct.algebra import padded, zeros
-from lesionlab.information.links.direct.news import News
-from lesionlab.information.links.direct.regression import Regression
-from lesionlab.information.links.direct.scales import scales_of
-from lesionlab.information.links.direct.search import Search
-from lesionlab.information.links.direct.terms import N_FUNCTIONS, Strip, Terms, expand
-from lesionlab.information.links.direct.verdict import Verdicts, weigh_sources
+from lesionlab.core.jit import kernel
+from lesionlab.core.subroutines import subroutine
+from lesionlab.information.links.direct.description import describe
+from lesionlab.information.links.direct.news import News, study_errors
+from lesionlab.information.links.direct.regression import Regression, bar
+from lesionlab.information.links.direct.scales import begin, logarithms_of
+from lesionlab.information.links.direct.search import Search, select
+from lesionlab.information.links.direct.terms import Strip, Terms
+from lesionlab.information.links.direct.verdict import Verdicts, judge
 from lesionlab.information.links.direct.whitening import Whitener
 from lesionlab.information.links.time_course import TimeCourse
 
 
-class Fitting:
-    """``values`` is over [step, neuron]. The samples are the steps of ``age >= n_lags``."""
+class Fitting(NamedTuple):
+    """``cut`` is the least evidence that can make a link."""
 
-    def __init__(
-        self,
+    lags: Indices
+    cut: float
+    is_described: Mask
+    terms: Terms
+    strip: Strip
+    model: Regression
+    search: Search
+    whitener: Whitener
+    news: News
+    verdicts: Verdicts
+
+    @classmethod
+    def of(
+        cls,
         values: Floats,
         age: Indices,
         n_lags: int,
@@ -26,41 +42,62 @@ class Fitting:
         can_receive: Mask,
         lags: Indices,
         cut: float,
-    ) -> None:
-        (n_steps, n_neurons), rows = values.shape, np.flatnonzero(age >= n_lags)
-        self._lags, self._cut = lags, cut
-        self._values = values = np.ascontiguousarray(values.T)
+    ) -> Self:
+        """``values`` is over [step, neuron]. The samples are the steps of ``age >= n_lags``."""
+        values, rows = values.T.copy(), np.flatnonzero(age >= n_lags)
         values /= np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)
         values -= values.mean(axis=1, keepdims=True)
-        self._normal = np.empty_like(values)
-        base = zeros(n_steps, padded(N_FUNCTIONS * n_neurons))
-        expand(values, values.argsort(), _normal_scores(n_steps), lags == 0, self._normal, base)
-        strip = Strip.of(course)
-        self._terms = terms = Terms.of(base, n_neurons, rows, n_lags, strip)
+        terms = Terms.of(values, lags == 0, rows, n_lags)
         model = Regression.of(terms, len(rows) - course.leverage.sum())
-        search, news = Search.of(terms, model, can_receive), News.of(model, course.leverage)
-        self._parts = model, terms, strip, search, Whitener.of(terms, age[rows] - n_lags), news
-        self.verdicts = Verdicts.of(n_neurons, model)
+        return cls(
+            lags,
+            cut,
+            np.zeros(1, bool),
+            terms,
+            Strip.of(course),
+            model,
+            Search.of(terms, model, can_receive),
+            Whitener.of(terms, age[rows] - n_lags),
+            News.of(model, course.leverage),
+            Verdicts.of(len(lags), model),
+        )
 
     def weigh(self, which: Mask, barred: Mask) -> None:
         """Fill the verdicts of some targets. A ``barred`` neuron is not read within the step."""
         targets = np.flatnonzero(which)
-        scales = scales_of(self._values[targets], self._normal[targets])
-        weigh_sources(targets, scales, self._lags, barred, self._cut, *self._parts, self.verdicts)
+        _weigh(self, targets, logarithms_of(self.terms.values[targets]), barred)
 
     def twins(self) -> Mask:
         """The neurons that another copies exactly, so that nothing can tell which is a source."""
-        alike = np.abs(self._terms.overlaps[:, : len(self._lags)]) > 1 - 1e-10
-        return (alike & (self._lags == self._lags[:, None])).sum(axis=1) > 1
+        alike = np.abs(self.terms.overlaps[:, : len(self.lags)]) > 1 - 1e-10
+        return (alike & (self.lags == self.lags[:, None])).sum(axis=1) > 1
 
     def relays(self) -> Mask:
-        """The pairs among three or more neurons that rise and fall as one, in any order."""
-        scores = self._normal / (np.linalg.norm(self._normal, axis=1, keepdims=True) + 1e-300)
-        alike = np.abs(scores @ scores.T) > 0.999
-        return alike & (alike.sum(axis=1) > 2)
+        """The pairs of neurons that rise and fall as one, and each neuron with itself."""
+        normal = self.terms.normal
+        scores = normal / (np.linalg.norm(normal, axis=1, keepdims=True) + 1e-300)
+        return np.abs(scores @ scores.T) > 0.999
 
 
-def _normal_scores(n_steps: int) -> Floats:
-    """For each half rank. Tukey's lambda distribution is within 1% of the normal, and quicker."""
-    powers = (np.arange(2 * n_steps + 1) / (2 * n_steps)) ** 0.14
-    return 4.91 * (powers - powers[::-1])
+@kernel
+def _weigh(fitting: Fitting, targets: Indices, logarithms: Floats, barred: Mask) -> None:
+    _weigh_targets(fitting, targets, logarithms, barred)
+
+
+@subroutine
+def _weigh_targets(fitting: Fitting, targets: Indices, logarithms: Floats, barred: Mask) -> None:
+    terms, strip, model, search = fitting.terms, fitting.strip, fitting.model, fitting.search
+    lags, cut, news, verdicts = fitting.lags, fitting.cut, fitting.news, fitting.verdicts
+    if not fitting.is_described[0]:
+        describe(terms, strip)
+        fitting.is_described[0] = True
+    for at in range(len(targets)):
+        target = targets[at]
+        begin(model, terms, strip, search.forms, target, logarithms[at])
+        for source in range(len(lags)):
+            too_soon = 0 if source == target else min(lags[source] - 1, len(terms.factors))
+            for back in range(max(too_soon, int(barred[source]))):
+                bar(model, terms, source, back)
+        select(model, terms, strip, search, target, cut)
+        study_errors(news, model)
+        judge(model, terms, search.rivals, fitting.whitener, news, verdicts, target, cut)

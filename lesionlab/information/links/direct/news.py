@@ -14,6 +14,7 @@ from lesionlab.information.links.direct.algebra import (
     add_scaled,
     clear,
     dot,
+    lagged_dot,
     multiply,
     row_dots,
     set_scaled,
@@ -26,7 +27,9 @@ from lesionlab.information.links.direct.whitening import Whitener, best_echo, wh
 # A sample with this much leverage is fitted whatever its value, and so its residual says nothing.
 _ALONE = 0.9
 # How quickly the allowance for a few large samples fades as a source explains more.
-_FADING = 8
+_FADING = 8.0
+# The lags at which errors may be correlated.
+_MEMORY = 3
 
 
 class News(NamedTuple):
@@ -37,11 +40,14 @@ class News(NamedTuple):
         Each sample's, from the time course.
     errors, is_alone
         Each sample's squared error when it is left out of the fit, and 1 where that is unknown.
+    persistence
+        The autocorrelation of the residual.
     """
 
     leverage: Floats
     errors: Floats
     is_alone: Floats
+    persistence: Floats
     series: Floats
     rest: Floats
     directions: Floats
@@ -51,12 +57,15 @@ class News(NamedTuple):
     def of(cls, model: Regression, leverage: Floats) -> Self:
         errors, is_alone, series, rest = zeros(4, len(model.target))
         spaces = np.empty_like(model.inverse), aligned(model.series.shape)
-        return cls(leverage, errors, is_alone, series, rest, *spaces)
+        return cls(leverage, errors, is_alone, np.empty(_MEMORY + 1), series, rest, *spaces)
 
 
 @subroutine
-def jackknife(news: News, model: Regression) -> None:
-    """Find the ``errors`` of a finished regression."""
+def study_errors(news: News, model: Regression) -> None:
+    """Find the ``errors`` of a finished regression, and their ``persistence``."""
+    for lag in range(1, _MEMORY + 1):
+        product = lagged_dot(model.residual, lag)
+        news.persistence[lag] = product / (model.totals[0].unexplained + 1e-300)
     count, errors, length = model.totals[0].count, news.errors, len(news.errors)
     multiply(model.inverse, count, count, model.series, news.projected, 0)
     clear(errors)
@@ -67,7 +76,8 @@ def jackknife(news: News, model: Regression) -> None:
     for sample in range(len(news.leverage)):
         free = 1 - news.leverage[sample]
         news.is_alone[sample] = errors[sample] > _ALONE * free
-        errors[sample] = free * (model.residual[sample] / max(free - errors[sample], 0.02)) ** 2
+        error = model.residual[sample] / max(free - errors[sample], 0.02)
+        errors[sample] = free * error * error
 
 
 @subroutine
@@ -86,24 +96,29 @@ def weigh_news(
         set_scaled(direction, model.inverse[row], 1.0)
         _leave_out(direction, news.directions, group[:at])
     _given_others(series, news, model, group)
-    match = dot(series, 0, model.target, 0, length)
+    match = dot(series, model.target)
     if is_rhythmic:
         # What a shared period makes comes back a period later, and what a link makes does not.
         set_scaled(news.rest, model.target, 1.0)
         _given_others(news.rest, news, model, group)
         match -= max(best_echo(whitener, series, news.rest), best_echo(whitener, news.rest, series))
-    square = dot(series, 0, series, 0, length) + 1e-300
-    gain = max(match, 0.0) ** 2 / square
+    square = dot(series, series) + 1e-300
+    # Bartlett's formula: where both the news and the errors persist, chance matches are larger.
+    persistence = 0.0
+    for lag in range(1, _MEMORY + 1):
+        persistence += 2 * lagged_dot(series, lag) / square * news.persistence[lag]
+    gain = max(match, 0.0) * match / square / (1 + max(persistence, 0.0))
 
     # Noise may be uneven, so each sample's error counts by its share of the news.
     shares = series
     for at in range(0, length, WIDTH):
         store(shares, at, load(series, at) * load(series, at) * (1 / square))
     # Where a few samples hold most of it, the fit has hidden their errors in the gain.
-    peaked = max(dot(shares, 0, shares, 0, length) - 3 / len(news.leverage), 0.0)
+    peaked = max(dot(shares, shares) - 3 / len(news.leverage), 0.0)
     hidden = peaked * (totals.unexplained / (totals.unexplained + gain + 1e-300)) ** _FADING
-    hidden += dot(shares, 0, news.is_alone, 0, length) ** 2
-    uneven = dot(shares, 0, news.errors, 0, length) + gain * hidden
+    alone = dot(shares, news.is_alone)
+    hidden += alone * alone
+    uneven = dot(shares, news.errors) + gain * hidden
     unexplained = max(totals.unexplained, uneven * (totals.freedom - totals.count))
     return evidence(gain, unexplained + totals.floor * freedom / totals.freedom, freedom)
 

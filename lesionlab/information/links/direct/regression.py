@@ -46,7 +46,10 @@ _TOTALS = np.dtype(
         ("paid", float),
     ]
 )
-_CHOSEN = np.dtype([("term", np.intp), ("owner", np.intp), ("partner", np.intp), ("price", float)])
+_CHOSEN = np.dtype(
+    [(name, np.intp) for name in ("term", "back", "owner", "partner")]
+    + [("price", float), ("doubt", float)]
+)
 
 
 class Regression(NamedTuple):
@@ -58,7 +61,8 @@ class Regression(NamedTuple):
         One record: the ``count`` of chosen terms and the prices ``paid`` for them, the degrees of
         ``freedom`` without them, the ``unexplained`` sum of squares, and a ``floor`` added to it.
     chosen
-        Each chosen term's number, price and neuron; for a product, also the other neuron.
+        Each chosen term's number, lag, neuron and price; for a product, also the other neuron; and
+        as ``doubt`` the share of its slope that something else could explain.
     series, overlaps
         Each chosen term written out, and its products with all terms.
     inverse, slopes
@@ -88,13 +92,11 @@ class Regression(NamedTuple):
         n_samples, n_terms = terms.plain.shape[1], terms.factors.size
         totals = np.zeros(1, _TOTALS)
         totals["freedom"] = freedom
-        (target, residual), series = zeros(2, n_samples), zeros(room, n_samples)
-        overlaps, inverse = aligned((room, n_terms)), zeros(room, padded(room))
-        (matches, novelty, change), (slopes, dots, weights) = (
-            zeros(3, n_terms),
-            zeros(3, padded(room)),
-        )
-        chosen = np.zeros(room, _CHOSEN)
+        target, residual = zeros(2, n_samples)
+        matches, novelty, change = zeros(3, n_terms)
+        slopes, dots, weights = zeros(3, padded(room))
+        series, inverse = zeros(room, n_samples), zeros(room, padded(room))
+        chosen, overlaps = np.zeros(room, _CHOSEN), aligned((room, n_terms))
         fit = series, overlaps, inverse, slopes, matches, novelty
         return cls(totals, chosen, target, residual, *fit, dots, weights, change)
 
@@ -103,6 +105,19 @@ class Regression(NamedTuple):
 def evidence(gain: float, unexplained: float, freedom: float) -> float:
     """Twice the log likelihood ratio: about chi-square, with one degree of freedom."""
     return freedom * np.log1p(gain / unexplained)
+
+
+@subroutine
+def gain_of(model: Regression, row: int) -> float:
+    """What a chosen term explains, given the others."""
+    return model.slopes[row] * model.slopes[row] / model.inverse[row, row]
+
+
+@subroutine
+def noise_of(model: Regression) -> float:
+    """What a term explains by chance."""
+    totals = model.totals[0]
+    return (totals.unexplained + totals.floor) / (totals.freedom - totals.count)
 
 
 @subroutine
@@ -128,7 +143,7 @@ def update_residual(model: Regression) -> None:
     residual, totals = model.residual, model.totals[0]
     set_scaled(residual, model.target, 1.0)
     subtract_rows(residual, model.slopes, model.series, totals.count)
-    totals.unexplained = dot(residual, 0, residual, 0, len(residual))
+    totals.unexplained = dot(residual, residual)
 
 
 @subroutine
@@ -172,9 +187,9 @@ def _strongest(model: Regression, offered: Floats, least: float) -> tuple[int, f
         shares = load(novelty, first)
         if bits((squares > shares * least) & (shares > REDUNDANT)):
             for term in range(first, first + WIDTH):
-                share = novelty[term]
-                if matches[term] ** 2 * offered[term] > share * least and share > REDUNDANT:
-                    best, least = term, matches[term] ** 2 / share * _TIE
+                share, square = novelty[term], matches[term] * matches[term] * offered[term]
+                if square > share * least and share > REDUNDANT:
+                    best, least = term, square / share * _TIE
     return best, least
 
 
@@ -190,45 +205,45 @@ def _profit(totals: Any, gain: float, price: float) -> float:
 def add_term(model: Regression, terms: Terms, strip: Strip, term: int, price: float) -> None:
     at, n_neurons = model.totals[0].count, len(terms.plain)
     new = model.chosen[at]
-    new.term, new.price = term, price
-    new.owner, new.partner = term % terms.base.shape[1] % n_neurons, NOBODY
+    new.term, new.back, new.price = term, terms.backs[term], price
+    new.owner, new.partner = terms.owners[term], NOBODY
     if term < n_neurons:
         set_scaled(model.series[at], terms.plain[term], 1.0)
         set_scaled(model.overlaps[at], terms.overlaps[term], 1.0)
     else:
         read_terms(terms, term - term % WIDTH, strip)
         copy_series(strip.values, term % WIDTH, model.series[at])
-    _admit(model, terms, False)
+    _admit(model, terms)
     model.novelty[term] = 0.0
 
 
 @subroutine
-def offer(
-    model: Regression, terms: Terms, like: int, owner: int, partner: int, price: float
-) -> bool:
-    """Add the series in the first free row, if it pays. It has the lag of the term ``like``."""
+def offer(model: Regression, terms: Terms, owner: int, partner: int, price: float) -> bool:
+    """Add the series in the first free row, which is made for this target alone, if it pays."""
     at = model.totals[0].count
     if at == len(model.chosen) - 1:
         return False
     new = model.chosen[at]
-    new.term, new.owner, new.partner, new.price = like, owner, partner, price
-    return _admit(model, terms, True)
+    new.term, new.back, new.owner, new.partner, new.price = NOBODY, 0, owner, partner, price
+    return _admit(model, terms)
 
 
 @subroutine
-def _admit(model: Regression, terms: Terms, must_pay: bool) -> bool:
+def _admit(model: Regression, terms: Terms) -> bool:
     totals, dots, weights = model.totals[0], model.dots, model.weights
     at = totals.count
-    new, price = model.series[at], model.chosen[at].price
+    new, term, price = model.series[at], model.chosen[at].term, model.chosen[at].price
     row_dots(model.series, at + 1, new, dots)
     row_dots(model.inverse, at, dots, weights)
-    novelty, match = dots[at], dot(new, 0, model.target, 0, len(new))
+    novelty, match = dots[at], dot(new, model.target)
     for row in range(at):
         novelty -= dots[row] * weights[row]
         match -= dots[row] * model.slopes[row]
-    if novelty < REDUNDANT / 2 or (must_pay and _profit(totals, match**2 / novelty, price) <= 0):
+    if novelty < REDUNDANT / 2:
         return False
-    if not 0 <= model.chosen[at].term < len(terms.plain):
+    if term == NOBODY and _profit(totals, match * match / novelty, price) <= 0:
+        return False
+    if not 0 <= term < len(terms.plain):
         correlate(terms, new, model.overlaps[at])
     weights[at], model.slopes[at] = -1.0, 0.0
     totals.count, totals.paid = at + 1, totals.paid + price
@@ -243,9 +258,8 @@ def prune(model: Regression) -> bool:
     while True:
         worst, worst_profit = NOBODY, 0.0
         for row in range(totals.count):
-            gain = model.slopes[row] ** 2 / model.inverse[row, row]
             unexplained = totals.unexplained + totals.floor
-            profit = evidence(gain, unexplained, totals.freedom - totals.count)
+            profit = evidence(gain_of(model, row), unexplained, totals.freedom - totals.count)
             if profit - model.chosen[row].price < worst_profit:
                 worst, worst_profit = row, profit - model.chosen[row].price
         if worst == NOBODY:
@@ -262,8 +276,9 @@ def drop(model: Regression, row: int) -> None:
     last = totals.count - 1
     totals.count, totals.paid = last, totals.paid - model.chosen[row].price
     model.chosen[row], model.slopes[row] = model.chosen[last], model.slopes[last]
-    for rows in (model.series, model.overlaps, inverse):
-        set_scaled(rows[row], rows[last], 1.0)
+    set_scaled(model.series[row], model.series[last], 1.0)
+    set_scaled(model.overlaps[row], model.overlaps[last], 1.0)
+    set_scaled(inverse[row], inverse[last], 1.0)
     for other in range(len(inverse)):
         inverse[other, row] = inverse[other, last]
         inverse[other, last] = 0.0

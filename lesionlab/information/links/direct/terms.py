@@ -10,7 +10,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
-from lesionlab.core.jit import kernel
 from lesionlab.core.subroutines import subroutine
 from lesionlab.core.vectors import WIDTH, aligned, load, repeat, store
 from lesionlab.information.links.direct.algebra import multiply, padded, zeros
@@ -41,75 +40,73 @@ class Terms(NamedTuple):
     """
     Attributes
     ----------
+    values, normal, order
+        Over [neuron, step]: the centred values, the scale on which each target starts (as a rule
+        its normal scores), and the steps that sort them.
+    scores
+        The normal score of each half rank.
+    early, swings
+        For each neuron: 1 if it acts at once, and so stands in ``base`` one step early; and how
+        often it goes from its low values to its high ones, or back.
     rows
         The step of each sample.
+    owners, backs
+        Of each term.
     factors
         Over [back, column]: what gives each term unit length, or 0 if it does not vary.
-    plain, overlaps
+    plain, by_sample, overlaps
         The first ``n_neurons`` terms, which are the values at the first lag and which most
-        regressions use, written out; and the products of each with all terms.
+        regressions use, written out; the same transposed; and the products of each with all terms.
     """
 
+    values: Floats
+    normal: Floats
+    order: Indices
+    scores: Floats
+    early: Indices
+    swings: Indices
     base: Floats
     rows: Indices
+    owners: Indices
+    backs: Indices
     factors: Floats
     plain: Floats
+    by_sample: Floats
     overlaps: Floats
     shifted: Floats
     products: Floats
 
     @classmethod
-    def of(cls, base: Floats, n_neurons: int, rows: Indices, n_lags: int, strip: Strip) -> Self:
-        shape = n_lags, base.shape[1]
-        terms = cls(
-            base,
-            rows,
-            factors=zeros(*shape),
+    def of(cls, values: Floats, at_once: Mask, rows: Indices, n_lags: int) -> Self:
+        """The space for `description` to fill."""
+        n_neurons, n_steps = values.shape
+        width = padded(N_FUNCTIONS * n_neurons)
+        backs, columns = np.divmod(np.arange(n_lags * width), width)
+        factors, products = zeros(2, n_lags, width)
+        return cls(
+            values,
+            normal=np.empty_like(values),
+            order=values.argsort(),
+            scores=_normal_scores(n_steps),
+            early=at_once.astype(np.intp),
+            swings=np.empty(n_neurons, np.intp),
+            base=zeros(n_steps, width),
+            rows=rows,
+            owners=columns % n_neurons,
+            backs=backs,
+            factors=factors,
             plain=zeros(n_neurons, padded(len(rows))),
-            overlaps=aligned((n_neurons, n_lags * base.shape[1])),
-            shifted=np.zeros((n_lags, len(base))),
-            products=zeros(*shape),
+            by_sample=zeros(len(rows), padded(n_neurons)),
+            overlaps=aligned((n_neurons, n_lags * width)),
+            shifted=np.zeros((n_lags, n_steps)),
+            products=products,
         )
-        _describe(terms, strip)
-        return terms
 
 
-@kernel
-def expand(
-    values: Floats, order: Indices, scores: Floats, at_once: Mask, normal: Floats, base: Floats
-) -> None:
-    """Write each neuron's value, normal score and square to ``base``, and the second to ``normal``.
-
-    ``values`` is centred, and ``order`` sorts it, over [neuron, step]. ``scores`` are those of
-    each half rank. A neuron that acts ``at_once`` is written one step early.
-    """
-    n_neurons, n_steps = values.shape
-    for neuron in range(n_neurons):
-        first = 0
-        for stop in range(1, n_steps + 1):
-            value = values[neuron, order[neuron, first]]
-            if stop == n_steps or values[neuron, order[neuron, stop]] > value:
-                for place in range(first, stop):
-                    normal[neuron, order[neuron, place]] = scores[first + stop]
-                first = stop
-        early = int(at_once[neuron])
-        for step in range(early, n_steps):
-            value = values[neuron, step]
-            base[step - early, neuron] = value
-            base[step - early, n_neurons + neuron] = normal[neuron, step]
-            base[step - early, 2 * n_neurons + neuron] = value * value
-
-
-@kernel
-def _describe(terms: Terms, strip: Strip) -> None:
-    n_lags, width = terms.factors.shape
-    for term in range(0, n_lags * width, WIDTH):
-        read_terms(terms, term, strip)
-        store(terms.factors, term, load(strip.factors, 0))
-        for neuron in range(term, min(term + WIDTH, len(terms.plain))):
-            copy_series(strip.values, neuron - term, terms.plain[neuron])
-    for neuron in range(len(terms.plain)):
-        correlate(terms, terms.plain[neuron], terms.overlaps[neuron])
+def _normal_scores(n_steps: int) -> Floats:
+    """Tukey's lambda distribution is within 1% of the normal, and quicker."""
+    powers = (np.arange(2 * n_steps + 1) / (2 * n_steps)) ** 0.14
+    return 4.91 * (powers - powers[::-1])
 
 
 @subroutine

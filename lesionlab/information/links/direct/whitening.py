@@ -7,7 +7,7 @@ import numpy as np
 from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.subroutines import subroutine
 from lesionlab.core.vectors import WIDTH, load, store
-from lesionlab.information.links.direct.algebra import dot, padded, set_scaled, zeros
+from lesionlab.information.links.direct.algebra import clear, dot, padded, set_scaled, zeros
 from lesionlab.information.links.direct.terms import Terms
 
 # The usual order, and the longest, which a rhythm with sharp edges needs to span its period.
@@ -19,9 +19,18 @@ _RHYTHM = 15.0
 
 
 class Whitener(NamedTuple):
-    """Working space, and the whitened plain values that have been asked for so far."""
+    """The whitened plain values that have been asked for so far, and working space.
+
+    Attributes
+    ----------
+    unsettled
+        The samples that too few others lead up to.
+    forward, backward, best
+        The filter of the present order, the same reversed, and the filter of the best order.
+    """
 
     least_order: int
+    longest: int
     n_lags: int
     unsettled: Indices
     is_known: Mask
@@ -29,68 +38,81 @@ class Whitener(NamedTuple):
     whitened: Floats
     delayed: Floats
     covariances: Floats
-    filters: Floats
+    forward: Floats
+    backward: Floats
+    best: Floats
 
     @classmethod
     def of(cls, terms: Terms, depth: Indices) -> Self:
         """``depth`` counts the samples that lead up to each one without a break."""
         n_neurons, length = terms.plain.shape
         run = len(depth) // int(np.count_nonzero(depth == 0))
-        order = min(_ORDER, run // 8)
-        longest = min(_LONGEST, run // 3)
+        order, longest = min(_ORDER, run // 8), min(_LONGEST, run // 3)
+        is_known, is_rhythmic = np.zeros((2, n_neurons + 1), bool)
         return cls(
             order,
-            n_lags=len(terms.factors),
-            unsettled=np.flatnonzero(depth < order),
-            is_known=np.zeros(n_neurons + 1, bool),
-            is_rhythmic=np.zeros(n_neurons + 1, bool),
-            whitened=zeros(n_neurons + 1, length),
-            delayed=np.zeros(padded(longest) + length),
-            covariances=np.empty(longest + 1),
-            filters=np.empty((longest + 1, longest + 1)),
+            longest,
+            len(terms.factors),
+            np.flatnonzero(depth < order),
+            is_known,
+            is_rhythmic,
+            zeros(n_neurons + 1, length),
+            np.zeros(padded(longest) + length),
+            *zeros(4, padded(longest + 1) + WIDTH),
         )
 
 
 @subroutine
 def whiten(whitener: Whitener, series: Floats, term: int) -> int:
     """The row of ``whitened`` that holds the result, until the next call."""
-    least_order, is_known, whitened = whitener.least_order, whitener.is_known, whitener.whitened
-    delayed, covariances, filters = whitener.delayed, whitener.covariances, whitener.filters
+    whitened, delayed, weights = whitener.whitened, whitener.delayed, whitener.best
     is_plain = 0 <= term < len(whitened) - 1
     slot = term if is_plain else len(whitened) - 1
-    out = whitened[slot]
-    if is_known[slot]:
+    if whitener.is_known[slot]:
         return slot
-    is_known[slot] = is_plain
-    length, start = len(series), len(delayed) - len(series)
+    whitener.is_known[slot] = is_plain
+    out, start = whitened[slot], len(delayed) - len(series)
     set_scaled(delayed[start:], series, 1.0)
-    for lag in range(len(covariances)):
-        covariances[lag] = dot(series, 0, delayed, start - lag, length)
-    # Levinson's recursion, with Akaike's choice among the longer orders.
-    variance = covariances[0] * (1 + _SOFTENING)
-    filters[0, 0], order, profit, best, usual = 1.0, 0, 0.0, 0.0, 0.0
-    for lag in range(1, len(covariances)):
-        missed = filters[lag - 1, lag] = 0.0
-        for back in range(lag):
-            missed += filters[lag - 1, back] * covariances[lag - back]
-        reflection = missed / variance
-        for back in range(lag + 1):
-            filters[lag, back] = filters[lag - 1, back] - reflection * filters[lag - 1, lag - back]
-        variance *= 1 - reflection * reflection
-        profit += length * reflection * reflection - 2
-        if lag <= least_order or profit > best:
-            order, best = lag, profit
-        if lag <= least_order:
-            usual = profit
-    whitener.is_rhythmic[slot] = best - usual > _RHYTHM
-    for at in range(0, length, WIDTH):
+    for lag in range(whitener.longest + 1):
+        whitener.covariances[lag] = dot(series, delayed[start - lag :])
+    order, whitener.is_rhythmic[slot] = _find_filter(whitener, len(series))
+    for at in range(0, len(series), WIDTH):
         sums = load(series, at)
         for lag in range(1, order + 1):
-            sums = sums + load(delayed, start + at - lag) * filters[order, lag]
+            sums = sums + load(delayed, start + at - lag) * weights[lag]
         store(out, at, sums)
-    for sample in whitener.unsettled:
-        out[sample] = 0.0
+    for at in range(len(whitener.unsettled)):
+        out[whitener.unsettled[at]] = 0.0
     return slot
+
+
+@subroutine
+def _find_filter(whitener: Whitener, n_samples: int) -> tuple[int, bool]:
+    """Levinson's recursion, with Akaike's choice among the longer orders.
+
+    Gives the order of ``best``, and whether it shows a rhythm.
+    """
+    covariances, forward, longest = whitener.covariances, whitener.forward, whitener.longest
+    clear(forward)
+    clear(whitener.backward)
+    forward[0] = whitener.backward[longest] = 1.0
+    variance = covariances[0] * (1 + _SOFTENING)
+    order, profit, best, usual = 0, 0.0, 0.0, 0.0
+    for lag in range(1, longest + 1):
+        backward = whitener.backward[longest - lag :]
+        reflection = dot(backward[: lag + 1], covariances) / variance
+        for at in range(0, lag + 1, WIDTH):
+            ahead, behind = load(forward, at), load(backward, at)
+            store(forward, at, ahead - behind * reflection)
+            store(backward, at, behind - ahead * reflection)
+        variance *= 1 - reflection * reflection
+        profit += n_samples * reflection * reflection - 2
+        if lag <= whitener.least_order or profit > best:
+            order, best = lag, profit
+            set_scaled(whitener.best[: lag + 1], forward, 1.0)
+        if lag <= whitener.least_order:
+            usual = profit
+    return order, best - usual > _RHYTHM
 
 
 @subroutine
@@ -99,6 +121,6 @@ def best_echo(whitener: Whitener, source: Floats, target: Floats) -> float:
     delayed, length = whitener.delayed, len(source)
     start, best = len(delayed) - length, 0.0
     set_scaled(delayed[start:], source, 1.0)
-    for lag in range(whitener.n_lags + 1, len(whitener.covariances)):
-        best = max(best, dot(target, 0, delayed, start - lag, length) * length / (length - lag))
+    for lag in range(whitener.n_lags + 1, whitener.longest + 1):
+        best = max(best, dot(target, delayed[start - lag :]) * length / (length - lag))
     return best
