@@ -46,7 +46,7 @@ def draw_nodes(ax: "Axes", names: Sequence[Any], roles: NDArray[Any], scale: flo
             if roles[at] in ("input", "output"):
                 x += np.copysign(0.1, x)
             else:
-                placing, y = {"ha": "center", "va": "bottom"}, y + 0.07
+                placing, y = {"ha": "center", "va": "bottom"}, y + 0.1
             placing["bbox"] = {"fc": "white", "ec": "none", "pad": 0.5, "alpha": 0.8}
         else:
             if crowded or longest > 6:
@@ -124,7 +124,7 @@ def draw_links(
     if directed:
         tip, base = along(1 - gap), along(1 - gap - head)
         corners = base + (tip - base) * np.array([1, 0.5j, -0.5j])
-        look |= {"linestyle": "-", "linewidth": 0}
+        look |= {"linestyle": "-", "linewidth": 0, "zorder": 5}  # No name may hide a head.
         ax.add_collection(PolyCollection(_points(corners), **look))
 
 

@@ -236,7 +236,7 @@ def _signed_network(
         "positive": {"color": style.POSITIVE, "linestyle": "-"},
         "negative": {"color": style.NEGATIVE, "linestyle": (0, (2.5, 1.2))},
     }
-    ax = canvas.panel(ax, width=4, height=3.8)
+    ax = canvas.panel(ax, width=4, height=4)
     kinds: NDArray[Any] = np.array([(roles or {}).get(name, "") for name in names])
     places = draw_nodes(ax, names, kinds, 1)
     for chosen, look in zip((values > 0, values < 0), signs.values(), strict=True):
