@@ -25,8 +25,6 @@ class Contrasts(NamedTuple):
     """
     Attributes
     ----------
-    sample_at
-        The sample of each step, or `NOBODY`.
     effect
         What the source adds to the fit of each sample.
     probes, effects, residuals
@@ -35,7 +33,6 @@ class Contrasts(NamedTuple):
     """
 
     steps: Indices
-    sample_at: Indices
     effect: Floats
     probes: Floats
     effects: Floats
@@ -43,10 +40,7 @@ class Contrasts(NamedTuple):
 
     @classmethod
     def of(cls, terms: Terms) -> Self:
-        n_steps = len(terms.base)
-        sample_at = np.full(n_steps + len(terms.factors), NOBODY)
-        sample_at[terms.rows] = np.arange(len(terms.rows))
-        return cls(np.arange(n_steps), sample_at, *zeros(4, terms.plain.shape[1]))
+        return cls(np.arange(len(terms.base)), *zeros(4, terms.plain.shape[1]))
 
 
 @subroutine
@@ -83,7 +77,7 @@ def _compare(
         if chosen[other].owner == chosen[row].owner and chosen[other].back == chosen[row].back:
             add_scaled(effect, model.series[other], model.slopes[other])
     clear(probes)
-    base, sample_at = terms.base, contrasts.sample_at
+    base, sample_at = terms.base, terms.sample_at
     column, shift = chosen[row].term % base.shape[1], lag - chosen[row].back - 1
     count, last, last_probe = 0, NOBODY, 0.0
     for at in range(len(order)):

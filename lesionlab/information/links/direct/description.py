@@ -1,8 +1,10 @@
 """What is worked out once for a life, before any target's regression."""
 
+import numpy as np
+
 from lesionlab.core.aliases import Floats
 from lesionlab.core.subroutines import subroutine
-from lesionlab.core.vectors import WIDTH, load, store
+from lesionlab.core.vectors import WIDTH, load, repeat, store
 from lesionlab.information.links.direct.terms import (
     Strip,
     Terms,
@@ -15,6 +17,8 @@ from lesionlab.information.links.direct.terms import (
 _MOSTLY_COURSE = 0.94
 # A neuron jumps if its changes have this kurtosis. That of a normal distribution is 3.
 _JUMPY = 4.5
+# A free curve has a level for every so many samples, up to this many levels.
+_LEVEL_SIZE, _MOST_LEVELS = 12, 24
 
 
 @subroutine
@@ -34,6 +38,8 @@ def describe(terms: Terms, strip: Strip) -> None:
     for neuron in range(n_neurons):
         values, plain = terms.values[neuron], terms.plain[neuron]
         correlate(terms, plain, terms.overlaps[neuron])
+        for lag in range(1, len(terms.factors)):
+            _try_as_driver(terms, neuron, lag, strip.factors)
         # A time course cannot follow jumps, and taking it out of them would only add swings.
         terms.swings[neuron] = _count_swings(values if _has_jumps(values) else plain[:n_samples])
         if _is_mostly_course(values, terms.factors[0, neuron]):
@@ -56,6 +62,28 @@ def _expand(terms: Terms, neuron: int) -> None:
         row, value = base[step - early], values[step]
         row[neuron], row[n_neurons + neuron] = value, normal[step]
         row[2 * n_neurons + neuron] = value * value
+
+
+@subroutine
+def _try_as_driver(terms: Terms, driver: int, lag: int, shares: Floats) -> None:
+    """Explain all plain values by their means over like values of a driver, some steps before."""
+    order, sample_at, by_sample = terms.order[driver], terms.sample_at, terms.by_sample
+    size, width = max(_LEVEL_SIZE, len(order) // _MOST_LEVELS), by_sample.shape[1]
+    shift = lag + 1 - terms.early[driver]
+    for first in range(0, width, WIDTH):
+        squares = repeat(0.0)
+        for start in range(0, len(order), size):
+            sums = repeat(0.0)
+            for at in range(start, min(start + size, len(order))):
+                sample = sample_at[np.uintp(order[np.uintp(at)] + shift)]
+                if sample >= 0:
+                    sums = sums + load(by_sample, sample * width + first)
+            squares = squares + sums * sums
+        store(shares, 0, (squares - 1.0) * (1 / size))  # Less what chance explains.
+        for neuron in range(first, first + WIDTH):
+            if shares[neuron - first] > terms.resemblances[lag, neuron] and neuron != driver:
+                terms.resemblances[lag, neuron] = shares[neuron - first]
+                terms.drivers[lag, neuron] = driver
 
 
 @subroutine

@@ -10,7 +10,7 @@ import numpy as np
 
 from lesionlab.core.aliases import Floats, Indices, Mask
 from lesionlab.core.subroutines import subroutine
-from lesionlab.core.vectors import WIDTH, bits, load
+from lesionlab.core.vectors import WIDTH
 from lesionlab.information.links.direct.algebra import (
     add_scaled,
     clear,
@@ -35,7 +35,7 @@ from lesionlab.information.links.direct.regression import (
 )
 from lesionlab.information.links.direct.terms import Terms
 
-# A term may be a stand-in for one with which it shares this much of its variance.
+# A neuron may be a stand-in for one of which a curve explains this much of its variance.
 _RESEMBLANCE = 0.1
 # It is one if it loses this share of its slope, and that is this many standard errors.
 _LOST, _DEVIATIONS = 0.4, 2.5
@@ -107,13 +107,17 @@ def drop_stand_in(rivals: Rivals, model: Regression, terms: Terms, target: int) 
 
 @subroutine
 def _is_stand_in(rivals: Rivals, model: Regression, terms: Terms, row: int, target: int) -> bool:
-    """The earlier term that is most alike may be a sibling's, so the search goes on beyond it."""
-    back = model.chosen[row].back
+    """The earlier neuron that is most alike may be a sibling, so the search goes on beyond it."""
+    source, first = model.chosen[row].owner, model.chosen[row].back
+    back, n_lags = first, len(terms.factors)
     while True:
-        rival = _most_alike_before(model, terms, row, target, back)
-        if rival == NOBODY:
+        most, driver = _RESEMBLANCE, NOBODY
+        for later in range(back + 1, n_lags):
+            if terms.resemblances[later - first, source] > most:
+                most, back = terms.resemblances[later - first, source], later
+                driver = terms.drivers[later - first, source]
+        if driver == NOBODY:
             return False
-        driver, back = terms.owners[rival], terms.backs[rival]
         if _yields(rivals, model, terms, row, terms.order[driver], back + 1 - terms.early[driver]):
             return True
         is_noisy = model.totals[0].unexplained > _NOISY
@@ -179,24 +183,6 @@ def _grade(values: Floats, levels: Indices, n_levels: int) -> None:
     spread = np.sqrt(dot(values, values) / len(levels)) + 1e-300
     for at in range(len(levels)):
         levels[at] = int(n_levels * (0.5 + 0.499 * values[at] / (spread + abs(values[at]))))
-
-
-@subroutine
-def _most_alike_before(model: Regression, terms: Terms, row: int, target: int, back: int) -> int:
-    """Among the terms of third neurons, at longer lags than ``back``."""
-    overlaps, source, best, most = (
-        model.overlaps[row],
-        model.chosen[row].owner,
-        NOBODY,
-        _RESEMBLANCE,
-    )
-    for first in range((back + 1) * terms.base.shape[1], len(overlaps), WIDTH):
-        if bits(load(overlaps, first) * load(overlaps, first) > most):
-            for term in range(first, first + WIDTH):
-                square, owner = overlaps[term] * overlaps[term], terms.owners[term]
-                if square > most and owner != source and owner != target:
-                    best, most = term, square
-    return best
 
 
 @subroutine

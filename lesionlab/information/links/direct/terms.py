@@ -48,8 +48,11 @@ class Terms(NamedTuple):
     early, swings
         For each neuron: 1 if it acts at once, and so stands in ``base`` one step early; and how
         often it goes from its low values to its high ones, or back.
-    rows
-        The step of each sample.
+    drivers, resemblances
+        Over [lag, neuron]: the other neuron whose free curve best explains this one that many steps
+        later, and the share of the variance that it explains.
+    rows, sample_at
+        The step of each sample, and the sample of each step or -1.
     owners, backs
         Of each term.
     factors
@@ -65,8 +68,11 @@ class Terms(NamedTuple):
     scores: Floats
     early: Indices
     swings: Indices
+    drivers: Indices
+    resemblances: Floats
     base: Floats
     rows: Indices
+    sample_at: Indices
     owners: Indices
     backs: Indices
     factors: Floats
@@ -83,6 +89,8 @@ class Terms(NamedTuple):
         width = padded(N_FUNCTIONS * n_neurons)
         backs, columns = np.divmod(np.arange(n_lags * width), width)
         factors, products = zeros(2, n_lags, width)
+        sample_at = np.full(n_steps + n_lags, -1)
+        sample_at[rows] = np.arange(len(rows))
         return cls(
             values,
             normal=np.empty_like(values),
@@ -90,8 +98,11 @@ class Terms(NamedTuple):
             scores=_normal_scores(n_steps),
             early=at_once.astype(np.intp),
             swings=np.empty(n_neurons, np.intp),
+            drivers=np.empty((n_lags, padded(n_neurons)), np.intp),
+            resemblances=np.zeros((n_lags, padded(n_neurons))),
             base=zeros(n_steps, width),
             rows=rows,
+            sample_at=sample_at,
             owners=columns % n_neurons,
             backs=backs,
             factors=factors,
