@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 MOST_ARROWS = 1000
 _MOST_LABELS = 50
 _MOST_UPRIGHT_LABELS = 16
+_SIDES = {
+    (0, 1): {"ha": "center", "va": "bottom"},
+    (0, -1): {"ha": "center", "va": "top"},
+    (-1, 0): {"ha": "right", "va": "center"},
+    (1, 0): {"ha": "left", "va": "center"},
+}
 _HALF_WIDTH = 130.0  # In points: half a panel at full scale.
 
 
@@ -26,7 +32,9 @@ def role_keys(roles: NDArray[Any]) -> list[Any]:
     ]
 
 
-def draw_nodes(ax: "Axes", names: Sequence[Any], roles: NDArray[Any], scale: float) -> Floats:
+def draw_nodes(
+    ax: "Axes", names: Sequence[Any], roles: NDArray[Any], pairs: Indices, scale: float
+) -> Floats:
     """Draw and name the nodes, and return their places."""
     by_role = bool(np.isin(roles, ("input", "output")).any())
     places = _by_role(roles) if by_role else _on_circle(len(names))
@@ -46,7 +54,9 @@ def draw_nodes(ax: "Axes", names: Sequence[Any], roles: NDArray[Any], scale: flo
             if roles[at] in ("input", "output"):
                 x += np.copysign(0.1, x)
             else:
-                placing, y = {"ha": "center", "va": "bottom"}, y + 0.1
+                neighbours = pairs[:, ::-1][pairs == at]
+                (across, up), placing = _free_side(places[neighbours] - places[at])
+                x, y = x + 0.09 * across, y + 0.09 * up
             placing["bbox"] = {"fc": "white", "ec": "none", "pad": 0.5, "alpha": 0.8}
         else:
             if crowded or longest > 6:
@@ -66,6 +76,13 @@ def draw_nodes(ax: "Axes", names: Sequence[Any], roles: NDArray[Any], scale: flo
     if by_role:
         canvas.note(ax, "Inputs are on the left and outputs on the right.")
     return places
+
+
+def _free_side(links: Floats) -> tuple[tuple[int, int], style.Look]:
+    """The side of a node that is furthest from its links, and how to align a name there."""
+    directions = links / np.linalg.norm(links, axis=1, keepdims=True)
+    side = min(_SIDES, key=lambda side: (directions @ side).max(initial=-1))
+    return side, dict(_SIDES[side])
 
 
 def _on_circle(count: int) -> Floats:
@@ -124,7 +141,7 @@ def draw_links(
     if directed:
         tip, base = along(1 - gap), along(1 - gap - head)
         corners = base + (tip - base) * np.array([1, 0.5j, -0.5j])
-        look |= {"linestyle": "-", "linewidth": 0, "zorder": 5}  # No name may hide a head.
+        look |= {"linestyle": "-", "linewidth": 0}
         ax.add_collection(PolyCollection(_points(corners), **look))
 
 

@@ -90,7 +90,7 @@ def networks(
             draw_matrix(ax, cells, graphs, ["white", colour])
             canvas.note(ax, "A coloured cell is a link from its row to its column.")
         else:
-            places = draw_nodes(ax, labels, roles, size / 4)
+            places = draw_nodes(ax, labels, roles, links, size / 4)
             strength = float(np.clip(6 / np.sqrt(len(links) + 1), 0.06, 1))
             widths = np.full(len(links), 0.2 + strength * size / 4)
             draw_links(
@@ -236,9 +236,9 @@ def _signed_network(
         "positive": {"color": style.POSITIVE, "linestyle": "-"},
         "negative": {"color": style.NEGATIVE, "linestyle": (0, (2.5, 1.2))},
     }
-    ax = canvas.panel(ax, width=4, height=4)
+    ax = canvas.panel(ax, width=4, height=4.4)
     kinds: NDArray[Any] = np.array([(roles or {}).get(name, "") for name in names])
-    places = draw_nodes(ax, names, kinds, 1)
+    places = draw_nodes(ax, names, kinds, pairs, 1)
     for chosen, look in zip((values > 0, values < 0), signs.values(), strict=True):
         draw_links(ax, places, pairs[chosen], widths[chosen], 1, directed, kinds, **look)
     ax.set_title(f"{heading}\n(widest: {abs(values[0]):.3g})", fontsize="medium")
