@@ -1,6 +1,6 @@
 """The direct network where the truth is known, and functional topology as lives shorten.
 
-Run as ``python -m scripts.checks.direct``, in about two minutes. It needs neat-python, and the
+Run as ``python -m scripts.checks.direct``, in about a minute. It needs neat-python, and the
 rows on real agents need ``LESIONLAB_EXTERNAL_DATA``.
 """
 

@@ -195,3 +195,7 @@ def test_a_short_life_has_a_status():
     values[1, 9:] = np.nan
     found = ll.networks(xr.DataArray(values, dims=("agent", "time", "neuron")), only="direct")
     assert found.status[0] == "ok" and "too short" in found.status[1].item()
+
+
+def test_a_driver_that_matches_no_term_still_unmasks_its_stand_in():
+    assert rates(HARD_SYSTEMS["wavy_siblings"], 8).brains_with_a_false_link <= 0.25

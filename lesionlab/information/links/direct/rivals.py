@@ -182,7 +182,8 @@ def _grade(values: Floats, levels: Indices, n_levels: int) -> None:
     """Give centred values levels that are about equally common."""
     spread = np.sqrt(dot(values, values) / len(levels)) + 1e-300
     for at in range(len(levels)):
-        levels[at] = int(n_levels * (0.5 + 0.499 * values[at] / (spread + abs(values[at]))))
+        place = (1 + values[at] / (spread + abs(values[at]))) / 2
+        levels[at] = min(max(int(place * n_levels), 0), n_levels - 1)
 
 
 @subroutine
