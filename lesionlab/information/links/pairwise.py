@@ -133,7 +133,9 @@ class LinkTest:
                 is_linear = is_whitened and not (flow.n_levels or flow.search)
                 draws = partial(_moved, flow, moves, prepared.course(rows) if is_linear else None)
                 n_draws, groups = moves.n_draws, moves.groups
-            ranking = Ranking(draws, n_draws, tested, len(rows), groups)
+            # The noise of KSG falls only with the root of the samples.
+            n_samples = len(rows) ** 0.5 if flow.search else len(rows)
+            ranking = Ranking(draws, n_draws, tested, n_samples, groups)
             columns = ranking.columns(self.correction, 1 if self.surrogates else self.alpha)
         laid_out = np.full((len(columns), *candidates.shape), np.nan)
         laid_out[:, :, targets] = columns.transpose(0, 2, 1)

@@ -20,7 +20,7 @@ _FIRST_SHARE, _FEWEST_AT_FIRST = 4, 30
 
 @dataclass
 class Ranking:
-    """The links marked in ``tested[target, source]``, each estimated from ``n_samples``.
+    """The links marked in ``tested[target, source]``, each as noisy as a count of ``n_samples``.
 
     The draws come in two rounds. The first sets the scale of each link's scores, so the second
     changes none of them. A draw is scored against those of other ``groups`` than its own, which
@@ -30,7 +30,7 @@ class Ranking:
     draws: Draws
     n_draws: int
     tested: Mask
-    n_samples: int
+    n_samples: float
     groups: Indices | None = None
     _scales: dict[int, Floats] = field(default_factory=dict)  # By the first target of a block.
 
