@@ -7,6 +7,7 @@ interpreters at the end of a pipe. Whatever a helper fails to do is done here in
 
 import atexit
 import gc
+import math
 import multiprocessing
 import os
 import pickle
@@ -15,7 +16,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +24,7 @@ from lesionlab.core.parallel import in_a_task
 
 Result = TypeVar("Result")
 
-# A helper takes about a second of CPU to start, mostly on a core that the threads leave idle.
+# A helper takes about a second to start, on a core of which the threads make little use.
 _SECONDS_BEFORE_A_HELPER = 0.25
 _IDLE_SECONDS = 60
 # With more, reading blocks and sending them would keep this process's own lock busy.
@@ -72,40 +73,55 @@ def serve() -> None:
 
 
 class Cores:
-    """This process's turn at the lock, and its helpers."""
+    """The threads that work in this process, and their helpers."""
 
     def __init__(self) -> None:
         self.helpers: set[_Helper] = set()
         self._idle: list[_Helper] = []
-        self._turn, self._books = threading.RLock(), threading.Lock()
-        self._n_rivals, self._seconds_lost = 0, 0.0
+        self._here: list[int] = []  # The threads that are doing their own work.
+        self._changed = threading.Condition()
+        self._n_threads = self._n_starting = 0
+        self._seconds_lost = 0.0
 
     def run(
         self, work: Callable[[], Result], rehearsal: Callable[[], Any], in_turn: bool
     ) -> Result:
         """Do ``work``, which has no side effects. A new helper first does the small ``rehearsal``.
 
-        ``in_turn`` waits for the other threads' work, if there is no helper.
+        ``in_turn`` keeps it from running beside another thread's in this process.
         """
-        if self._turn.acquire(blocking=False):
-            try:
-                return work()
-            finally:
-                self._turn.release()
-        with self._books:
-            self._n_rivals += 1
-            helper = self._idle.pop() if self._idle and _are_allowed() else None
+        me, started = threading.get_ident(), time.monotonic()
+        with self._changed:
+            self._n_threads += 1
+            is_rival = self._is_taken(me)
+            helper = self._helper_or_turn(me, in_turn)
         try:
             if helper and (result := self._ask(helper, work)) is not None:
                 return result
-            started = time.monotonic()
-            with self._turn if in_turn else nullcontext():
-                result = work()
-            self._consider_a_helper(time.monotonic() - started, rehearsal)
+            result = work()
+            if is_rival:
+                self._consider_a_helper(time.monotonic() - started, rehearsal)
             return result
         finally:
-            with self._books:
-                self._n_rivals -= 1
+            with self._changed:
+                self._n_threads -= 1
+                if not helper:
+                    self._here.remove(me)
+                self._changed.notify_all()
+
+    def _is_taken(self, me: int) -> bool:
+        return bool(self._here) and me not in self._here
+
+    def _helper_or_turn(self, me: int, in_turn: bool) -> _Helper | None:
+        while self._is_taken(me):
+            if self._idle and _are_allowed():
+                return self._idle.pop()
+            # A helper that is starting needs the core more than a competing thread does.
+            if not (in_turn or self._n_starting):
+                break
+            self._changed.wait()
+        self._here.append(me)
+        return None
 
     def _ask(self, helper: _Helper, work: Callable[[], Any]) -> Any:
         result = None
@@ -122,20 +138,21 @@ class Cores:
     def _consider_a_helper(self, seconds: float, rehearsal: Callable[[], Any]) -> None:
         from dask.system import CPU_COUNT
 
-        with self._books:
+        with self._changed, suppress(OSError):
             self._seconds_lost += seconds
-            is_needed = len(self.helpers) < min(self._n_rivals, CPU_COUNT - 1, _MOST_HELPERS)
+            is_needed = len(self.helpers) < min(self._n_threads - 1, CPU_COUNT - 1, _MOST_HELPERS)
             if is_needed and self._seconds_lost > _SECONDS_BEFORE_A_HELPER and _are_allowed():
-                self._seconds_lost = 0
-                with suppress(OSError):
-                    self.helpers.add(helper := _Helper())
-                    threading.Thread(
-                        target=self._train, args=(helper, rehearsal), daemon=True
-                    ).start()
+                self.helpers.add(helper := _Helper())
+                self._seconds_lost, self._n_starting = 0, self._n_starting + 1
+                threading.Thread(target=self._train, args=(helper, rehearsal), daemon=True).start()
 
     def _train(self, helper: _Helper, rehearsal: Callable[[], Any]) -> None:
-        if self._ask(helper, rehearsal) is None:
-            self._seconds_lost = -float("inf")  # Another would fail in the same way.
+        has_failed = self._ask(helper, rehearsal) is None
+        with self._changed:
+            if has_failed:
+                self._seconds_lost = -math.inf  # Another would fail in the same way.
+            self._n_starting -= 1
+            self._changed.notify_all()
 
     def stop(self) -> None:
         for helper in list(self.helpers):
