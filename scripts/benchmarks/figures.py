@@ -138,7 +138,7 @@ def _report(folder: Path, n_runs: int, n_agents: int, n_neurons: int) -> Figure:
         path, attrs = folder / "runs" / f"{number}.zarr", {"condition": "ab"[number % 2]}
         with ll.ArchiveWriter(path, attrs=attrs) as writer:
             writer.append(brains(n_agents, n_neurons, number))
-    only = ["agents", "topology", "fca", "lesion_effects"] if n_agents > 100 else None
+    only = ["topology", "fca", "lesion_effects"] if n_agents > 100 else None
     ll.analyse(folder / "runs", store := folder / "results.zarr", only=only, topology={"nulls": 2})
     figures = [figure for _, figure in supported_figures(Store(store))]
     options: dict[str, Any] = {"format": "png", "dpi": DOTS_PER_INCH}
