@@ -16,6 +16,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# A helper left by one test would not see what the next has patched. Their own tests turn them on.
+dask.config.set({"lesionlab.helpers": False})
 
 
 @pytest.fixture(scope="session")

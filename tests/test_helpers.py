@@ -77,6 +77,24 @@ def test_every_analysis_that_asks_for_a_helper_gives_the_same_in_one(cores, monk
         assert cores.helpers == {helper}
 
 
+def test_lazy_topology_on_two_threads_is_that_on_one(monkeypatch):
+    monkeypatch.setattr(helpers, "_SECONDS_BEFORE_A_HELPER", -1)
+    monkeypatch.setattr(dask.system, "CPU_COUNT", 2)
+    monkeypatch.setattr(blocks, "CORES", cores := helpers.Cores())
+    brains = labelled(np.random.default_rng(0).random((40, 80, 4))).chunk(agent=2)
+    lazy, answers, call = ll.topology(brains), [], helpers._Helper.call
+    monkeypatch.setattr(helpers._Helper, "call", lambda *a: answers.append(call(*a)) or answers[-1])
+    expected = lazy.compute(num_workers=1)
+    assert not cores.helpers
+    with dask.config.set({"lesionlab.helpers": True}):
+        for _ in range(500):  # Until the helper has started, and has done some blocks.
+            xr.testing.assert_identical(lazy.compute(num_workers=2), expected)
+            if len(answers) > 2:
+                break
+    cores.stop()
+    assert len(answers) > 2 and None not in answers
+
+
 def test_a_script_without_a_guard_runs_once_and_leaves_no_process(tmp_path):
     (tmp_path / "script.py").write_text(
         "import os\n"
